@@ -1,0 +1,1 @@
+"""The outside world: functions, webhooks, item sources, limits and secrets."""

@@ -1,0 +1,1 @@
+"""The circuit language: definitions, checks, paths and expressions."""

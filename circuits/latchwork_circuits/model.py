@@ -1,0 +1,197 @@
+"""A loaded circuit: checked, compiled, and ready to run."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, ClassVar, Protocol, TypeAlias
+
+Json: TypeAlias = Any
+
+
+class Scope(Protocol):
+    """What a template can read besides its data."""
+
+    @property
+    def whole(self) -> Json:
+        """The state's input before `input_path`, for a parameter that repeats that path."""
+
+    def context(self, section: str) -> Json:
+        """One section of `$$`, such as `system`. Raises KeyError if there is none here."""
+
+    def secret(self, name: str) -> str:
+        """The value of `secret(name)`, which only webhook fields can ask for."""
+
+
+# These raise DataError, and never change the data that they are given.
+Template: TypeAlias = Callable[[Json, Scope], Json]
+Condition: TypeAlias = Callable[[Json, Scope], bool]
+Setter: TypeAlias = Callable[[Json, Json], Json]  # (whole input, value) -> new whole
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Retry:
+    attempt: int = 3
+    delay: float = 1
+    step_delay: float = 2
+    max_delay: float | None = None
+    jitter: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fallback:
+    next: str | None  # None ends the path, here and in every other `next`.
+    error_path: Setter | None = None
+    error_selector: Template | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Handler:
+    error_type: str | None = None  # Spelled as errors spell it. None matches any.
+    error_codes: frozenset[str] | None = None
+    error_message: str | None = None
+    retry: Retry | None = None
+    fallback: Fallback | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class State:
+    """What all states share. A data-flow field that is None has its default, and costs nothing."""
+
+    type: ClassVar[str]
+    name: str
+    # The state's place in reverse postorder from the start, over every kind of edge. So each
+    # loop has at least one step to a rank that is not higher.
+    rank: int = 0
+    next: str | None = None
+    input_path: Template | None = None
+    parameters: Template | None = None
+    result_selector: Template | None = None
+    result_path: Setter | None = None  # A JSON null is a setter that keeps the input.
+    output_path: Template | None = None
+    on_error: tuple[Handler, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Pass(State):
+    type = "pass"
+    result: Template | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Branch(State):
+    type = "branch"
+    branches: tuple[tuple[Condition, str | None], ...]
+    has_default: bool  # Tells `"next": "End"` from no `next` at all.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Wait(State):
+    type = "wait"
+    # From the selected input, the scope and the present time: when to go on, in epoch seconds.
+    wake_time: Callable[[Json, Scope, float], float]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Parallel(State):
+    """Edges from its paths to its own `next` were loaded as None, so they end the path."""
+
+    type = "parallel"
+    paths: tuple[tuple[str, str], ...]  # (name, root)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class CallState(State):
+    at_most_once: bool = False
+    fail_when: Condition | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Function(CallState):
+    type = "function"
+    function_id: str
+    timeout: float | None = 900
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Webhook(CallState):
+    type = "webhook"
+    webhook_id: str | None = None
+    # Those of url, path, method, headers, query, body, timeout and full_response that the state
+    # gives, checked but not compiled, since they add to the project's settings.
+    request: Mapping[str, Json] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class SubCircuit(State):
+    type = "circuit"
+    circuit_id: str
+    timeout: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Success(State):
+    type = "success"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Fail(State):
+    type = "failure"
+    error_message: Template | None = None
+    reason: Template | None = None
+    error_code: Template | None = None
+
+
+Bind: TypeAlias = Function | Webhook | SubCircuit
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FileSource:
+    file: Template
+    options: Mapping[str, Json] = field(default_factory=dict)  # How to read an ambiguous file.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class FunctionSource:
+    function_id: str
+    parameters: Template | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Batch(State):
+    """Its `parameters` are those of one iteration.
+
+    `bind` and `undo` are states that bear the batch's name, with ranks 0 and 1.
+    """
+
+    type = "batch"
+    collection_path: Template | None = None
+    source: FileSource | FunctionSource | None = None
+    collection_variable: str
+    bind: Bind
+    degree: Callable[[Json, Scope], int]  # Checks the range too.
+    rolling: bool = False
+    where: Condition | None = None
+    limit: int | None = None
+    key: Template | None = None
+    chunk_size: int | None = None
+    max_failures: int | Fraction | None = None  # A count, or a share of the total.
+    block_size: int | None = None
+    block_timeout: float | None = None
+    undo: Bind | None = None
+    background: bool = False
+    keep_results: bool = True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Circuit:
+    id: str
+    document: Json  # The canonical form, which loads to an equal circuit.
+    start: str
+    states: Mapping[str, State]
+    sub_circuits: frozenset[str] = frozenset()  # The ids that it calls or binds directly.
+    description: str | None = None
+    check_input: Callable[[Json], None] | None = None  # Raises DataError with BAD_INPUT.
+    timeout: float | None = None
+    max_transitions: int = 100_000
+    max_running: int | None = None
+    key: Template | None = None

@@ -1,0 +1,1 @@
+"""Latchwork runs circuits: durable JSON state machines built around batches."""

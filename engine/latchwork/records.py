@@ -1,0 +1,134 @@
+"""What the journal tells about executions, as the API, the commands and the server show it."""
+
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from typing import Any, Literal, TypeAlias
+
+from latchwork_circuits.model import Json
+
+Status: TypeAlias = Literal[
+    "queued", "running", "waiting", "success", "partial", "failure", "aborted"
+]
+ItemStatus: TypeAlias = Status | Literal["reverted", "not_started"]
+Event: TypeAlias = Literal[
+    "entered", "called", "waiting", "log", "retrying", "succeeded", "fallback", "failed", "aborted"
+]
+ENDED = frozenset({"success", "partial", "failure", "aborted"})
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def iso(time: datetime) -> str:
+    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    def to_json(self) -> dict[str, Json]:
+        return {each.name: _plain(getattr(self, each.name)) for each in fields(self)}
+
+
+def _plain(value: Any) -> Json:
+    if isinstance(value, Record):
+        return value.to_json()
+    return iso(value) if isinstance(value, datetime) else value
+
+
+@dataclass(frozen=True, slots=True)
+class Counts(Record):
+    """Batch iterations. Until they end, those under way count as `not_started`."""
+
+    total: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    reverted: int = 0
+
+    @property
+    def not_started(self) -> int:
+        return self.total - self.succeeded - self.failed - self.reverted
+
+    def to_json(self) -> dict[str, Json]:
+        rare = {"reverted": self.reverted, "not_started": self.not_started}
+        always = {"total": self.total, "succeeded": self.succeeded, "failed": self.failed}
+        return always | {name: count for name, count in rare.items() if count}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Execution(Record):
+    id: str
+    circuit_id: str
+    name: str
+    status: Status
+    input: Json = None
+    output: Json = None
+    error: dict[str, Json] | None = None
+    started_at: datetime
+    ended_at: datetime | None = None
+    parent_id: str | None = None  # For a background batch: the execution that started it.
+    retry_of: str | None = None
+    items: Counts = field(default_factory=Counts)
+    key: str | None = None
+    origin: str = "python"
+    wakes_at: datetime | None = None
+    retried_by: str | None = None  # The latest retry that followed it.
+    repaired_by: str | None = None  # That retry, if it succeeded.
+    pruned: bool = False  # Only its key is left, with no input or output.
+
+    @property
+    def ended(self) -> bool:
+        return self.status in ENDED
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Item(Record):
+    id: str
+    state: str  # The batch that it belongs to. The step that failed is in `error`.
+    index: int
+    key: Json
+    status: ItemStatus
+    attempts: int
+    input: Json
+    output: Json
+    error: dict[str, Json] | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BatchProgress(Record):
+    """One visit to a batch state."""
+
+    id: str  # The ids of its items begin with this.
+    circuit_id: str
+    state: str
+    status: Status
+    items: Counts
+    running: int
+    started_at: datetime
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LogEntry(Record):
+    """One line of history.
+
+    `details` by event: entered {input}; called {parameters}; waiting {until}; log {message};
+    retrying {error, delay}; succeeded {output, next, and result if the state has one};
+    fallback {error, next}; failed {error}; aborted {}.
+    """
+
+    position: int  # Rises through an execution's history, with gaps.
+    time: datetime
+    frame: str  # Dotted numbers. Empty for the main line; a frame's id begins with its parent's.
+    circuit_id: str
+    state: str
+    event: Event
+    attempt: int
+    item_id: str | None  # The nearest item.
+    item_key: Json
+    details: dict[str, Json]
+
+    def to_json(self) -> dict[str, Json]:
+        line = Record.to_json(self)
+        details: dict[str, Json] = line.pop("details")
+        return line | details
