@@ -1,0 +1,158 @@
+"""Python objects as JSON values, refusing what would be changed or lost on the way."""
+
+import dataclasses
+import sys
+from collections.abc import Mapping
+from datetime import date, time
+from decimal import Decimal
+from enum import Enum
+from math import isfinite
+from typing import Any
+
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.limits import MAX_DEPTH, check_limits, check_number, too_deep
+from latchwork_circuits.model import Json
+
+
+class _Unfit(Exception):
+    """Gathers the way to the fault as it rises, so that the walk down keeps no trail."""
+
+    def __init__(self, cause: str | None) -> None:
+        self.cause = cause  # None when the walk went too deep.
+        self.steps: list[str | int] = []
+        self.parents: list[int] = []
+
+
+def to_json(value: object) -> Json:
+    """A copy made only of JSON's own types."""
+    if value is None or type(value) is str or type(value) is bool:
+        return value
+    seen: dict[int, tuple[object, Json]] = {}
+    shared: list[int] = []
+    try:
+        copy = _copy(value, 0, seen, shared, False)
+    except _Unfit as unfit:
+        if unfit.cause is not None:
+            place = "".join(f"[{step!r}]" for step in reversed(unfit.steps))
+            raise DataError(
+                "NOT_JSON", unfit.cause + (f" (at ${place})" if place else "")
+            ) from None
+        if len(set(unfit.parents)) < len(unfit.parents):
+            raise DataError("NOT_JSON", "the value contains itself") from None
+        raise too_deep() from None
+    if shared:
+        check_limits(copy)
+    return copy
+
+
+def _copy(
+    value: Any, depth: int, seen: dict[int, tuple[object, Json]], shared: list[int], in_model: bool
+) -> Json:
+    of_type = type(value)
+    if of_type is int:
+        if value.bit_length() > 64:
+            check_number(value)
+        return value
+    if of_type is float:
+        if not isfinite(value):
+            raise _Unfit(f"{value} is not a JSON number")
+        return value
+    identity = id(value)
+    if identity in seen:
+        shared.append(identity)
+        return seen[identity][1]
+    parts = value
+    if of_type is not dict and of_type is not list:
+        if _is_model(value):
+            in_model = True
+            parts = _dump(value)
+        if not isinstance(parts, dict | list):
+            parts = _simplify(parts, in_model)
+        if not isinstance(parts, dict | list):
+            is_number = type(parts) is int or type(parts) is float
+            return _copy(parts, depth, seen, shared, in_model) if is_number else parts
+    if depth >= MAX_DEPTH:
+        raise _Unfit(None)
+    copy: Any
+    if isinstance(parts, dict):
+        copy = {}
+        for key, child in parts.items():
+            copy[key if type(key) is str else _key(key)] = child
+        if len(copy) < len(parts):
+            raise _Unfit("two keys are the same once written as text")
+        children = copy.items()
+    else:
+        copy = list(parts)
+        children = enumerate(copy)
+    for step, child in children:
+        if child is not None and type(child) is not str and type(child) is not bool:
+            try:
+                copy[step] = _copy(child, depth + 1, seen, shared, in_model)
+            except _Unfit as unfit:
+                unfit.steps.append(step)
+                unfit.parents.append(identity)
+                raise
+    seen[identity] = (value, copy)  # Holding the value keeps its id from being used again.
+    return copy
+
+
+def _is_model(value: object) -> bool:
+    pydantic = sys.modules.get("pydantic.main")
+    return pydantic is not None and isinstance(value, pydantic.BaseModel)
+
+
+def _dump(model: Any) -> object:
+    try:
+        # JSON mode would turn a Decimal into a string.
+        return model.model_dump(by_alias=True)
+    except (ValueError, TypeError) as error:
+        raise _Unfit(f"the {type(model).__name__} cannot be written as JSON: {error}") from None
+
+
+def _simplify(value: Any, in_model: bool) -> object:
+    """One level of an object, in JSON's own types."""
+    while isinstance(value, Enum):
+        value = value.value
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, Decimal):
+        if not value.is_finite():
+            raise _Unfit(f"{value} is not a JSON number")
+        check_number(value)
+        return Decimal(value)
+    if isinstance(value, list | tuple):
+        return list(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    from uuid import UUID
+
+    if isinstance(value, UUID):
+        return str(value)
+    if in_model:
+        from pydantic_core import to_jsonable_python
+
+        try:
+            return to_jsonable_python(value)
+        except (ValueError, TypeError):
+            pass
+    fix = "; use a list" if isinstance(value, set | frozenset) else ""
+    raise _Unfit(f"a value of type {type(value).__name__} is not JSON{fix}")
+
+
+def _key(key: object) -> str:
+    simple = None if isinstance(key, tuple) else _simplify(key, False)
+    if type(simple) is int:
+        check_number(simple)
+    elif type(simple) is not str:
+        raise _Unfit(f"a key of type {type(key).__name__} is not JSON; use text")
+    return str(simple)

@@ -1,0 +1,23 @@
+"""Guesses at what a misspelled word was meant to be."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+# Comparing words is quadratic in their length, and data can hold millions of long keys.
+_LONGEST_WORD = 100
+_MOST_CHOICES = 10_000
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence to put after a message, with its leading space, or "" if nothing is close."""
+    from difflib import get_close_matches
+
+    if len(word) > _LONGEST_WORD:
+        return ""
+    by_folded = {
+        choice.casefold(): choice
+        for choice in islice(choices, _MOST_CHOICES)
+        if choice != word and len(choice) <= _LONGEST_WORD
+    }
+    close = get_close_matches(word.casefold(), by_folded, n=1)
+    return f" Did you mean {by_folded[close[0]]!r}?" if close else ""

@@ -1,0 +1,207 @@
+"""JSON values that keep every digit.
+
+A number is an `int`, a `float` whose shortest spelling is the number, or else a `Decimal`.
+"""
+
+import json
+import re
+from decimal import Decimal, InvalidOperation
+
+import msgspec
+
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.limits import (
+    MAX_BYTES,
+    MAX_DEPTH,
+    MAX_DIGITS,
+    check_limits,
+    check_number,
+    too_deep,
+    too_large,
+    too_many_digits,
+)
+from latchwork_circuits.model import Json
+from latchwork_circuits.python_values import to_json
+
+__all__ = [
+    "MAX_BYTES",
+    "MAX_DEPTH",
+    "as_text",
+    "check_limits",
+    "decode",
+    "encode",
+    "from_python",
+    "kind",
+    "merge_patch",
+    "parse",
+    "pretty",
+    "preview",
+    "read_fraction",
+]
+
+
+def read_fraction(text: str) -> float | Decimal:
+    """The value of a JSON number that has a point or an exponent."""
+    near = float(text)
+    # A double holds any 15 digits.
+    if (len(text) <= 15 and 1e-300 < abs(near) < 1e300) or repr(near) == text:
+        return near
+    try:
+        exact = Decimal(text)
+    except InvalidOperation:
+        raise too_many_digits() from None
+    if exact == Decimal(repr(near)):
+        return near
+    check_number(exact)
+    return exact
+
+
+# For trusted data only: neither checks a limit.
+decode = msgspec.json.Decoder(float_hook=read_fraction).decode
+encode = msgspec.json.Encoder(decimal_format="number").encode
+
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_TOO_MANY_ZEROS = b"0" * (MAX_DIGITS + 1)
+
+
+def parse(text: bytes | str) -> Json:
+    """Read JSON text from outside, within the limits."""
+    if len(text) > MAX_BYTES:
+        raise too_large()
+    data = _as_utf8(text)
+    if len(data) > MAX_BYTES:
+        raise too_large()
+    try:
+        value = decode(data)
+    except RecursionError:
+        raise too_deep() from None
+    except msgspec.ValidationError:
+        raise too_many_digits() from None
+    except msgspec.DecodeError as error:
+        raise _malformed(data, str(error)) from None
+    # Searching the text is far quicker than walking the value, and clears most of them.
+    if len(data) > 2 * MAX_DEPTH:
+        if data.count(b"[") + data.count(b"{") > MAX_DEPTH:
+            _check_depth(value)
+        if len(data) > MAX_DIGITS and _TOO_MANY_ZEROS in data.translate(_DIGITS_AS_ZERO):
+            check_limits(value)
+    return value
+
+
+def _as_utf8(text: bytes | str) -> bytes:
+    try:
+        if not isinstance(text, str):
+            text = text.decode(json.detect_encoding(text))
+        return text.removeprefix("\ufeff").encode()
+    except (UnicodeDecodeError, UnicodeEncodeError) as error:
+        before = error.object[: error.start]
+        if not isinstance(before, str):
+            before = before.decode(error.encoding, "replace")
+        raise _not_json(before, "this is not UTF-8 text. Save it as UTF-8") from None
+
+
+def _check_depth(value: Json) -> None:
+    level = [value] if type(value) in (dict, list) else []
+    for _ in range(MAX_DEPTH):
+        if not level:
+            return
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+    if level:
+        raise too_deep()
+
+
+_LIKELY_CAUSES = (
+    ("['‘’“”]", "text needs straight double quotes"),
+    ("/[/*]|#", "JSON has no comments"),
+    ("-?(NaN|Infinity)", "NaN and infinity are not JSON numbers"),
+    ("True|False|None", "write true, false and null in lower case"),
+    ("[\u00a0\u200b\ufeff]", "there is an invisible character here, such as a no-break space"),
+    ("[\r\n\t]", "a line break or tab inside quotes must be written as \\n or \\t"),
+)
+
+
+def _malformed(data: bytes, message: str) -> DataError:
+    if not data.strip():
+        return DataError("NOT_JSON", "not valid JSON: it is empty")
+    found = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", message)
+    if found is None:
+        return _not_json(
+            data.decode().rstrip(), "it ends too early. Is a quote, bracket or brace left open?"
+        )
+    cause, offset = found[1], int(found[2])
+    if cause in ("trailing characters", "invalid character in string"):
+        offset -= 1  # The decoder has already stepped over these.
+    ahead = data[offset : offset + 20].decode(errors="ignore")
+    if cause == "trailing characters":
+        cause = "there is more text after the first value"
+    likely = (fix for pattern, fix in _LIKELY_CAUSES if re.match(pattern, ahead))
+    return _not_json(data[:offset].decode(errors="ignore"), next(likely, cause))
+
+
+def _not_json(before: str, cause: str) -> DataError:
+    line = before.count("\n") + 1
+    column = len(before) - before.rfind("\n")
+    return DataError("NOT_JSON", f"not valid JSON at line {line}, column {column}: {cause}")
+
+
+def from_python(value: object) -> bytes:
+    """A user's object as checked JSON text."""
+    try:
+        text = encode(to_json(value))
+    except UnicodeEncodeError:
+        raise DataError("NOT_JSON", "the text holds half of a surrogate pair") from None
+    if len(text) > MAX_BYTES:
+        raise too_large()
+    return text
+
+
+def pretty(value: Json) -> str:
+    return msgspec.json.format(encode(value), indent=2).decode()
+
+
+def as_text(value: Json) -> str:
+    """A string as it is, and anything else as JSON."""
+    if type(value) is str:
+        return value
+    if type(value) is dict or type(value) is list:
+        check_limits(value)
+    return encode(value).decode()
+
+
+def kind(value: Json) -> str:
+    """The type of a value, in words for a message."""
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return "a boolean"
+    if isinstance(value, str):
+        return "a string"
+    if isinstance(value, list):
+        return "a list"
+    return "an object" if isinstance(value, dict) else "a number"
+
+
+def preview(value: Json) -> str:
+    """The type of a value and, for a single one, how it begins: `a string ("30")`."""
+    if value is None or isinstance(value, list | dict):
+        return kind(value)
+    text = encode(value[:50] if isinstance(value, str) else value).decode()
+    return f"{kind(value)} ({text if len(text) <= 44 else text[:40] + '…'})"
+
+
+def merge_patch(target: Json, patch: Json) -> Json:
+    """Apply an RFC 7396 merge patch, changing neither argument."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for key, change in patch.items():
+        if change is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = merge_patch(merged.get(key), change)
+    return merged
