@@ -1,5 +1,6 @@
-"""Guesses at what a misspelled word was meant to be."""
+"""What a misspelled or differently spelled word stands for."""
 
+import re
 from collections.abc import Iterable
 from itertools import islice
 
@@ -21,3 +22,7 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     }
     close = get_close_matches(word.casefold(), by_folded, n=1)
     return f" Did you mean {by_folded[close[0]]!r}?" if close else ""
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])[A-Z]", lambda capital: "_" + capital[0].lower(), name)

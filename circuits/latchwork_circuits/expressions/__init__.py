@@ -1,0 +1,1 @@
+"""Paths and expressions: read once into trees, then compiled to closures."""

@@ -1,0 +1,156 @@
+"""Compiles the tree of an expression to a closure."""
+
+import re
+
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions import numbers, patterns, times
+from latchwork_circuits.expressions.functions import BUILTINS, TYPES
+from latchwork_circuits.expressions.operators import BINARY, truth
+from latchwork_circuits.expressions.paths import compile_path
+from latchwork_circuits.expressions.places import NOTHING
+from latchwork_circuits.expressions.tree import BadSyntax, Node, Path, quote
+from latchwork_circuits.model import Json, Scope, Template
+from latchwork_circuits.suggestions import did_you_mean
+from latchwork_circuits.values import preview
+
+_LAZY = {
+    "exists": ("exists(path)", 1),
+    "default": ("default(path, value)", 2),
+    "if": ("if(test, a, b)", 3),
+    "secret": ("secret('NAME')", 1),
+}
+# A constant second argument of these is tried at load, with a first one that is always good.
+_TRIALS = {"matches": patterns.matches, "at": times.at, "format_time": times.format_time}
+
+
+class Compiler:
+    def __init__(self, *, secrets: bool = False, input_path: Path | None = None) -> None:
+        self.allows_secrets = secrets
+        self.input_path = input_path
+        self.secrets: list[str] = []  # The names that were asked for, so far.
+
+    def compile(self, node: Node) -> Template:
+        match node.kind:
+            case "literal":
+                constant = node.value
+                return lambda data, scope: constant
+            case "path":
+                return compile_path(node.value, input_path=self.input_path)
+            case "call":
+                return self._lazy_call(node) if node.value in _LAZY else self._call(node)
+        parts = [*map(self.compile, node.children)]
+        match node.kind:
+            case "list":
+                return lambda data, scope: [part(data, scope) for part in parts]
+            case "not":
+                return lambda data, scope: not truth(parts[0](data, scope), "!")
+            case "negate":
+                return lambda data, scope: _negate(parts[0](data, scope))
+            case "compare":
+                compare, (left, right) = BINARY[node.value], parts
+                return lambda data, scope: compare(left(data, scope), right(data, scope))
+            case "chain":
+                return _chain(node.value, parts)
+        return _logic(parts, stop_at=node.kind == "or")
+
+    def _call(self, node: Node) -> Template:
+        name = node.value
+        if name not in BUILTINS:
+            fix = did_you_mean(name, [*BUILTINS, *_LAZY])
+            if name in ("size", "len", "length", "count"):
+                fix = " End the path with .size()"
+            raise BadSyntax(f"there is no function {quote(name)}.{fix}")
+        apply, usage, takes, least, most = BUILTINS[name]
+        if not least <= len(node.children) <= (most or len(node.children)):
+            raise BadSyntax(f"wrong number of arguments. Write {usage}")
+        if name in _TRIALS and node.children[1].kind == "literal":
+            _try_constant(name, node.children[1].value)
+        parts = [*map(self.compile, node.children)]
+
+        def call(data: Json, scope: Scope) -> Json:
+            arguments = [part(data, scope) for part in parts]
+            for argument, wanted in zip(arguments, takes, strict=False):
+                if type(argument) not in TYPES[wanted]:
+                    raise DataError(
+                        "WRONG_TYPE", f"{usage} needs {wanted}, not {preview(argument)}"
+                    )
+            return apply(*arguments)
+
+        return call
+
+    def _lazy_call(self, node: Node) -> Template:
+        usage, count = _LAZY[node.value]
+        if len(node.children) != count:
+            raise BadSyntax(f"wrong number of arguments. Write {usage}")
+        first = node.children[0]
+        if node.value == "secret":
+            return self._secret(first)
+        if node.value == "if":
+            test, yes, no = map(self.compile, node.children)
+            return lambda data, scope: (yes if truth(test(data, scope), "if()") else no)(
+                data, scope
+            )
+        if first.kind != "path":
+            raise BadSyntax(f"the first argument must be a path, without quotes. Write {usage}")
+        read = compile_path(first.value, input_path=self.input_path, optional=True)
+        many = bool(first.value.tail) and not first.value.size
+        if node.value == "exists":
+            return lambda data, scope: (
+                (found := read(data, scope)) is not NOTHING and (not many or bool(found))
+            )
+        otherwise = self.compile(node.children[1])
+
+        def default(data: Json, scope: Scope) -> Json:
+            found = read(data, scope)
+            return otherwise(data, scope) if found is NOTHING or found is None else found
+
+        return default
+
+    def _secret(self, argument: Node) -> Template:
+        if not self.allows_secrets:
+            raise BadSyntax("secret() is allowed only in a webhook's own fields")
+        name = argument.value
+        if argument.kind != "literal" or type(name) is not str or not re.fullmatch(r"\w+", name):
+            raise BadSyntax("secret() takes a name in quotes, of letters, digits and _")
+        self.secrets.append(name)
+        return lambda data, scope: scope.secret(name)
+
+
+def _try_constant(name: str, constant: Json) -> None:
+    if type(constant) is not str:
+        raise BadSyntax(f"the second argument must be a string. Write {BUILTINS[name].usage}")
+    try:
+        _TRIALS[name]("" if name == "matches" else "2000-01-01T00:00Z", constant)
+    except DataError as error:
+        raise BadSyntax(error.message) from None
+
+
+def _negate(value: Json) -> Json:
+    if type(value) not in numbers.NUMBER_TYPES:
+        raise DataError("WRONG_TYPE", f"- needs a number, not {preview(value)}")
+    return numbers.negate(value)
+
+
+def _chain(symbols: tuple[str, ...], parts: list[Template]) -> Template:
+    first = parts[0]
+    rest = [(BINARY[symbol], part) for symbol, part in zip(symbols, parts[1:], strict=True)]
+
+    def calculate(data: Json, scope: Scope) -> Json:
+        value = first(data, scope)
+        for apply, part in rest:
+            value = apply(value, part(data, scope))
+        return value
+
+    return calculate
+
+
+def _logic(parts: list[Template], *, stop_at: bool) -> Template:
+    symbol = "||" if stop_at else "&&"
+
+    def decide(data: Json, scope: Scope) -> bool:
+        for part in parts:
+            if truth(part(data, scope), symbol) is stop_at:
+                return stop_at
+        return not stop_at
+
+    return decide

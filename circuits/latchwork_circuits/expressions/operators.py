@@ -1,0 +1,139 @@
+"""What each operator means. None of them converts a type."""
+
+import operator
+from collections.abc import Callable
+from typing import TypeAlias
+
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions import numbers
+from latchwork_circuits.expressions.numbers import NUMBER_TYPES, exact
+from latchwork_circuits.limits import MAX_BYTES, too_large
+from latchwork_circuits.model import Json
+from latchwork_circuits.values import preview
+
+Binary: TypeAlias = Callable[[Json, Json], Json]
+
+ORDERINGS: dict[str, Binary] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def equal(left: Json, right: Json) -> bool:
+    """Unlike Python's `==`, this tells true from 1, and compares numbers as they are written."""
+    of_type = type(left)
+    if of_type is not type(right):
+        return are_numbers(left, right) and exact(left) == exact(right)
+    if of_type is not list and of_type is not dict:
+        return bool(left == right)
+    pending = [(left, right)]
+    compared = set()  # Values share their parts, and each pair is compared once.
+    while pending:
+        left, right = pending.pop()
+        if left is right or (id(left), id(right)) in compared:
+            continue
+        compared.add((id(left), id(right)))
+        if len(left) != len(right):
+            return False
+        if type(left) is dict:
+            if left.keys() != right.keys():
+                return False
+            left, right = left.values(), [right[key] for key in left]
+        for one, other in zip(left, right, strict=True):
+            if type(one) is type(other) and type(one) in (list, dict):
+                pending.append((one, other))
+            elif not equal(one, other):
+                return False
+    return True
+
+
+def are_numbers(left: Json, right: Json) -> bool:
+    return type(left) in NUMBER_TYPES and type(right) in NUMBER_TYPES
+
+
+def order(holds: Binary, left: Json, right: Json) -> bool | None:
+    """Whether an ordering holds, or None if the two cannot be ordered."""
+    if type(left) is type(right):
+        return holds(left, right) if type(left) is str or type(left) in NUMBER_TYPES else None
+    return holds(exact(left), exact(right)) if are_numbers(left, right) else None
+
+
+def contains(part: Json, whole: Json) -> bool | None:
+    """Whether `part in whole`, or None if that makes no sense."""
+    if type(part) is str and type(whole) in (list, dict, str):
+        return part in whole
+    return any(equal(part, member) for member in whole) if type(whole) is list else None
+
+
+def truth(value: Json, user: str) -> bool:
+    if value is True or value is False:
+        return value
+    raise DataError("WRONG_TYPE", f"{user} needs true or false, not {preview(value)}")
+
+
+def join_text(pieces: list[str], separator: str = "") -> str:
+    if sum(map(len, pieces)) + len(separator) * (len(pieces) - 1) > MAX_BYTES:
+        raise too_large()
+    return separator.join(pieces)
+
+
+def _misfit(symbol: str, left: Json, right: Json) -> DataError:
+    types = {type(left), type(right)}
+    fix = ". Convert one with number() or string()" if str in types and types & NUMBER_TYPES else ""
+    return DataError(
+        "WRONG_TYPE", f"cannot use {symbol} on {preview(left)} and {preview(right)}{fix}"
+    )
+
+
+def _ordering(symbol: str) -> Binary:
+    holds = ORDERINGS[symbol]
+
+    def compare(left: Json, right: Json) -> bool:
+        if (answer := order(holds, left, right)) is None:
+            raise _misfit(symbol, left, right)
+        return answer
+
+    return compare
+
+
+def _arithmetic(symbol: str, calculate: Binary) -> Binary:
+    def apply(left: Json, right: Json) -> Json:
+        if are_numbers(left, right):
+            return calculate(left, right)
+        raise _misfit(symbol, left, right)
+
+    return apply
+
+
+def _plus(left: Json, right: Json) -> Json:
+    if are_numbers(left, right):
+        return numbers.add(left, right)
+    if type(left) is str and type(right) is str:
+        return join_text([left, right])
+    if type(left) is list and type(right) is list:
+        # As text, a member and its comma take two bytes at least.
+        if 2 * (len(left) + len(right)) > MAX_BYTES:
+            raise too_large()
+        return left + right
+    raise _misfit("+", left, right)
+
+
+def _member(part: Json, whole: Json) -> bool:
+    if (answer := contains(part, whole)) is None:
+        raise _misfit("in", part, whole)
+    return answer
+
+
+BINARY: dict[str, Binary] = {
+    "==": equal,
+    "!=": lambda left, right: not equal(left, right),
+    **{symbol: _ordering(symbol) for symbol in ORDERINGS},
+    "in": _member,
+    "+": _plus,
+    "-": _arithmetic("-", numbers.subtract),
+    "*": _arithmetic("*", numbers.multiply),
+    "/": _arithmetic("/", numbers.divide),
+    "%": _arithmetic("%", numbers.remainder),
+}

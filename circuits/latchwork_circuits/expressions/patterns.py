@@ -1,0 +1,60 @@
+"""Regular expressions that can neither hang nor fill the memory."""
+
+import re
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions.tree import quote
+from latchwork_circuits.limits import MAX_EXPRESSION_LENGTH
+
+if TYPE_CHECKING:
+    from regex import Pattern
+
+_SECONDS = 1
+_CHARACTERS_A_SECOND = 2_000_000  # A long text gets more time, so that a fair scan can finish.
+_MOST_PARTS = 200_000
+_REPEAT = re.compile(r"\{([0-9]+)|(?<=\))\+")
+
+
+def _unrolled_size(pattern: str) -> int:
+    """An upper bound on the parts that `regex` builds, since it writes out each least repeat."""
+    if re.search(r"\(\?[\w-]*x", pattern):
+        pattern = re.sub(r"\s+|(?<!\\)#.*", "", pattern)
+    size, done = 0, 0
+    for repeat in _REPEAT.finditer(pattern):
+        size += repeat.start() - done
+        done = repeat.start()
+        times = int((repeat[1] or "1").lstrip("0")[:9] or 0) + 1
+        size = size * times if pattern[done - 1 : done] == ")" else size + times
+        if size > _MOST_PARTS:
+            break
+    return size
+
+
+@lru_cache(maxsize=32)
+def compile_pattern(pattern: str) -> "Pattern[str]":
+    import regex
+
+    if len(pattern) > MAX_EXPRESSION_LENGTH or _unrolled_size(pattern) > _MOST_PARTS:
+        raise DataError(
+            "TOO_LARGE", f"the pattern {quote(pattern)} is too long or repeats too much"
+        )
+    try:
+        return regex.compile(pattern, cache_pattern=False)
+    except Exception as error:  # Odd patterns raise more kinds than regex.error.
+        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        raise DataError(
+            "WRONG_TYPE", f"{quote(pattern)} is not a regular expression: {cause}"
+        ) from None
+
+
+def matches(text: str, pattern: str, *, whole: bool = False) -> bool:
+    compiled = compile_pattern(pattern)
+    find = compiled.fullmatch if whole else compiled.search
+    try:
+        return find(text, timeout=_SECONDS + len(text) / _CHARACTERS_A_SECOND) is not None
+    except (TimeoutError, MemoryError):
+        raise DataError(
+            "TOO_LARGE", f"matching {quote(pattern)} takes too long. Avoid a repeat of a repeat"
+        ) from None

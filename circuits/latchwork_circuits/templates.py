@@ -1,0 +1,203 @@
+"""Templates and conditions: a circuit's own text, compiled once and then given data."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions.compiler import Compiler
+from latchwork_circuits.expressions.grammar import parse_expression, parse_path, too_long
+from latchwork_circuits.expressions.operators import truth
+from latchwork_circuits.expressions.paths import compile_path
+from latchwork_circuits.expressions.tree import BadSyntax, Node, Path, Step, quote
+from latchwork_circuits.limits import MAX_BYTES, MAX_EXPRESSION_LENGTH, too_large
+from latchwork_circuits.model import Condition, Json, Scope, Template
+from latchwork_circuits.values import as_text
+
+__all__ = [
+    "BadSyntax",
+    "CompiledTemplate",
+    "FixedScope",
+    "TemplateCompiler",
+    "compile_condition",
+    "compile_template",
+    "is_dynamic",
+    "reading",
+    "split_template",
+]
+
+_MOST_FAULTS = 100
+
+
+class CompiledTemplate:
+    """A template that knows what it was made from, and which secrets it reads."""
+
+    __slots__ = ("evaluate", "secrets", "source")
+
+    def __init__(self, evaluate: Template, source: Json, secrets: list[str]) -> None:
+        self.evaluate = evaluate
+        self.source = source
+        self.secrets = frozenset(secrets)
+
+    def __call__(self, data: Json, scope: Scope) -> Json:
+        return self.evaluate(data, scope)
+
+
+class FixedScope:
+    """A scope for use outside an execution."""
+
+    whole: Json = None
+
+    def __init__(self, sections: Mapping[str, Json] | None = None) -> None:
+        self._sections = sections or {}
+
+    def context(self, section: str) -> Json:
+        return self._sections[section]
+
+    def secret(self, name: str) -> str:
+        raise DataError("PATH_MISSING", f"the secret {name} cannot be read here")
+
+
+def _is_path(text: str) -> bool:
+    return text == "$" or text.startswith(("$.", "$[", "$$."))
+
+
+def is_dynamic(text: str) -> bool:
+    """Whether a string in a template is more than plain text."""
+    return _is_path(text) or "{{" in text
+
+
+@contextmanager
+def reading(source: str) -> Iterator[None]:
+    """Names the text that a syntax error is about."""
+    try:
+        yield
+    except BadSyntax as error:
+        raise BadSyntax(f"in {quote(source)}: {error}") from None
+
+
+class TemplateCompiler:
+    """Compiles all of a template that it can, and keeps a list of what it cannot."""
+
+    def __init__(self, *, secrets: bool = False, input_path: Path | None = None) -> None:
+        self.expressions = Compiler(secrets=secrets, input_path=input_path)
+        self.faults: list[tuple[tuple[Step, ...], BadSyntax]] = []
+        self._place: list[Step] = []
+
+    def compile(self, value: Json) -> Template:
+        return self._dynamic(value) or (lambda data, scope: value)
+
+    def _dynamic(self, value: Json) -> Template | None:
+        """None for a value that is the same every time."""
+        if isinstance(value, str):
+            if len(self.faults) < _MOST_FAULTS and is_dynamic(value):
+                try:
+                    return _text(self.split(value))
+                except BadSyntax as error:
+                    self.faults.append((tuple(self._place), error))
+            return None
+        if not isinstance(value, dict | list):
+            return None
+        changing: list[tuple[Step, Template]] = []
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            self._place.append(step)
+            if template := self._dynamic(child):
+                changing.append((step, template))
+            self._place.pop()
+
+        def fill(data: Json, scope: Scope) -> Json:
+            filled = value.copy()
+            for step, template in changing:
+                filled[step] = template(data, scope)
+            return filled
+
+        return fill if changing else None
+
+    def split(self, text: str) -> list[str | CompiledTemplate]:
+        if _is_path(text):
+            with reading(text):
+                read = compile_path(parse_path(text), input_path=self.expressions.input_path)
+            return [CompiledTemplate(read, text, [])]
+        parts: list[str | CompiledTemplate] = []
+        at = 0
+        while (opening := text.find("{{", at)) >= 0:
+            parts.append(text[at:opening])
+            window = text[opening + 2 : opening + 4 + MAX_EXPRESSION_LENGTH]
+            with reading("{{" + window[: window.find("}}") + 2 if "}}" in window else None]):
+                node, length = _enclosed(window)
+                parts.append(self._expression(node, window[:length].strip()))
+            at = opening + length + 4
+        return [part for part in (*parts, text[at:]) if part]
+
+    def _expression(self, node: Node, source: str) -> CompiledTemplate:
+        earlier = len(self.expressions.secrets)
+        evaluate = self.expressions.compile(node)
+        secrets = self.expressions.secrets[earlier:]
+        if node.kind != "path":
+            evaluate = _explained(evaluate, source, discreet=bool(secrets))
+        return CompiledTemplate(evaluate, source, secrets)
+
+
+def _enclosed(window: str) -> tuple[Node, int]:
+    """The expression at the start of a window onto the text, which has room for it and `}}`."""
+    full = len(window) > MAX_EXPRESSION_LENGTH + 1
+    if "}}" not in window:
+        raise (
+            too_long() if full else BadSyntax("{{ is never closed. For the text, write {{ '{{' }}")
+        )
+    node, length = parse_expression(window, closer="}}")
+    if length == len(window):
+        raise too_long() if full else BadSyntax("{{ is never closed")
+    return node, length
+
+
+def _explained(evaluate: Template, source: str, *, discreet: bool = False) -> Template:
+    def explain(data: Json, scope: Scope) -> Json:
+        try:
+            return evaluate(data, scope)
+        except DataError as error:
+            # A message shows the values at fault, and one of them may be made from a secret.
+            hidden = discreet and error.code != "PATH_MISSING"
+            cause = "a value does not fit, and may hold a secret" if hidden else error.message
+            raise DataError(error.code, f"in {quote(source)}: {cause}") from None
+
+    return explain
+
+
+def _text(parts: list[str | CompiledTemplate]) -> Template:
+    if len(parts) == 1 and not isinstance(parts[0], str):
+        return parts[0].evaluate
+
+    def write(data: Json, scope: Scope) -> str:
+        pieces, size = [], 0
+        for part in parts:
+            pieces.append(part if isinstance(part, str) else as_text(part.evaluate(data, scope)))
+            size += len(pieces[-1])
+            if size > MAX_BYTES:
+                raise too_large()
+        return "".join(pieces)
+
+    return write
+
+
+def compile_template(value: Json, *, secrets: bool = False) -> CompiledTemplate:
+    compiler = TemplateCompiler(secrets=secrets)
+    evaluate = compiler.compile(value)
+    if compiler.faults:
+        raise compiler.faults[0][1]
+    return CompiledTemplate(evaluate, value, compiler.expressions.secrets)
+
+
+def split_template(text: str, *, secrets: bool = False) -> list[str | CompiledTemplate]:
+    """The literal text and the `{{ }}` parts of a string. A bare path is one part."""
+    return TemplateCompiler(secrets=secrets).split(text)
+
+
+def compile_condition(text: str) -> Condition:
+    source = text.strip()
+    if source.startswith("{{") and source.endswith("}}"):
+        source = source[2:-2].strip()
+    with reading(text):
+        if len(source) > MAX_EXPRESSION_LENGTH:
+            raise too_long()
+        evaluate = Compiler().compile(parse_expression(source)[0])
+    return _explained(lambda data, scope: truth(evaluate(data, scope), "a condition"), source)
