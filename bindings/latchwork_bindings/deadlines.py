@@ -1,0 +1,98 @@
+"""Call timeouts, at a fraction of the cost of `asyncio.timeout`.
+
+Calls with the same timeout expire in the order they began, so one queue and one timer serve them all.
+"""
+
+import asyncio
+from time import monotonic
+from types import TracebackType
+from typing import Any
+
+# Code that swallows its cancellation is cancelled again this often.
+INSIST_AFTER = 1.0
+
+
+class Expired(Exception):
+    """A deadline passed. Unlike TimeoutError, users' code never raises it."""
+
+
+class Deadline:
+    """A `with` block that is cancelled when its time is up, and then raises Expired."""
+
+    __slots__ = ("cancels_before", "moment", "queue", "strikes", "task")
+
+    def __init__(self, queue: dict["Deadline", None], moment: float) -> None:
+        self.task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
+        self.cancels_before = self.task.cancelling()
+        self.strikes = 0
+        self.moment = moment
+        self.queue = queue
+        queue[self] = None
+
+    def __enter__(self) -> "Deadline":
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        del self.queue[self]
+        if self.strikes:
+            for _ in range(self.strikes):
+                self.task.uncancel()
+            if not self.interrupted_by(error):
+                raise Expired from None
+
+    def interrupted_by(self, error: BaseException | None) -> bool:
+        """Whether the error stops the task from outside, and so is no failure of the call."""
+        if isinstance(error, asyncio.CancelledError):
+            return self.task.cancelling() > self.cancels_before
+        return isinstance(error, KeyboardInterrupt | GeneratorExit)
+
+
+class Deadlines:
+    def __init__(self) -> None:
+        self._queues: dict[float, dict[Deadline, None]] = {}
+        self._timers: dict[float, asyncio.TimerHandle] = {}
+
+    def within(self, seconds: float | None) -> Deadline:
+        if seconds is None:
+            return Deadline({}, 0)
+        return Deadline(self._queue(seconds), monotonic() + seconds)
+
+    def close(self) -> None:
+        for timer in self._timers.values():
+            timer.cancel()
+        self._timers.clear()
+        self._queues.clear()
+
+    def _queue(self, seconds: float) -> dict[Deadline, None]:
+        queue = self._queues.get(seconds)
+        if queue is None:
+            queue = self._queues[seconds] = {}
+            self._look_again(seconds, seconds)
+        return queue
+
+    def _look_again(self, seconds: float, delay: float) -> None:
+        self._timers[seconds] = asyncio.get_running_loop().call_later(delay, self._expire, seconds)
+
+    def _expire(self, seconds: float) -> None:
+        queue, now = self._queues[seconds], monotonic()
+        due = []
+        for deadline in queue:
+            if deadline.moment > now:
+                break
+            due.append(deadline)
+        for deadline in due:
+            deadline.strikes += 1
+            deadline.task.cancel()
+            del queue[deadline]
+            deadline.moment = now + INSIST_AFTER
+            deadline.queue = self._queue(INSIST_AFTER)
+            deadline.queue[deadline] = None
+        if queue:
+            self._look_again(seconds, next(iter(queue)).moment - now)
+        else:
+            del self._queues[seconds], self._timers[seconds]

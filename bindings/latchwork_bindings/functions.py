@@ -1,0 +1,170 @@
+"""What users write functions with, and how a project's functions are found."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from types import MethodType
+from typing import Any, TypeVar, overload
+
+from latchwork_bindings.project_code import import_functions, place_of
+from latchwork_bindings.signatures import Signature, read_signature
+from latchwork_circuits.errors import Problem, Refused
+
+Target = TypeVar("Target", bound=Callable[..., Any])
+
+_MARKS = "__latchwork_marks__"
+
+
+class Failure(Exception):
+    """Raise it to fail a call with an `error_code` of your own."""
+
+    def __init__(self, message: str, code: str = "Failure") -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What a function may know about its call. The defaults let a unit test make one."""
+
+    idempotency_key: str = ""
+    attempt: int = 1
+    execution_id: str = ""
+    item_index: int | None = None
+    on_log: Callable[[str], None] = field(default=print, repr=False, compare=False)
+
+    def log(self, message: object) -> None:
+        """Adds a line to the execution's history."""
+        self.on_log(storable(str(message)))
+
+
+def storable(text: str) -> str:
+    """Spells out lone surrogates, as in an undecodable file name, since UTF-8 cannot hold them."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+@dataclass(frozen=True, eq=False)
+class _Mark:
+    id: str
+    process: bool
+
+
+@overload
+def function(target: Target, /) -> Target: ...
+@overload
+def function(
+    target: str | None = None, /, *, process: bool = False
+) -> Callable[[Target], Target]: ...
+def function(target: Any = None, /, *, process: bool = False) -> Any:
+    """Lets circuits call a function, by its name or by the id that is given.
+
+    With `process=True` it runs in a worker process, which is killed on timeout. The function itself
+    is returned, so your own code can still call it.
+    """
+
+    def mark(marked: Target) -> Target:
+        function_id = target if isinstance(target, str) else marked.__name__
+        setattr(marked, _MARKS, (*_marks(marked), _Mark(function_id, process)))
+        return marked
+
+    return mark if target is None or isinstance(target, str) else mark(target)
+
+
+def _marks(candidate: object) -> tuple[_Mark, ...]:
+    # Looked up statically, since lazy proxies and mocks answer to every attribute.
+    holder = candidate.__func__ if type(candidate) is MethodType else candidate
+    found = inspect.getattr_static(holder, _MARKS, ())
+    return found if isinstance(found, tuple) else ()
+
+
+@dataclass(frozen=True, eq=False)
+class Registered:
+    """One function, with its id and options."""
+
+    id: str
+    target: Callable[..., Any]
+    process: bool = False
+    project_dir: Path | None = None  # Where a worker process finds it again.
+
+    @cached_property
+    def signature(self) -> Signature:
+        return read_signature(self.target, Context)
+
+    @cached_property
+    def is_async(self) -> bool:
+        return any(map(inspect.iscoroutinefunction, self._bodies))
+
+    @cached_property
+    def is_generator(self) -> bool:
+        return any(
+            inspect.isgeneratorfunction(body) or inspect.isasyncgenfunction(body)
+            for body in map(inspect.unwrap, self._bodies)
+        )
+
+    @property
+    def _bodies(self) -> tuple[Callable[..., Any], ...]:
+        return self.target, type(self.target).__call__
+
+
+def register(functions: Mapping[str, Callable[..., Any]]) -> dict[str, Registered]:
+    """Takes functions that are given by id, decorated or not."""
+    return _checked(
+        [
+            Registered(function_id, target, any(mark.process for mark in _marks(target)))
+            for function_id, target in functions.items()
+        ]
+    )
+
+
+def load_functions(project_dir: Path) -> dict[str, Registered]:
+    """Imports a project's `functions.py` or `functions` package, and takes the decorated ones."""
+    project_dir = project_dir.resolve()
+    found: dict[_Mark, Registered] = {}
+    for module in import_functions(project_dir):
+        for name, value in list(vars(module).items()):
+            for mark in _marks(value):
+                # A function may stand under several names; the one that is its id counts.
+                if mark not in found or name == mark.id:
+                    found[mark] = Registered(mark.id, value, mark.process, project_dir)
+    return _checked(list(found.values()))
+
+
+def _checked(functions: list[Registered]) -> dict[str, Registered]:
+    by_id: dict[str, Registered] = {}
+    problems = []
+    for registered in functions:
+        fault = _fault(registered)
+        if (twin := by_id.setdefault(registered.id, registered)) is not registered:
+            fault = (
+                f"has the same id as the one at {place_of(twin.target, twin.project_dir)}. "
+                'Choose another with @function("other_id")'
+            )
+        if fault:
+            place = place_of(registered.target, registered.project_dir)
+            problems.append(Problem(f"The function {registered.id!r} {fault}.", place))
+    if problems:
+        raise Refused(problems)
+    return by_id
+
+
+def _fault(registered: Registered) -> str | None:
+    if not callable(registered.target):
+        return f"is a {type(registered.target).__name__}, which cannot be called"
+    try:
+        _ = registered.signature
+    except TypeError as error:
+        return str(error)
+    if registered.process and registered.is_generator:
+        return "is a generator, which cannot have process=True"
+    if registered.process and registered.project_dir is None:
+        target = inspect.unwrap(registered.target)
+        has_file = inspect.isfunction(target) and Path(inspect.getfile(target)).is_file()
+        if not has_file or "<" in target.__qualname__:
+            return (
+                "has process=True, so a worker process must be able to import it. "
+                "Define it at the top level of a .py file"
+            )
+    return None

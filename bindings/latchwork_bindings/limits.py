@@ -1,0 +1,159 @@
+"""Rates, concurrency and the pause after a 429, shared by everything that calls one target."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from latchwork_bindings.clock import Clock
+
+# Timers fire a little late. A queue may make up this much, or high rates would never be reached.
+CATCH_UP_SECONDS = 0.02
+
+Leave: TypeAlias = Callable[[], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Rate:
+    """Starts are spread evenly, and no span of `seconds` holds more than `calls` of them."""
+
+    calls: int
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Limit:
+    rate: Rate | None = None
+    concurrency: int | None = None
+
+
+UNLIMITED = Limit()
+
+
+class Gate(Protocol):
+    async def enter(self) -> Leave:
+        """Waits its turn. Gives what to call, once and on the loop, when the call has ended.
+
+        It holds nothing if it is cancelled.
+        """
+
+    async def pause(self, seconds: float) -> None:
+        """Lets nobody in for that long. It returns at once, and never shortens a pause."""
+
+
+class Limits(Protocol):
+    def gate(self, target: str, limit: Limit) -> Gate:
+        """The gate of a target such as `function:pay`. It is asked for anew for each call."""
+
+
+class LocalLimits:
+    """Limits that hold within this process."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._gates: dict[str, LocalGate] = {}
+        self._sweep_at = 1000
+
+    def gate(self, target: str, limit: Limit) -> Gate:
+        gate = self._gates.get(target)
+        if gate is None:
+            if len(self._gates) >= self._sweep_at:
+                self._sweep()
+            gate = self._gates[target] = LocalGate(limit, self._clock)
+        gate.limit = limit
+        return gate
+
+    def _sweep(self) -> None:
+        """URLs that come from data would otherwise leave a gate behind for every host."""
+        self._gates = {target: gate for target, gate in self._gates.items() if gate.matters()}
+        self._sweep_at = max(self._sweep_at, 2 * len(self._gates))
+
+
+class LocalGate:
+    """First come, first served, with one timer however many wait."""
+
+    def __init__(self, limit: Limit, clock: Clock) -> None:
+        self.limit = limit
+        self._clock = clock
+        self._inside = 0
+        self._line: deque[asyncio.Future[None]] = deque()
+        self._waiting = 0  # The line also holds those who gave up, until they reach its head.
+        self._timer: asyncio.Task[None] | None = None
+        self._paused_until = 0.0
+        self._next_start = 0.0
+        self._starts: deque[float] = deque()
+
+    def matters(self) -> bool:
+        in_use = self._inside or self._waiting or self._paused_until > self._clock.now()
+        return bool(in_use) or self.limit != UNLIMITED
+
+    async def enter(self) -> Leave:
+        if not self._waiting and self._has_room() and (now := self._clock.now()) >= self._opens():
+            self._admit(now, now)
+            return self._leave
+        turn = asyncio.get_running_loop().create_future()
+        self._line.append(turn)
+        self._waiting += 1
+        self._advance()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self._leave()
+                raise
+            self._waiting -= 1
+            if not self._waiting:
+                self._line.clear()
+                self._stop_timer()
+            raise
+        return self._leave
+
+    async def pause(self, seconds: float) -> None:
+        self._paused_until = max(self._paused_until, self._clock.now() + seconds)
+
+    def _leave(self) -> None:
+        self._inside -= 1
+        if self._line:
+            self._advance()
+
+    def _has_room(self) -> bool:
+        return self.limit.concurrency is None or self._inside < self.limit.concurrency
+
+    def _opens(self) -> float:
+        moment = max(self._paused_until, self._next_start)
+        rate = self.limit.rate
+        if rate is not None and len(self._starts) >= rate.calls:
+            moment = max(moment, self._starts[0] + rate.seconds)
+        return moment
+
+    def _admit(self, now: float, due: float) -> None:
+        self._inside += 1
+        if (rate := self.limit.rate) is not None:
+            self._next_start = due + rate.seconds / rate.calls
+            self._starts.append(now)
+            while len(self._starts) > rate.calls or self._starts[0] + rate.seconds < now:
+                self._starts.popleft()
+
+    def _advance(self, lateness: float = 0.0) -> None:
+        while self._line and self._timer is None and self._has_room():
+            if self._line[0].cancelled():
+                self._line.popleft()
+                continue
+            now, opens = self._clock.now(), self._opens()
+            if now < opens:
+                self._timer = asyncio.create_task(self._advance_at(opens))
+                return
+            self._admit(now, max(opens, now - lateness))
+            self._waiting -= 1
+            self._line.popleft().set_result(None)
+
+    async def _advance_at(self, moment: float) -> None:
+        await self._clock.sleep_until(moment)
+        self._timer = None
+        self._advance(CATCH_UP_SECONDS)
+
+    def _stop_timer(self) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None

@@ -1,0 +1,196 @@
+"""Keeps the worker processes of one function, each of which makes one call at a time."""
+
+import asyncio
+import contextlib
+import dataclasses
+import inspect
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from latchwork_bindings.calls import Call, OutcomeLost
+from latchwork_bindings.deadlines import Expired
+from latchwork_bindings.function_calls import Facilities, FunctionCaller, context_of
+from latchwork_bindings.functions import Registered
+from latchwork_bindings.limits import Limit, LocalGate
+from latchwork_bindings.outcomes import timed_out
+from latchwork_bindings.processes.worker import Address, Failed
+from latchwork_circuits.errors import StateError
+
+START_SECONDS = 120.0
+IDLE_SECONDS = 60.0
+DEFAULT_WORKERS = max(8, os.cpu_count() or 1)
+
+# The worker gets our import path first, since that may be the only way to this package.
+_BOOT = (
+    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
+    "from latchwork_bindings.processes.worker import main; main(int(sys.argv[1]))"
+)
+
+
+class ProcessCaller(FunctionCaller):
+    def __init__(self, function: Registered, limit: Limit, facilities: Facilities) -> None:
+        super().__init__(function, limit, facilities)
+        self._places = LocalGate(Limit(None, limit.concurrency or DEFAULT_WORKERS), self.clock)
+        self._idle: dict[Worker, asyncio.TimerHandle] = {}
+        self._workers: set[Worker] = set()
+        self._reaping: set[asyncio.Future[None]] = set()
+
+    async def call(self, call: Call, timeout: float | None) -> bytes:
+        with contextlib.ExitStack() as stack:
+            stack.callback(await self._places.enter())
+            worker = self._idle_worker() or await self._new_worker()
+            stack.callback(self._put_back, worker)
+            if self.is_limited:
+                stack.callback(await self.enter_gate())
+            if (before_send := call.before_send) is not None:
+                await before_send()
+            context = dataclasses.replace(context_of(call), on_log=print)
+            try:
+                result: bytes = await self._ask(
+                    worker, [(call.payload, context)], call.log, timeout
+                )
+            except Expired:
+                raise timed_out(self.lateness, timeout) from None
+            except WorkerDied as death:
+                message = f"The worker process of {self.function.id!r} {death} during the call."
+                raise OutcomeLost("execution_failure", "WORKER_DIED", message) from None
+            return result
+
+    async def aclose(self) -> None:
+        for worker in list(self._workers):
+            self._retire(worker)
+        await asyncio.gather(*self._reaping)
+
+    async def _ask(
+        self, worker: "Worker", messages: list[Any], log: Callable[[str], None], limit: float | None
+    ) -> Any:
+        self.clock.busy += 1
+        try:
+            with self.within(limit):
+                answer = await self.facilities.threads.submit(worker.ask, messages, log).outcome
+        except BaseException:
+            self._retire(worker)
+            raise
+        finally:
+            self.clock.busy -= 1
+        if isinstance(answer, Failed):
+            raise answer.error()
+        return answer
+
+    def _idle_worker(self) -> "Worker | None":
+        while self._idle:
+            worker, timer = self._idle.popitem()
+            timer.cancel()
+            if worker.is_alive():
+                return worker
+            self._retire(worker)
+        return None
+
+    async def _new_worker(self) -> "Worker":
+        try:
+            worker = Worker()
+            self._workers.add(worker)
+            await self._ask(worker, [sys.path, self._address()], print, START_SECONDS)
+        except StateError as error:
+            self._retire(worker)
+            cause = error.message
+        except Expired:
+            cause = f"Importing the function took more than {START_SECONDS:g} s."
+        except WorkerDied as death:
+            cause = f"It {death}."
+        except OSError as error:
+            cause = f"{error.strerror}."
+        else:
+            return worker
+        message = f"A worker process for {self.function.id!r} could not start. {cause}"
+        raise StateError("execution_failure", "WORKER_NOT_STARTED", message)
+
+    def _address(self) -> Address:
+        if self.function.project_dir is not None:
+            return Address(self.function.id, str(self.function.project_dir))
+        target = inspect.unwrap(self.function.target)
+        file = os.path.abspath(inspect.getfile(target))
+        return Address(target.__qualname__, file, target.__module__)
+
+    def _put_back(self, worker: "Worker") -> None:
+        if worker in self._workers:
+            loop = asyncio.get_running_loop()
+            self._idle[worker] = loop.call_later(IDLE_SECONDS, self._retire, worker)
+
+    def _retire(self, worker: "Worker") -> None:
+        if worker not in self._workers:
+            return
+        self._workers.remove(worker)
+        if (timer := self._idle.pop(worker, None)) is not None:
+            timer.cancel()
+        worker.kill()
+        reaped = self.facilities.threads.submit(worker.reap).outcome
+        self._reaping.add(reaped)
+        reaped.add_done_callback(self._reaping.discard)
+
+
+class WorkerDied(Exception):
+    """Its text says how, as the end of a sentence."""
+
+
+class Worker:
+    """One process. `ask` and `reap` block, so they run in threads."""
+
+    def __init__(self) -> None:
+        # Nothing is written here. The worker learns that we died when this end closes.
+        their_end, self._lifeline = os.pipe()
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOT, str(their_end)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                pass_fds=[their_end],
+                start_new_session=True,  # Out of Ctrl-C's reach, and killed with its children.
+            )
+        except OSError:
+            os.close(self._lifeline)
+            raise
+        finally:
+            os.close(their_end)
+        assert self._process.stdin and self._process.stdout
+        self._requests, self._answers = self._process.stdin, self._process.stdout
+        self._talking = threading.Lock()
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def ask(self, messages: list[Any], log: Callable[[str], None]) -> Any:
+        with self._talking:
+            try:
+                for message in messages:
+                    pickle.dump(message, self._requests)
+                self._requests.flush()
+                while isinstance(answer := pickle.load(self._answers), str):
+                    log(answer)
+                return answer
+            except (EOFError, OSError, ValueError, pickle.UnpicklingError):
+                self.kill()
+                status = self._process.wait()
+        if status < 0:
+            raise WorkerDied(f"was ended by signal {-status} ({signal.strsignal(-status)})")
+        raise WorkerDied(f"exited with status {status}")
+
+    def kill(self) -> None:
+        # Once it has been waited for, its number may belong to another process.
+        if self._process.returncode is None:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+
+    def reap(self) -> None:
+        self._process.wait()
+        os.close(self._lifeline)
+        with self._talking:
+            self._answers.close()
+            with contextlib.suppress(OSError):
+                self._requests.close()

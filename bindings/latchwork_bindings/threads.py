@@ -1,0 +1,114 @@
+"""Runs blocking code beside the event loop.
+
+Stock pools join their threads at exit, so one hung function would hold up the program, and they wake
+the loop once for each result. These threads are daemons, and results that are ready share a wake-up.
+"""
+
+import asyncio
+import contextlib
+import contextvars
+import threading
+from collections import deque
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+from typing import Any
+
+from latchwork_circuits.errors import StateError
+
+IDLE_SECONDS = 30.0
+
+
+class Job:
+    """Await `outcome`. Cancelling it drops the result, and the work too if it has not begun."""
+
+    __slots__ = ("arguments", "ended", "on_end", "outcome", "variables", "work")
+
+    def __init__(
+        self, outcome: asyncio.Future[Any], work: Callable[..., Any], arguments: tuple[Any, ...]
+    ) -> None:
+        self.outcome = outcome
+        self.work = work
+        self.arguments = arguments
+        self.variables = contextvars.copy_context()
+        self.ended = False
+        self.on_end: Callable[[], None] | None = None  # Called on the loop, cancelled or not.
+
+
+class Threads:
+    """A thread for every job that finds none idle; or, if `single`, the same one for all."""
+
+    def __init__(self, *, single: bool = False) -> None:
+        self._single = single
+        self._started = False
+        self._jobs: SimpleQueue[Job | None] = SimpleQueue()
+        # One token for each thread that is free and has not been promised to a job.
+        self._idle: deque[None] = deque()
+        self._ended: deque[tuple[Job, Any, BaseException | None]] = deque()
+        self._waking = False
+
+    def submit(self, work: Callable[..., Any], *arguments: Any) -> Job:
+        job = Job(asyncio.get_running_loop().create_future(), work, arguments)
+        try:
+            self._idle.pop()
+        except IndexError:
+            if not (self._single and self._started):
+                self._start_thread()
+        self._jobs.put(job)
+        return job
+
+    def close(self) -> None:
+        """Each thread ends once the jobs before this are taken. Nothing waits for them."""
+        self._jobs.put(None)
+
+    def _start_thread(self) -> None:
+        try:
+            threading.Thread(target=self._serve, name="latchwork-call", daemon=True).start()
+        except RuntimeError:
+            message = (
+                f"The system gives no more threads, with {threading.active_count()} running. "
+                "Lower the batch's degree, or make the function async."
+            )
+            raise StateError("execution_failure", "NO_THREAD", message) from None
+        self._started = True
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                if not self._run(self._jobs.get(timeout=None if self._single else IDLE_SECONDS)):
+                    self._jobs.put(None)  # For the next thread.
+                    return
+            except Empty:
+                with contextlib.suppress(IndexError):
+                    self._idle.pop()
+                    return
+
+    def _run(self, job: Job | None) -> bool:
+        if job is None:
+            return False
+        result = failure = None
+        if not job.outcome.cancelled():
+            try:
+                result = job.variables.run(job.work, *job.arguments)
+            except BaseException as error:
+                failure = error
+        self._idle.append(None)
+        self._ended.append((job, result, failure))
+        if not self._waking:
+            self._waking = True
+            with contextlib.suppress(RuntimeError):  # The loop has closed, so nobody waits.
+                job.outcome.get_loop().call_soon_threadsafe(self._deliver)
+        return True
+
+    def _deliver(self) -> None:
+        self._waking = False
+        while self._ended:
+            job, result, failure = self._ended.popleft()
+            job.ended = True
+            if job.on_end is not None:
+                job.on_end()
+            if job.outcome.cancelled():
+                continue
+            if failure is None:
+                job.outcome.set_result(result)
+            else:
+                job.outcome.set_exception(failure)

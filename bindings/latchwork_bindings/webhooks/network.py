@@ -1,0 +1,121 @@
+"""Sends one request and reads its response. Redirects and timeouts are the caller's."""
+
+import os
+import resource
+import ssl
+import urllib.request
+from contextvars import ContextVar
+from typing import Any
+from urllib.parse import urlsplit
+
+import aiohttp
+from aiohttp.connector import Connection
+from yarl import URL
+
+from latchwork_bindings.webhooks.messages import ConnectionFailed, Progress, Received, Request
+from latchwork_bindings.webhooks.responses import most_bytes_for
+from latchwork_bindings.webhooks.urls import is_loopback
+
+# Less than servers usually keep an idle connection, so that a request seldom meets their close.
+KEEP_ALIVE_SECONDS = 1.5
+LONGEST_HEADER = 65_536
+
+_progress: ContextVar[Progress] = ContextVar("progress")
+
+
+class _Connector(aiohttp.TCPConnector):
+    """Notes when a request has a connection, since nothing of it can have left before that."""
+
+    async def connect(self, *arguments: Any, **named: Any) -> Connection:
+        progress = _progress.get()
+        if progress.has_left and progress.at_most_once:
+            # aiohttp repeats a GET, PUT or DELETE by itself when the connection drops.
+            raise aiohttp.ServerDisconnectedError
+        connection = await super().connect(*arguments, **named)
+        progress.has_left = True
+        return connection
+
+
+class Network:
+    def __init__(self) -> None:
+        # Some descriptors must stay free for the journal and for functions.
+        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        most_connections = max(descriptors * 3 // 4, 0)
+        self._session = aiohttp.ClientSession(
+            connector=_Connector(limit=most_connections, keepalive_timeout=KEEP_ALIVE_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(),
+            headers={"User-Agent": "Latchwork"},
+            skip_auto_headers=["Content-Type"],
+            max_field_size=LONGEST_HEADER,
+            max_line_size=LONGEST_HEADER,
+        )
+        # aiohttp's own `trust_env` would cost two trips to a thread for each request.
+        self._proxies = urllib.request.getproxies()
+
+    async def send(self, request: Request, progress: Progress) -> Received:
+        _progress.set(progress)
+        try:
+            async with self._session.request(
+                request.method,
+                URL(request.url, encoded=True),
+                headers=request.headers,
+                data=request.body,
+                allow_redirects=False,
+                proxy=self._proxy_for(request.url) if self._proxies else None,
+            ) as response:
+                return await _read(response)
+        except (
+            aiohttp.ClientError,
+            aiohttp.http.HttpProcessingError,
+            OSError,
+            ValueError,
+        ) as error:
+            raise ConnectionFailed(_cause(error)) from None
+
+    async def aclose(self) -> None:
+        await self._session.close()
+
+    def _proxy_for(self, url: str) -> str | None:
+        proxy = self._proxies.get(url.partition(":")[0])
+        if not proxy or is_loopback(url) or urllib.request.proxy_bypass(urlsplit(url).netloc):
+            return None
+        return proxy if "://" in proxy else f"http://{proxy}"
+
+
+async def _read(response: aiohttp.ClientResponse) -> Received:
+    room = most_bytes_for(response.status)
+    is_too_long = not response.content.at_eof() and (response.content_length or 0) > room
+    if is_too_long and response.status < 300:
+        return Received(response.status, response.headers, b"", is_cut=True)
+    chunks = []
+    while room >= 0 and (chunk := await response.content.readany()):
+        chunks.append(chunk)
+        room -= len(chunk)
+    if room < 0 and response.status < 300:
+        chunks.clear()
+    return Received(response.status, response.headers, b"".join(chunks), is_cut=room < 0)
+
+
+def _cause(error: Exception) -> str:
+    """In our own words, since aiohttp's quote the URL, and what the server sent."""
+    if isinstance(error, aiohttp.ClientConnectorCertificateError):
+        reason = getattr(error.certificate_error, "verify_message", "it is not trusted")
+        return f"its certificate was refused ({reason})"
+    if isinstance(error, aiohttp.ClientSSLError | ssl.SSLError):
+        return "no TLS connection could be agreed"
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "the host's name was not found"
+    if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+        return "the proxy cannot be reached, or refused the request"
+    if isinstance(error, OSError) and error.errno:
+        return os.strerror(error.errno).lower()
+    if isinstance(error, aiohttp.ClientConnectorError):
+        return "no connection could be made"
+    if isinstance(error, aiohttp.ClientPayloadError):
+        return "the response's body was cut short or damaged"
+    if isinstance(error, aiohttp.ClientConnectionError | OSError):
+        return "the connection closed before the response came"
+    if isinstance(error, ValueError):
+        return "the URL or a header is not valid"
+    return "the response is not valid HTTP"

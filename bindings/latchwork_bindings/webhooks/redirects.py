@@ -1,0 +1,54 @@
+"""Where a redirect leads, and what may go along."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from urllib.parse import urljoin
+
+from multidict import CIMultiDict
+
+from latchwork_bindings.webhooks.headers import PUBLIC
+from latchwork_bindings.webhooks.messages import Received, Request
+from latchwork_bindings.webhooks.secrets import Redactor
+from latchwork_bindings.webhooks.urls import parse_url
+
+STATUSES = (301, 302, 303, 307, 308)
+MOST_REDIRECTS = 10
+
+
+class NotFollowed(Exception):
+    """Its text says why, as the end of a sentence."""
+
+
+def is_same_party(url: str, other: str) -> bool:
+    """The same origin, or the same host gone over to https."""
+    origin = parse_url(url).origin
+    return parse_url(other).origin in (origin, origin.replace("http://", "https://"))
+
+
+def redirected(
+    request: Request, response: Received, secrets: Iterable[str], *, body_is_secret: bool
+) -> Request:
+    try:
+        url = str(parse_url(urljoin(request.url, response.headers["Location"].replace("\0", ""))))
+    except (KeyError, ValueError):
+        raise NotFollowed("it names no valid http or https URL") from None
+    if request.url.startswith("https:") and url.startswith("http:"):
+        raise NotFollowed("it leads from https to http")
+
+    following = replace(request, url=url, headers=request.headers.copy())
+    # These two say that the work is done and its answer lies elsewhere. After a 301 nothing was
+    # done, so the GET that a browser would send could pass for a success.
+    is_answered = response.status == 303 or (response.status == 302 and request.method == "POST")
+    if is_answered and request.method != "HEAD":
+        following.method, following.body = "GET", None
+        following.headers.popall("Content-Type", None)
+    if not is_same_party(request.url, url):
+        hide = Redactor(secrets).text
+        if hide(url) != url or (body_is_secret and following.body is not None):
+            raise NotFollowed("it would take a secret to another host")
+        following.headers = CIMultiDict(
+            (name, value)
+            for name, value in following.headers.items()
+            if name.lower() in PUBLIC and hide(value) == value
+        )
+    return following

@@ -1,0 +1,187 @@
+"""Makes a request from a webhook's settings, a state's fields and one call's payload."""
+
+import base64
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from urllib.parse import unquote
+
+from multidict import CIMultiDict
+
+from latchwork_bindings.calls import Call
+from latchwork_bindings.setting_checks import METHODS
+from latchwork_bindings.webhooks.headers import set_headers
+from latchwork_bindings.webhooks.messages import Request
+from latchwork_bindings.webhooks.secrets import Redactor, read_secret
+from latchwork_bindings.webhooks.urls import Url, UrlTemplate, form_encoded
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.model import Json, Template
+from latchwork_circuits.templates import compile_template
+from latchwork_circuits.values import as_text, check_limits, decode, encode, kind
+
+DEFAULT_TIMEOUT = 60.0
+STAND_IN_ORIGIN = "https://stand-in.invalid"
+
+_WITHOUT_BODY = ("GET", "HEAD", "DELETE")
+
+
+class Rendering:
+    """The scope of one request's templates. It notes each secret that they read."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.secrets: list[str] = []
+        # A stand-in needs no secrets, so the caller decides whether a missing one is an error.
+        self.missing: list[str] = []
+
+    @cached_property
+    def whole(self) -> Json:
+        return decode(self.call.payload)
+
+    def context(self, section: str) -> Json:
+        return self.call.scope.context(section)
+
+    def secret(self, name: str) -> str:
+        value = read_secret(name)
+        if value is None:
+            self.missing.append(name)
+            return f"stand-in-for-{name}"
+        if value != value.encode(errors="replace").decode():
+            raise DataError("WRONG_TYPE", f"The secret {name} is not UTF-8 text.")
+        self.secrets.append(value)
+        return value
+
+    def evaluate(self, template: Template) -> Json:
+        known = len(self.secrets)
+        try:
+            value = template(self.whole, self)
+        except DataError as error:
+            if len(self.secrets) == known:
+                raise
+            # Other messages quote the values that they are about, cut short or changed.
+            message = "A template that reads a secret failed. The cause is left out, to hide it."
+            if error.code == "PATH_MISSING":
+                message = Redactor(self.secrets).text(error.message)
+            raise DataError(error.code, message) from None
+        # What an expression makes of a secret is as secret as it is.
+        if isinstance(value, str) and len(self.secrets) > known:
+            is_plain = all(secret in value for secret in self.secrets[known:])
+            self.secrets += [] if is_plain else [value]
+        return value
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    request: Request
+    origin: str
+    shown_origin: str  # For messages.
+    body_is_secret: bool
+
+
+class Fields:
+    """`headers` or `query`: an object of templates, or one template that gives an object."""
+
+    def __init__(self, name: str, given: Json) -> None:
+        self._name = name
+        self.is_written = isinstance(given, Mapping)
+        self._templates = {
+            key: compile_template(value, secrets=True)
+            for key, value in (given.items() if self.is_written else [("", given)])
+        }
+
+    def render(self, rendering: Rendering) -> dict[str, Json]:
+        values = {key: rendering.evaluate(each) for key, each in self._templates.items()}
+        if self.is_written:
+            return values
+        if not isinstance(values[""], dict):
+            message = f"A webhook's {self._name} must be an object, but it is {kind(values[''])}."
+            raise DataError("WRONG_TYPE", message)
+        return values[""]
+
+
+class RequestTemplate:
+    """Each layer adds to the ones before it. Raises ValueError."""
+
+    def __init__(self, webhook_id: str | None, layers: list[Mapping[str, Json]]) -> None:
+        merged = {key: value for layer in layers for key, value in layer.items()}
+
+        def each(key: str) -> list[Json]:
+            return [layer[key] for layer in layers if layer.get(key) is not None]
+
+        self.webhook_id = webhook_id
+        self.url_text: str = merged["url"]
+        self.full_response: bool = merged.get("full_response", False)
+        timeout = merged.get("timeout", DEFAULT_TIMEOUT)
+        self.timeout = None if timeout is None else float(timeout)
+        self._url = UrlTemplate(self.url_text, each("path"))
+        method = merged.get("method", "POST")
+        self._method = method if method in METHODS else compile_template(method, secrets=True)
+        self._headers = [Fields("headers", given) for given in each("headers")]
+        self._queries = [Fields("query", given) for given in each("query")]
+        self._sends_payload = "body" not in merged
+        body = merged.get("body")
+        self._body = None if body is None else compile_template(body, secrets=True)
+
+    def render(self, rendering: Rendering) -> Rendered:
+        url, shown_origin = self._render_url(rendering)
+        method = self._render_method(rendering)
+        headers: CIMultiDict[str] = CIMultiDict()
+        if url.login:
+            user, _, password = map(unquote, url.login.partition(":"))
+            token = base64.b64encode(f"{user}:{password}".encode()).decode()
+            rendering.secrets += [token, password or user]
+            headers["Authorization"] = f"Basic {token}"
+        for fields in self._headers:
+            set_headers(headers, fields.render(rendering), written=fields.is_written)
+        if not headers.get("Idempotency-Key"):
+            headers["Idempotency-Key"] = rendering.call.idempotency_key
+
+        known = len(rendering.secrets)
+        body = self._render_body(rendering, method, headers.get("Content-Type"))
+        if body is not None:
+            headers.setdefault("Content-Type", "application/json")
+        request = Request(method, str(url), headers, body, self.webhook_id)
+        return Rendered(request, url.origin, shown_origin, len(rendering.secrets) > known)
+
+    def _render_url(self, rendering: Rendering) -> tuple[Url, str]:
+        whole = None
+        if self._url.whole is not None:
+            whole = rendering.evaluate(self._url.whole)
+            if rendering.missing and "://" not in as_text(whole):
+                whole = STAND_IN_ORIGIN
+        is_secret = bool(rendering.secrets)
+        url = self._url.render(rendering.evaluate, whole)
+        if self._url.whole is not None and any("://" in each for each in rendering.secrets):
+            # A server repeats the path that it was asked for, not the whole URL.
+            parts = (url.path, url.query, *url.path.split("/"), *url.query.split("&"))
+            pieces = [part.partition("=")[2] or part for part in parts]
+            rendering.secrets += [it for it in pieces if len(it) >= 16 and it in as_text(whole)]
+        if self._queries:
+            fields = {k: v for each in self._queries for k, v in each.render(rendering).items()}
+            url = url._replace(query="&".join(filter(None, (url.query, form_encoded(fields)))))
+        return url, "a secret URL" if is_secret else url.origin
+
+    def _render_method(self, rendering: Rendering) -> str:
+        if isinstance(self._method, str):
+            return self._method
+        method = as_text(rendering.evaluate(self._method)).upper()
+        if method not in METHODS:
+            raise DataError("WRONG_TYPE", f"The method must be one of {', '.join(METHODS)}.")
+        return method
+
+    def _render_body(self, rendering: Rendering, method: str, media: str | None) -> bytes | None:
+        is_json = media is None or "json" in media.lower()
+        if self._body is not None:
+            value = rendering.evaluate(self._body)
+            check_limits(value)
+        elif not self._sends_payload or method in _WITHOUT_BODY:
+            return None
+        elif is_json:
+            return rendering.call.payload
+        else:
+            value = rendering.whole
+        if is_json:
+            return encode(value)
+        if isinstance(value, dict) and "x-www-form-urlencoded" in str(media).lower():
+            return form_encoded(value).encode()
+        return as_text(value).encode()

@@ -1,0 +1,48 @@
+"""Answers a request with a test's own function instead of the network."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from multidict import CIMultiDict
+
+from latchwork_bindings.deadlines import Expired
+from latchwork_bindings.outcomes import failure_from, result_text
+from latchwork_bindings.webhooks.messages import (
+    ConnectionFailed,
+    Progress,
+    Received,
+    Request,
+    Response,
+)
+
+StandIn: TypeAlias = Callable[[Request], Any]
+
+
+def stand_in_for(request: Request, stand_ins: Mapping[str, StandIn]) -> StandIn | None:
+    """The one for the webhook's id, or else for the longest start of its URL."""
+    if request.webhook_id is not None and request.webhook_id in stand_ins:
+        return stand_ins[request.webhook_id]
+    starts = [start for start in stand_ins if "://" in start and request.url.startswith(start)]
+    return stand_ins[max(starts, key=len)] if starts else None
+
+
+async def ask(stand_in: StandIn, request: Request, progress: Progress) -> Received:
+    progress.has_left = True
+    try:
+        answer = stand_in(request)
+        if inspect.isawaitable(answer):
+            answer = await answer
+    except ConnectionRefusedError:
+        progress.has_left = False
+        raise ConnectionFailed("connection refused") from None
+    except ConnectionError:
+        raise ConnectionFailed("the connection closed before the response came") from None
+    except TimeoutError:
+        raise Expired from None
+    except Exception as error:
+        raise failure_from(error, stand_in) from None
+    response = answer if isinstance(answer, Response) else Response(body=answer)
+    body = b"" if response.body is None else response.body
+    headers = CIMultiDict((name, str(value)) for name, value in response.headers.items())
+    return Received(response.status, headers, body if type(body) is bytes else result_text(body))
