@@ -1,0 +1,184 @@
+"""What a state and a bind have in common: a function, webhook or circuit, and its handlers."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from latchwork_circuits.definitions import fields as shapes
+from latchwork_circuits.definitions.field_types import ERROR_TYPES
+from latchwork_circuits.definitions.reading import Fields
+from latchwork_circuits.expressions.tree import quote
+from latchwork_circuits.model import Fallback, Handler, Retry
+from latchwork_circuits.templates import is_dynamic, split_template
+
+_TEMPLATES = ("url", "path", "method", "headers", "query", "body")
+_HTTP_TOKEN = r"[-!#$%&'*+.^_`|~0-9A-Za-z]+"
+
+
+@dataclass(frozen=True, slots=True)
+class Known:
+    """The ids that a circuit may name. None for any of them skips that check."""
+
+    functions: Collection[str] | None = None
+    webhooks: Collection[str] | None = None
+    circuits: Collection[str] | None = None
+    generators: Collection[str] | None = None  # The functions that yield items.
+
+
+class Targets:
+    """Checks the ids in one circuit, and notes the circuits among them."""
+
+    def __init__(self, known: Known) -> None:
+        self.known = known
+        self.sub_circuits: set[str] = set()
+
+    def function(self, fields: Fields, *, as_source: bool = False) -> str:
+        generators = self.known.generators
+        function_id = str(fields.get("function_id", ""))
+        if generators is not None and function_id in generators:
+            fields.good["function_id"] = function_id
+            if not as_source:
+                fields.refuse(
+                    "function_id",
+                    f"{quote(function_id)} yields items, so it can only be a batch's `source`",
+                )
+            return function_id
+        fix = "Define it in functions.py with @function, or pass it to the engine"
+        self._check(fields, "function", self.known.functions, fix)
+        if as_source and generators is not None and function_id in (self.known.functions or ()):
+            fields.refuse("function_id", f"{quote(function_id)} must `yield` its items")
+        return function_id
+
+    def webhook(self, fields: Fields) -> str | None:
+        fix = "Add it under [webhooks] in latchwork.toml, or give a `url`"
+        return self._check(fields, "webhook", self.known.webhooks, fix) or None
+
+    def circuit(self, fields: Fields) -> str:
+        fix = "A circuit's id is the name of its file in circuits/, without .json"
+        circuit_id = self._check(fields, "circuit", self.known.circuits, fix)
+        if circuit_id and (self.known.circuits is None or circuit_id in self.known.circuits):
+            self.sub_circuits.add(circuit_id)
+        return circuit_id
+
+    def _check(self, fields: Fields, noun: str, ids: Collection[str] | None, fix: str) -> str:
+        field = f"{noun}_id"
+        if field not in fields.good:
+            return ""
+        given = fields.good[field] = str(fields.get(field))  # Zoho's ids are numbers.
+        if ids is not None and given not in ids:
+            fix = fields.place.report.suggest(given, ids) or f" {fix}"
+            fields.refuse(field, f"there is no {noun} {quote(given)}.{fix}")
+        return given
+
+
+def seconds(fields: Fields, name: str, default: float | None = None) -> float | None:
+    value = fields.get(name, default)
+    return value if value is None or type(value) is int else float(value)
+
+
+def function_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
+    return {
+        "function_id": targets.function(fields),
+        "timeout": seconds(fields, "timeout", 900),
+        **_call_arguments(fields),
+    }
+
+
+def circuit_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
+    return {"circuit_id": targets.circuit(fields), "timeout": seconds(fields, "timeout")}
+
+
+def webhook_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
+    fields.need_one("webhook_id", "url")
+    sound = {name for name in _TEMPLATES if fields.template(name, secrets=True)}
+    if "url" in sound:
+        _check_url(fields)
+    if "method" in sound and not is_dynamic(method := fields.get("method")):
+        fields.good["method"] = method.upper()
+        if not re.fullmatch("[A-Za-z-]+", method):
+            fields.refuse("method", f"{quote(method)} is not an HTTP method, such as GET or POST")
+    if isinstance(headers := fields.get("headers"), dict):
+        for name in headers:
+            if not re.fullmatch(_HTTP_TOKEN, name):
+                fields.at("headers").at(name).refuse("is not a name that a header can have")
+    request = {
+        name: fields.get(name) for name in (*_TEMPLATES, "full_response") if name in fields.good
+    }
+    if "timeout" in fields:
+        request["timeout"] = seconds(fields, "timeout")
+    return {"webhook_id": targets.webhook(fields), "request": request, **_call_arguments(fields)}
+
+
+def _check_url(fields: Fields) -> None:
+    first, *others = split_template(fields.get("url"), secrets=True)
+    if not isinstance(first, str) and not others:
+        return
+    if others and not (isinstance(first, str) and re.match(r"[^/]*//[^/?#]*[/?#]", first)):
+        fields.refuse(
+            "url",
+            "a value cannot be put into the host. Begin with http(s)://host/, "
+            "or make the whole URL one path or expression",
+        )
+    elif not re.match(r"(?i)https?://[^/?#\s]", str(first)):
+        fields.refuse("url", "must begin with http:// or https://, and a host")
+
+
+def _call_arguments(fields: Fields) -> dict[str, Any]:
+    return {
+        "at_most_once": fields.get("at_most_once", False),
+        "fail_when": fields.condition("fail_when"),
+    }
+
+
+def read_handlers(fields: Fields, shape: type) -> list[tuple[Handler, Fields | None]]:
+    """Each handler and the fields of its fallback, whose `next` is for the graph to settle."""
+    handlers = []
+    for handler in fields.parts("on_error", shape):
+        codes = handler.get("error_code")
+        if codes is not None:
+            codes = frozenset(map(str, codes if isinstance(codes, list) else [codes]))
+        fallback = (
+            handler.part("fallback", shapes.FallbackFields) if "fallback" in handler.good else None
+        )
+        built = Handler(
+            error_type=_error_type(handler),
+            error_codes=codes,
+            error_message=handler.get("error_message"),
+            retry=_retry(handler) if "retry" in handler.good else None,
+            fallback=None if fallback is None else _fallback(fallback),
+        )
+        handlers.append((built, fallback))
+    return handlers
+
+
+def _error_type(handler: Fields) -> str | None:
+    given = handler.get("error_type")
+    if given is None:
+        return None
+    if given not in ERROR_TYPES:
+        fix = handler.place.report.suggest(given, ERROR_TYPES) or (
+            f" It must be one of {', '.join(dict.fromkeys(ERROR_TYPES.values()))}. "
+            "To match an exception or a status, use `error_code`"
+        )
+        handler.refuse("error_type", f"unknown error type {quote(given)}.{fix}")
+        return None
+    error_type = handler.good["error_type"] = ERROR_TYPES[given]
+    return None if error_type == "any" else error_type
+
+
+def _retry(handler: Fields) -> Retry:
+    retry = handler.part("retry", shapes.RetryFields)
+    given = {
+        name: seconds(retry, name) if "delay" in name else value
+        for name, value in retry.good.items()
+    }
+    return Retry(**given)  # type: ignore[arg-type]
+
+
+def _fallback(fields: Fields) -> Fallback:
+    return Fallback(
+        next=None,
+        error_path=fields.setter("error_path"),
+        error_selector=fields.template("error_selector"),
+    )

@@ -1,0 +1,174 @@
+"""Checks how states lead to one another, in linear time and without recursion."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from latchwork_circuits.definitions.report import Place, Report
+from latchwork_circuits.expressions.tree import quote
+from latchwork_circuits.limits import MAX_NESTING
+
+END = "End"
+
+
+class Edge:
+    def __init__(self, target: str, place: Place, path: str | None = None) -> None:
+        self.to: str | None = None if target == END else target  # None ends the path.
+        self.place = place
+        self.path = path  # The name of the parallel path that this edge begins.
+
+
+class Vertex:
+    def __init__(self, place: Place, is_start: bool, is_terminal: bool) -> None:
+        self.place, self.is_start, self.is_terminal = place, is_start, is_terminal
+        self.edges: list[Edge] = []
+        self.next: Edge | None = None
+        self.is_unclear = False  # Some edge could not be read, so nothing is inferred from it.
+        self.rank = 0
+
+
+class _Line(NamedTuple):
+    """The main line, or one path of a parallel."""
+
+    name: str
+    join: str | None = None
+    depth: int = 0
+
+
+def check_graph(vertices: Mapping[str, Vertex], report: Report) -> str | None:
+    """Gives the first state. Ranks the states, and cuts each edge from a path to its join."""
+    _check_targets(vertices, report)
+    clear = not any(vertex.is_unclear for vertex in vertices.values())
+    start = _find_start(vertices, report, clear)
+    if start is not None:
+        reached = _check_lines(vertices, start)
+        for name, vertex in vertices.items():
+            if clear and name not in reached:
+                vertex.place.refuse(
+                    f"cannot be reached from {quote(start)}. Point a `next` at it, or remove it"
+                )
+        for rank, name in enumerate(reverse_postorder(start, _successors(vertices))):
+            vertices[name].rank = rank
+    _check_loops(vertices)
+    return start
+
+
+def _successors(vertices: Mapping[str, Vertex]) -> dict[str, list[str]]:
+    return {
+        name: [edge.to for edge in vertex.edges if edge.to is not None]
+        for name, vertex in vertices.items()
+    }
+
+
+def _names(names: Iterable[str], separator: str = ", ") -> str:
+    listed = [*names]
+    return separator.join([*map(quote, listed[:8]), *["…"] * (len(listed) > 8)])
+
+
+def _check_targets(vertices: Mapping[str, Vertex], report: Report) -> None:
+    for vertex in vertices.values():
+        for edge in vertex.edges:
+            if edge.to is None or edge.to in vertices:
+                continue
+            guess = END if edge.to.upper() == "END" else report.guess(edge.to, vertices)
+            fix = f"Did you mean {guess!r}?" if guess else 'Add that state, or write "End"'
+            edge.place.refuse(f"there is no state {quote(edge.to)}. {fix}")
+            # Following the guess keeps one slip from being reported as many.
+            edge.to = None if guess in (END, vertex.place.state) else guess
+
+
+def _find_start(vertices: Mapping[str, Vertex], report: Report, clear: bool) -> str | None:
+    marked = [name for name, vertex in vertices.items() if vertex.is_start]
+    for name in marked[1:]:
+        vertices[name].place.at("start").refuse(f"{quote(marked[0])} is the start too. Keep one")
+    if marked:
+        return marked[0] if len(marked) == 1 else None
+    pointed_to = {to for name, tos in _successors(vertices).items() for to in tos if to != name}
+    free = [name for name in vertices if name not in pointed_to]
+    if len(free) == 1:
+        return free[0]
+    if clear:
+        cause = f"nothing points to any of {_names(free)}" if free else "each is pointed to"
+        report.add(
+            f'cannot tell which state is first, as {cause}. Give one "start": true',
+            next(iter(free or vertices)),
+            "start",
+        )
+    return None
+
+
+def _check_lines(vertices: Mapping[str, Vertex], start: str) -> dict[str, _Line]:
+    """Gives each state that can be reached the line that it belongs to."""
+    lines: dict[str, _Line] = {}
+    # A line is walked to its end before any path, so that the path is what gets the blame.
+    pending: deque[tuple[str, Edge | None, _Line]] = deque()
+    pending.append((start, None, _Line("the main line")))
+    while pending:
+        name, way_in, line = pending.popleft()
+        vertex = vertices[name]
+        if (first := lines.get(name)) is not None:
+            if first is not line and way_in is not None and not vertex.is_terminal:
+                way_in.place.refuse(
+                    f"{quote(name)} belongs to {first.name}, so {line.name} cannot lead to it. "
+                    'A path ends at "End" or at its parallel\'s `next`; to do the same work in '
+                    "both, copy the state or call a circuit"
+                )
+            continue
+        lines[name] = line
+        join = vertex.next.to if vertex.next else None
+        if line.depth == MAX_NESTING and any(edge.path is not None for edge in vertex.edges):
+            vertex.place.refuse(f"parallels are nested more than {MAX_NESTING} deep here")
+        for edge in vertex.edges:
+            if edge.to is None:
+                continue
+            if edge.path is not None:
+                title = f"path {quote(edge.path)} of {quote(name)}"
+                pending.append((edge.to, edge, _Line(title, join, line.depth + 1)))
+            elif edge.to == line.join:
+                edge.to = None
+            else:
+                pending.appendleft((edge.to, edge, line))
+    return lines
+
+
+def _check_loops(vertices: Mapping[str, Vertex]) -> None:
+    onward = {
+        name: [edge.to for edge in vertex.edges if edge.path is None]
+        for name, vertex in vertices.items()
+    }
+    before = defaultdict(list)
+    for name, targets in onward.items():
+        for target in targets if targets and not vertices[name].is_unclear else [None]:
+            before[target].append(name)
+    settled: set[str | None] = set()
+    pending = [*before[None]]
+    while pending:
+        if (name := pending.pop()) not in settled:
+            settled.add(name)
+            pending += before[name]
+    # From a state that cannot end, every edge leads to another such state, and so to a loop.
+    for name in vertices:
+        trail: list[str] = []
+        while name not in settled:
+            settled.add(name)
+            trail.append(name)
+            name = str(onward[name][0])
+        if name in trail:
+            loop = _names([*trail[trail.index(name) :], name], " → ")
+            vertices[name].edges[0].place.refuse(
+                f"the loop {loop} has no way out. Add a branch that leaves it"
+            )
+
+
+def reverse_postorder(start: str, successors: Mapping[str, list[str]]) -> list[str]:
+    """The states in an order where an edge leads backward only if it closes a loop."""
+    order, seen = [], {start}
+    trail = [(start, iter(successors[start]))]
+    while trail:
+        following = next((name for name in trail[-1][1] if name not in seen), None)
+        if following is None:
+            order.append(trail.pop()[0])
+        else:
+            seen.add(following)
+            trail.append((following, iter(successors[following])))
+    return order[::-1]

@@ -1,0 +1,143 @@
+"""A circuit's `input_schema`: checked at load, and never fetching anything."""
+
+from collections.abc import Callable, Hashable, Iterator
+from fractions import Fraction
+from itertools import islice
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema.exceptions import best_match
+from jsonschema_specifications import REGISTRY as STANDARD_SCHEMAS  # type: ignore[import-untyped]
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012, specification_with
+
+from latchwork_circuits.definitions.report import Place
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions import patterns
+from latchwork_circuits.expressions.numbers import NUMBER_TYPES, exact
+from latchwork_circuits.expressions.tree import quote, spell
+from latchwork_circuits.model import Json
+from latchwork_circuits.values import preview
+
+_MOST_TOLD = 10
+
+
+def compile_input_schema(schema: Json, place: Place) -> Callable[[Json], None] | None:
+    dialect: Any = Draft202012Validator
+    if isinstance(schema, dict) and isinstance(schema.get("$schema"), str):
+        dialect = _dialect(schema, place)
+        # With it left in, a `$ref` to the root would go back to the library's own keywords.
+        schema = {key: value for key, value in schema.items() if key != "$schema"}
+    earlier = len(place.report.problems)
+    try:
+        _check_schema(schema, dialect, place)
+    except RecursionError:
+        place.refuse("is nested too deeply to be checked. Move parts of it to $defs")
+    if len(place.report.problems) > earlier:
+        return None
+    validator = validators.extend(dialect, _KEYWORDS)(schema, registry=Registry())  # type: ignore[no-untyped-call]
+
+    def check_input(value: Json) -> None:
+        try:
+            faults = [*map(_describe, islice(validator.iter_errors(value), _MOST_TOLD + 1))]
+        except RecursionError:
+            faults = ["it is nested too deeply to check, or the schema refers to itself forever"]
+        except Unresolvable as error:
+            faults = [f"the schema's reference {quote(error.ref)} leads nowhere"]
+        if faults:
+            faults[_MOST_TOLD:] = ["and more"] * (len(faults) > _MOST_TOLD)
+            raise DataError(
+                "BAD_INPUT", f"the input does not fit `input_schema`: {'; '.join(faults)}"
+            )
+
+    return check_input
+
+
+def _dialect(schema: Json, place: Place) -> Any:
+    try:
+        dialect = validators.validator_for(schema, default=None)  # type: ignore[arg-type]
+    except ValueError:
+        dialect = None
+    if dialect in (None, validators.Draft3Validator):
+        place.at("$schema").refuse("is not JSON Schema draft 4, 6, 7, 2019-09 or 2020-12")
+        return Draft202012Validator
+    return dialect
+
+
+def _check_schema(schema: Json, dialect: Any, place: Place) -> None:
+    checker = dialect(dialect.META_SCHEMA, format_checker=dialect.FORMAT_CHECKER)
+    faults = {
+        tuple((fault := best_match([error])).absolute_path): fault
+        for error in islice(checker.iter_errors(schema), 100)
+    }
+    for steps, fault in faults.items():
+        place.at(*steps).refuse(f"is not valid in a JSON Schema: {_message(fault)}")
+    if faults:
+        return
+    specification = specification_with(dialect.ID_OF(dialect.META_SCHEMA), default=DRAFT202012)
+    root: Resource[Any] = specification.create_resource(schema)
+    pending = [(root, STANDARD_SCHEMAS.resolver_with_root(root))]
+    while pending:
+        resource, resolver = pending.pop()
+        for keyword in ("$ref", "$dynamicRef") if isinstance(resource.contents, dict) else ():
+            reference = resource.contents.get(keyword)
+            if reference is not None and not _leads_to_schema(reference, resolver, checker):
+                place.refuse(
+                    f"the {keyword} {quote(str(reference))} leads to no schema inside this one, "
+                    "and nothing is fetched. Copy what it names into $defs"
+                )
+        pending += [(part, resolver.in_subresource(part)) for part in resource.subresources()]
+
+
+def _leads_to_schema(reference: Json, resolver: Any, checker: Any) -> bool:
+    try:
+        return bool(checker.is_valid(resolver.lookup(reference).contents))
+    except (Unresolvable, ValueError, TypeError, AttributeError):
+        return False
+
+
+def _message(error: ValidationError) -> str:
+    """The library's words, without the whole of a large value in them."""
+    message = error.message
+    if isinstance(error.instance, dict | list) or len(message) > 200:
+        message = message.replace(repr(error.instance), preview(error.instance), 1)
+    return message if len(message) <= 300 else message[:300] + "…"
+
+
+def _describe(error: ValidationError) -> str:
+    return f"{spell('$', tuple(error.absolute_path))}: {_message(error)}"
+
+
+def _multiple_of(_: Any, step: Json, value: Json, schema: Json) -> Iterator[ValidationError]:
+    # In binary, 19.99 is no multiple of 0.01.
+    if type(value) in NUMBER_TYPES and Fraction(exact(value)) % Fraction(exact(step)):
+        yield ValidationError(f"{value} is not a multiple of {step}")
+
+
+def _pattern(_: Any, pattern: str, value: Json, schema: Json) -> Iterator[ValidationError]:
+    try:
+        if type(value) is str and not patterns.matches(value, pattern):
+            yield ValidationError(f"{quote(value)} does not match {quote(pattern)}")
+    except DataError as error:
+        yield ValidationError(error.message)
+
+
+def _unique_items(_: Any, unique: bool, value: Json, schema: Json) -> Iterator[ValidationError]:
+    # The library compares each object with every other.
+    seen: dict[Hashable, int] = {}
+    for index, member in enumerate(value if unique and type(value) is list else ()):
+        if (first := seen.setdefault(_hashable(member), index)) != index:
+            yield ValidationError(f"items {first} and {index} are the same")
+            return
+
+
+def _hashable(value: Json) -> Hashable:
+    if type(value) is dict:
+        return frozenset(zip(value, map(_hashable, value.values()), strict=True))
+    if type(value) is list:
+        return (list, *map(_hashable, value))
+    return (bool, value) if type(value) is bool else exact(value)
+
+
+_KEYWORDS = {"multipleOf": _multiple_of, "pattern": _pattern, "uniqueItems": _unique_items}

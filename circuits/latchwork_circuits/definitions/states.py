@@ -1,0 +1,174 @@
+"""Reads one state into a draft, which becomes a State once the graph is known."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from latchwork_circuits import model
+from latchwork_circuits.definitions import calls
+from latchwork_circuits.definitions import fields as shapes
+from latchwork_circuits.definitions.batches import batch_arguments
+from latchwork_circuits.definitions.calls import Targets
+from latchwork_circuits.definitions.graph import END, Edge, Vertex
+from latchwork_circuits.definitions.reading import Fields, read_typed
+from latchwork_circuits.definitions.report import Place
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions.grammar import parse_path
+from latchwork_circuits.expressions.numbers import NUMBER_TYPES
+from latchwork_circuits.expressions.times import epoch_seconds
+from latchwork_circuits.expressions.tree import quote
+from latchwork_circuits.model import Condition, Json, Scope
+from latchwork_circuits.templates import is_dynamic
+from latchwork_circuits.values import preview
+
+# Late in the year 9999. A longer wait is as good as endless, and this one can still be shown.
+_LAST_TIME = 253_402_000_000
+
+
+class Draft:
+    def __init__(self, name: str, fields: Fields, targets: Targets) -> None:
+        self.name, self.fields = name, fields
+        of_type = fields.get("type")
+        self.vertex = Vertex(
+            fields.place, fields.get("start", False), of_type in ("success", "failure")
+        )
+        self._branches: list[tuple[Condition | None, Edge]] = []
+        self._paths: list[Edge] = []
+        if self.vertex.is_terminal:
+            if fields.get("next", END) != END:
+                fields.refuse("next", f"nothing can follow a {of_type} state. Remove it")
+        elif of_type != "branch" or "next" in fields or "next" in fields.misspelled:
+            self.vertex.next = self._edge(fields, "next")
+        self._class, read_arguments = _KINDS[of_type]
+        self._arguments = read_arguments(fields, targets) | _data_flow(fields)
+        if of_type == "branch":
+            self._read_branches()
+        elif of_type == "parallel":
+            self._read_paths()
+        self._handlers = [
+            (handler, None if fallback is None else self._edge(fallback, "next"))
+            for handler, fallback in calls.read_handlers(fields, shapes.HandlerFields)
+        ]
+
+    def _edge(self, fields: Fields, name: str, path: str | None = None) -> Edge:
+        edge = Edge(fields.get(name, END), fields.at(name), path)
+        self.vertex.edges.append(edge)
+        if name not in fields.good and (name in fields or name in fields.misspelled):
+            self.vertex.is_unclear = True
+        return edge
+
+    def _read_branches(self) -> None:
+        self._check_list("branches", 'Add {"condition": …, "next": …}', self.vertex.next is None)
+        for branch in self.fields.parts("branches", shapes.ChoiceFields):
+            self._branches.append((branch.condition("condition"), self._edge(branch, "next")))
+
+    def _read_paths(self) -> None:
+        self._check_list("paths", 'Add {"name": …, "root": …}', True)
+        names = set()
+        for path in self.fields.parts("paths", shapes.PathFields):
+            name = path.get("name", "")
+            if name in names and "name" in path.good:
+                path.refuse("name", f"another path is named {quote(name)}. Rename one")
+            names.add(name)
+            if path.get("root") in (END, self.fields.get("next", END)):
+                path.refuse("root", "a path needs a state of its own, such as a pass state")
+                del path.good["root"]
+            self._paths.append(self._edge(path, "root", name))
+
+    def _check_list(self, name: str, fix: str, required: bool) -> None:
+        if name not in self.fields.good:
+            self.vertex.is_unclear = True
+        elif required and not self.fields.get(name):
+            self.fields.refuse(name, f"is empty. {fix}")
+
+    def build(self) -> model.State:
+        arguments, follows = self._arguments, self.vertex.next
+        if self._class is model.Branch:
+            arguments["branches"] = tuple((test, edge.to) for test, edge in self._branches)
+            arguments["has_default"] = follows is not None
+        elif self._class is model.Parallel:
+            arguments["paths"] = tuple((edge.path, edge.to) for edge in self._paths)
+        handlers = tuple(
+            replace(handler, fallback=replace(handler.fallback, next=edge.to))
+            if edge and handler.fallback
+            else handler
+            for handler, edge in self._handlers
+        )
+        return self._class(
+            name=self.name,
+            rank=self.vertex.rank,
+            next=follows.to if follows else None,
+            on_error=handlers,
+            **arguments,
+        )
+
+
+def read_state(name: str, given: Json, place: Place, targets: Targets) -> Draft | Vertex:
+    """A draft or, for a state of no known type, as much as can be seen of where it leads."""
+    if fields := read_typed(shapes.STATES, given, place):
+        return Draft(name, fields, targets)
+    given = given if isinstance(given, dict) else {}
+    vertex = Vertex(place, given.get("start") is True, is_terminal=False)
+    vertex.is_unclear = True
+    if isinstance(given.get("next"), str):
+        vertex.edges.append(Edge(given["next"], place.at("next")))
+    return vertex
+
+
+def _data_flow(fields: Fields) -> dict[str, Any]:
+    flow: dict[str, Any] = {
+        name: fields.reader(name)
+        for name in ("input_path", "output_path")
+        if fields.get(name, "$") != "$"
+    }
+    if "parameters" in fields.good:
+        input_path = parse_path(fields.get("input_path")) if flow.get("input_path") else None
+        flow["parameters"] = fields.template("parameters", input_path=input_path)
+    flow["result_selector"] = fields.template("result_selector")
+    if fields.get("result_path", "$") != "$":
+        flow["result_path"] = fields.setter("result_path") or _keep_input
+    return flow
+
+
+def _keep_input(whole: Json, result: Json) -> Json:
+    return whole
+
+
+def _wait_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
+    fields.need_one("duration", "until")
+    duration, until = fields.template("duration"), fields.template("until")
+    if until and not is_dynamic(fields.get("until")):
+        try:
+            epoch_seconds(fields.get("until"))
+        except DataError as error:
+            fields.refuse("until", error.message)
+
+    def wake_time(data: Json, scope: Scope, now: float) -> float:
+        if until:
+            return min(epoch_seconds(until(data, scope)), _LAST_TIME)
+        length = duration(data, scope) if duration else 0
+        if type(length) not in NUMBER_TYPES or length < 0:
+            raise DataError(
+                "WRONG_TYPE", f"duration must be seconds, 0 or more, not {preview(length)}"
+            )
+        return min(now + float(min(length, _LAST_TIME)), _LAST_TIME)
+
+    return {"wake_time": wake_time}
+
+
+def _templates(*names: str) -> Callable[[Fields, Targets], dict[str, Any]]:
+    return lambda fields, targets: {name: fields.template(name) for name in names}
+
+
+_KINDS: dict[str, tuple[type[model.State], Callable[[Fields, Targets], dict[str, Any]]]] = {
+    "pass": (model.Pass, _templates("result")),
+    "branch": (model.Branch, _templates()),
+    "wait": (model.Wait, _wait_arguments),
+    "parallel": (model.Parallel, _templates()),
+    "batch": (model.Batch, batch_arguments),
+    "function": (model.Function, calls.function_arguments),
+    "webhook": (model.Webhook, calls.webhook_arguments),
+    "circuit": (model.SubCircuit, calls.circuit_arguments),
+    "success": (model.Success, _templates()),
+    "failure": (model.Fail, _templates("error_message", "reason", "error_code")),
+}

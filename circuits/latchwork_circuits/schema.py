@@ -1,0 +1,113 @@
+"""The JSON Schema of a circuit, for editors. It cannot see what only loading can, such as a
+state that is missing."""
+
+from typing import Any
+
+from latchwork_circuits.definitions import fields as shapes
+from latchwork_circuits.definitions.reading import adapter, spellings
+from latchwork_circuits.limits import MAX_STATES
+
+_PARTS = {
+    "Settings": shapes.Settings,
+    "Handler": shapes.HandlerFields,
+    "BindHandler": shapes.BindHandlerFields,
+    "Retry": shapes.RetryFields,
+    "Fallback": shapes.FallbackFields,
+    "Choice": shapes.ChoiceFields,
+    "Path": shapes.PathFields,
+    "FileSource": shapes.FileSourceFields,
+    "FunctionSource": shapes.FunctionSourceFields,
+}
+
+
+def _reference(name: str) -> dict[str, Any]:
+    return {"$ref": f"#/$defs/{name}"}
+
+
+def _list_of(name: str) -> dict[str, Any]:
+    return {"type": "array", "items": _reference(name)}
+
+
+def _nested(name: str, owner: type) -> dict[str, Any] | None:
+    """What a field holds, where the loader checks that piece by piece."""
+    return {
+        "on_error": _list_of("BindHandler" if owner in shapes.BINDS.values() else "Handler"),
+        "branches": _list_of("Choice"),
+        "paths": _list_of("Path"),
+        "retry": _reference("Retry"),
+        "fallback": _reference("Fallback"),
+        "bind": _reference("Bind"),
+        "undo": _reference("Bind"),
+        "source": {"anyOf": [_reference("FileSource"), _reference("FunctionSource")]},
+    }.get(name)
+
+
+def _object(shape: type, of_type: str | None = None) -> dict[str, Any]:
+    generated = adapter(shape).json_schema()
+    fields, required = generated["properties"], generated.get("required", [])
+    for name, field in fields.items():
+        field.pop("title", None)
+        if nested := _nested(name, shape):
+            fields[name] = {"description": field["description"], **nested}
+    if of_type is not None:
+        fields["type"] = {"description": shape.__doc__, "const": of_type}
+    properties = {name: fields[name] for name in shape.__annotations__}
+    ways: dict[str, list[str]] = {name: [name] for name in properties}
+    for way, name in spellings(shape).items():
+        if way != name:
+            ways[name].append(way)
+            properties[way] = {**fields[name], "doNotSuggest": True}
+    schema = {
+        "description": shape.__doc__,
+        "type": "object",
+        "properties": properties,
+        "additionalProperties": False,
+        "required": [name for name in required if len(ways[name]) == 1],
+    }
+    either = [
+        {"anyOf": [{"required": [way]} for way in ways[name]]}
+        for name in required
+        if len(ways[name]) > 1
+    ]
+    return schema | ({"allOf": either} if either else {})
+
+
+def _one_by_type(kinds: dict[str, type], description: str) -> dict[str, Any]:
+    # With `if`, an editor reports what is wrong for this type, not why each other one failed.
+    return {
+        "description": description,
+        "type": "object",
+        "required": ["type"],
+        "properties": {"type": {"description": "What it does.", "enum": [*kinds]}},
+        "allOf": [
+            {
+                "if": {"properties": {"type": {"const": name}}, "required": ["type"]},
+                "then": _reference(shape.__name__),
+            }
+            for name, shape in kinds.items()
+        ],
+    }
+
+
+def circuit_schema() -> dict[str, Any]:
+    typed = [*shapes.STATES.items(), *shapes.BINDS.items()]
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "Latchwork circuit",
+        "description": "States by name. Their order does not matter.",
+        "type": "object",
+        "properties": {
+            "$schema": {"description": "Where an editor finds this schema.", "type": "string"},
+            "$circuit": {"description": shapes.Settings.__doc__, **_reference("Settings")},
+        },
+        "propertyNames": {"not": {"pattern": r"^End$|^\$(?!(circuit|schema)$)"}},
+        "additionalProperties": _reference("State"),
+        "minProperties": 1,
+        "maxProperties": MAX_STATES + 2,
+        "$defs": {
+            "State": _one_by_type(shapes.STATES, "One step of the circuit."),
+            "Bind": _one_by_type(shapes.BINDS, "What runs for each item."),
+            **{shape.__name__: _object(shape, name) for name, shape in typed},
+            **{name: _object(shape) for name, shape in _PARTS.items()},
+        },
+    }
