@@ -1,0 +1,70 @@
+"""The command line. Each command is a module, imported only when that command runs."""
+
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from latchwork.cli.process import INTERRUPTED, REFUSED, leave
+from latchwork.cli.streams import PipeClosed, complain
+from latchwork.cli.text import without_passwords
+from latchwork_circuits.errors import LatchworkError
+
+MODULES = {
+    "init": "init",
+    "validate": "validate",
+    "run": "run",
+    "list": "listing",
+    "show": "show",
+    "logs": "logs",
+    "items": "items",
+    "resume": "resume",
+    "retry": "retry",
+    "abort": "abort",
+    "prune": "prune",
+    "export": "export",
+    "schema": "schema",
+}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        if cmd_name not in MODULES:
+            from latchwork_circuits.suggestions import did_you_mean
+
+            ctx.fail(f"No such command {cmd_name!r}.{did_you_mean(cmd_name, MODULES)}")
+        command: click.Command = import_module(f"{__name__}.{MODULES[cmd_name]}").command
+        return command
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="latchwork")
+def commands() -> None:
+    """Run circuits: durable JSON state machines built around batches.
+
+    New here? `latchwork init my-project` makes a project that runs.
+    """
+
+
+def main() -> NoReturn:
+    leave(_exit_status())
+
+
+def _exit_status() -> int:
+    try:
+        return int(commands.main(prog_name="latchwork", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.message = without_passwords(error.message)
+        error.show(sys.stderr)
+        return REFUSED
+    except LatchworkError as error:
+        complain(error)
+        return REFUSED
+    except PipeClosed:
+        return 0
+    except (click.Abort, KeyboardInterrupt):
+        return INTERRUPTED

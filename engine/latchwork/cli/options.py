@@ -1,0 +1,121 @@
+"""What every command takes: the project, the journal and `--json`."""
+
+from __future__ import annotations
+
+import functools
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from latchwork.cli.process import run_async
+from latchwork.cli.streams import Output
+from latchwork.cli.text import shell_word, without_passwords
+from latchwork_circuits.errors import Refused
+
+if TYPE_CHECKING:
+    from latchwork.engine import Engine
+    from latchwork.project import Project
+
+Answer = TypeVar("Answer")
+
+JOURNAL_VARIABLE = "LATCHWORK_JOURNAL"
+
+
+@dataclass(frozen=True, slots=True)
+class Invocation:
+    chosen_project: Path | None
+    journal: str | None
+    as_json: bool
+    output: Output
+
+    @property
+    def directory(self) -> Path:
+        return self.chosen_project or Path()
+
+    def project(self, *, functions: bool = True) -> Project:
+        from latchwork.project import Project
+
+        return Project.load(self.directory, functions=functions)
+
+    def engine(self) -> Engine:
+        """An engine that can run the project's circuits."""
+        from latchwork.engine import Engine
+
+        return Engine.from_project(self.project(), journal=self.journal)
+
+    def reader(self) -> Engine:
+        """An engine that only looks at the journal. It makes none, and runs no project code."""
+        from latchwork.engine import Engine
+
+        return Engine(journal=self.existing_journal())
+
+    def look(self, question: Callable[[Engine], Awaitable[Answer]]) -> Answer:
+        """Opens a `reader` for one question."""
+
+        async def ask() -> Answer:
+            async with self.reader() as engine:
+                return await question(engine)
+
+        return run_async(ask())
+
+    def existing_journal(self) -> str | None:
+        from latchwork.project import default_journal
+
+        location = self.journal or str(default_journal(self.directory))
+        return location if "://" in location or os.path.exists(location) else None
+
+    def locate(self, circuit: str) -> tuple[Invocation, str | Path]:
+        """A CIRCUIT argument as an id or a path, and this invocation in that circuit's project."""
+        from latchwork.project import folder_of
+
+        if Path(circuit).name == circuit:
+            if os.path.isfile(self.directory / "circuits" / f"{circuit}.json"):
+                return self, circuit
+            if not circuit.lower().endswith(".json") and not os.path.isfile(circuit):
+                return self, circuit  # The project tells of it, with the ids that it does have.
+        if not os.path.isfile(circuit):
+            raise Refused(f"{circuit}: there is no such circuit file.")
+        path = Path(circuit)
+        return replace(self, chosen_project=self.chosen_project or folder_of(path)), path
+
+    def suggest(self, *words: str) -> str:
+        """A command to type next, which finds the same project and journal from here."""
+        place = []
+        if self.directory.resolve() != Path.cwd():
+            nearby = self.directory.is_relative_to(Path.cwd())
+            place += ["--project", os.path.relpath(self.directory) if nearby else self.directory]
+        if self.journal and self.journal != os.environ.get(JOURNAL_VARIABLE):
+            place += ["--journal", without_passwords(self.journal)]
+        return " ".join(shell_word(str(word)) for word in ("latchwork", *words, *place))
+
+
+def shared_options(command: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Gives a command an `Invocation` as its first argument. It may return an exit status."""
+
+    @click.option(
+        "--project",
+        type=click.Path(file_okay=False, path_type=Path),
+        metavar="DIR",
+        help="The project's folder.  [default: here]",
+    )
+    @click.option(
+        "--journal",
+        envvar=JOURNAL_VARIABLE,
+        metavar="PATH_OR_URL",
+        help=f"SQLite file or PostgreSQL URL.  [default: ${JOURNAL_VARIABLE}, else .latchwork/]",
+    )
+    @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+    @functools.wraps(command)
+    def with_invocation(
+        project: Path | None, journal: str | None, as_json: bool, **arguments: Any
+    ) -> int | None:
+        context = click.get_current_context()
+        if project and not project.is_dir() and context.info_name != "init":
+            raise Refused(f"--project: there is no folder {project}.")
+        return command(Invocation(project, journal or None, as_json, Output()), **arguments)
+
+    return with_invocation

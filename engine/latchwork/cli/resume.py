@@ -1,0 +1,41 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from latchwork.cli.options import Invocation, shared_options
+from latchwork.cli.streams import say
+
+if TYPE_CHECKING:
+    from latchwork.engine import Engine
+    from latchwork.records import Execution
+
+
+@click.command("resume")
+@click.argument("execution_id", metavar="[ID]", required=False)
+@shared_options
+def command(invocation: Invocation, execution_id: str | None) -> int:
+    """Go on with what a stopped or dead process left.
+
+    Without ID, every such execution goes on. Exit status: as for `run`.
+    """
+    from latchwork.cli.driving import announce, drive
+
+    async def begin(engine: Engine) -> list[Execution]:
+        if execution_id is None:
+            found = sorted(await engine.orphans(), key=lambda orphan: orphan.started_at)
+        else:
+            found = [await engine.get(execution_id, data=False)]
+        for execution in found:
+            announce("Already ended:" if execution.ended else "Resuming", execution)
+        if not found:
+            say("There is nothing to resume.")
+        return found
+
+    if invocation.existing_journal() is None:  # Find that out without making a journal.
+        invocation.look(begin)
+        if invocation.as_json:
+            invocation.output.json([])
+        return 0
+    return drive(invocation, begin, as_list=execution_id is None)

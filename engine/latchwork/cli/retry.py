@@ -1,0 +1,58 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from latchwork.cli.arguments import JSON_METAVAR, read_json
+from latchwork.cli.options import Invocation, shared_options
+from latchwork.cli.streams import say
+from latchwork.cli.text import plain
+
+if TYPE_CHECKING:
+    from latchwork.engine import Engine
+    from latchwork.records import Execution
+
+
+@click.command("retry")
+@click.argument("execution_id", metavar="ID")
+@click.option("--item", "items", metavar="KEY_OR_ID", multiple=True, help="Only these items.")
+@click.option("--patch", metavar=JSON_METAVAR, help="A merge patch for the failed state's input.")
+@click.option("--result", metavar=JSON_METAVAR, help="The result of a call whose reply was lost.")
+@click.option("--latest", is_flag=True, help="Use the circuits as they are now.")
+@shared_options
+def command(
+    invocation: Invocation,
+    execution_id: str,
+    items: tuple[str, ...],
+    patch: str | None,
+    result: str | None,
+    latest: bool,
+) -> int:
+    """Go on with only what did not succeed, as a new execution.
+
+    A failed or aborted execution goes on from where it stopped. Of a partial one, only the items
+    that did not succeed run. Exit status: as for `run`.
+    """
+    from latchwork.cli.driving import drive
+
+    corrections = {
+        name: read_json(f"--{name}", given)
+        for name, given in (("patch", patch), ("result", result))
+        if given is not None
+    }
+
+    async def begin(engine: Engine) -> list[Execution]:
+        left_alone = await engine.not_rerun(execution_id)
+        retry = await engine.start_retry(
+            execution_id, items=items, latest=latest, origin="cli", **corrections
+        )
+        say(f"Retrying {plain(retry.circuit_id)} (execution {retry.id}, after {retry.retry_of})")
+        if left_alone:
+            names = ", ".join(plain(name, 60) for name in left_alone)
+            say(f"These states have run already, and do not run again: {names}")
+        return [retry]
+
+    if invocation.existing_journal() is None:  # Find that out without making a journal.
+        invocation.look(lambda engine: engine.get(execution_id))
+    return drive(invocation, begin)

@@ -1,0 +1,67 @@
+from collections import defaultdict
+from pathlib import Path
+
+import click
+
+from latchwork.cli.options import Invocation, shared_options
+from latchwork.cli.process import REFUSED
+from latchwork.cli.streams import complain, say
+from latchwork.cli.text import counted
+from latchwork_circuits.errors import Problem, Refused
+
+
+@click.command("validate")
+@click.argument("circuits", metavar="[CIRCUIT]...", nargs=-1)
+@shared_options
+def command(invocation: Invocation, circuits: tuple[str, ...]) -> int:
+    """Check circuits, settings, schedules and functions, without running anything.
+
+    CIRCUIT is an id or the path of a file; by default, all of the project's. Exit status: 2 if
+    there is any problem.
+    """
+    problems: list[Problem] = []
+    by_project: dict[Path, list[str | Path]] = defaultdict(list)
+    for circuit in circuits:
+        try:
+            located, id_or_path = invocation.locate(circuit)
+            by_project[located.directory].append(id_or_path)
+        except Refused as refusal:
+            problems += refusal.problems
+    checked = 0
+    for directory, chosen in by_project.items() if circuits else [(invocation.directory, [])]:
+        checked += _check_project(directory, chosen, problems)
+
+    problems = list(dict.fromkeys(problems))
+    if invocation.as_json:
+        invocation.output.json([problem.to_json() for problem in problems])
+    elif problems:
+        complain(Refused(problems))
+        say(f"Found {counted(len(problems), 'problem')}.")
+    else:
+        invocation.output.lines([f"No problems in {counted(checked, 'circuit')}."])
+    return REFUSED if problems else 0
+
+
+def _check_project(directory: Path, chosen: list[str | Path], problems: list[Problem]) -> int:
+    """Adds to `problems`, and gives the number of circuits that it looked at."""
+    from latchwork.project import Project
+
+    project = None
+    # Broken functions must not hide the problems of circuits.
+    for with_functions in (True, False):
+        try:
+            project = Project.load(directory, functions=with_functions)
+            break
+        except Refused as refusal:
+            problems += refusal.problems
+    if project is None:
+        return 0
+    problems += project.validate(chosen or None)
+    if project.settings.schedules:
+        from latchwork.schedules import definitions
+
+        problems += definitions.problems(project.settings, project.circuit_ids())
+    if not chosen and not project.circuit_ids():
+        folder = directory.resolve() / "circuits"
+        problems.append(Problem(f"There is no circuit in {folder}. `latchwork init` makes one."))
+    return len(chosen or project.circuit_ids())
