@@ -1,0 +1,1 @@
+"""Schedules: when they fire (`definitions`, `timetable`) and what a tick does (`scheduler`)."""
