@@ -35,41 +35,49 @@ def load_circuit(
 ) -> Circuit:
     """From JSON text or its parsed form, of a circuit or of its `builder` export."""
     report, targets = Report(file), Targets(known or Known())
+    circuit = None
     with suppress(ReportFull):
-        document = _states_and_settings(source, report)
-        if document is not None and (circuit := _load(circuit_id, document, report, targets)):
-            return circuit
-    raise BadCircuit(report.problems, targets.sub_circuits)
+        try:
+            document = read_document(source, report)
+        except DataError as error:
+            report.add(error.message)
+        else:
+            is_graph = isinstance(document, dict) and isinstance(document.get("nodes"), list)
+            circuit = (_load_graph if is_graph else _load)(circuit_id, document, report, targets)
+    if circuit is None or report.problems:
+        raise BadCircuit(report.problems, targets.sub_circuits)
+    return circuit
 
 
-def _states_and_settings(source: bytes | str | Mapping[str, Json], report: Report) -> Json:
-    try:
-        document = read_document(source, report)
-    except DataError as error:
-        report.add(error.message)
-        return None
+def _load_graph(circuit_id: str, graph: Json, report: Report, targets: Targets) -> Circuit | None:
+    from latchwork_circuits.export.builder import check_edges, read_builder
+
+    document = read_builder(graph, report)
+    circuit = None if document is None else _load(circuit_id, document, report, targets)
+    if circuit is not None and "edges" in graph:
+        check_edges(graph["edges"], circuit, report)
+    return circuit
+
+
+def _misshapen(document: Json) -> str | None:
+    """Why a document is no circuit at all, so that its states are not worth looking at."""
+    shape = 'one flat object of states by name, such as {"First": {"type": "pass"}}'
     if not isinstance(document, dict):
-        report.add(f"a circuit is an object of states by name, not {preview(document)}")
-        return None
-    if isinstance(document.get("format"), str) and "nodes" in document:
-        from latchwork_circuits.export.builder import read_builder
-
-        document = read_builder(document, report)
-        if document is None:
-            return None
-    count = len(document.keys() - {"$circuit", "$schema"})
+        return f"it is {preview(document)}, and a circuit is {shape}"
+    count = len(document) - ("$circuit" in document) - ("$schema" in document)
     if count > MAX_STATES:
-        report.add(f"it has {count:,} states, and {MAX_STATES:,} is the most. Split it in circuits")
-    elif not count:
-        report.add('it has no states. The least is {"First": {"type": "pass"}}')
-    elif isinstance(document.get("type"), str) or isinstance(document.get("StartAt"), str):
-        report.add('a circuit is one flat object of states by name: {"First": {"type": "pass"}}')
-    else:
-        return document
+        return f"it has {count:,} states, and the most is {MAX_STATES:,}. Split it into circuits"
+    if not count:
+        return f"it has no states. A circuit is {shape}"
+    if isinstance(document.get("type"), str) or isinstance(document.get("StartAt"), str):
+        return f"a circuit is {shape}"
     return None
 
 
 def _load(circuit_id: str, document: Json, report: Report, targets: Targets) -> Circuit | None:
+    if fault := _misshapen(document):
+        report.add(fault)
+        return None
     canonical = {key: document.pop(key) for key in ("$schema", "$circuit") if key in document}
     if not isinstance(canonical.get("$schema", ""), str):
         place_of(report, "$schema").refuse("must be text: the address of a schema, for editors")

@@ -2,13 +2,15 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from latchwork_circuits.definitions.report import Place, Report
 from latchwork_circuits.expressions.tree import quote
 from latchwork_circuits.limits import MAX_NESTING
 
 END = "End"
+
+_Key = TypeVar("_Key")
 
 
 class Edge:
@@ -160,7 +162,7 @@ def _check_loops(vertices: Mapping[str, Vertex]) -> None:
             )
 
 
-def reverse_postorder(start: str, successors: Mapping[str, list[str]]) -> list[str]:
+def reverse_postorder(start: _Key, successors: Mapping[_Key, list[_Key]]) -> list[_Key]:
     """The states in an order where an edge leads backward only if it closes a loop."""
     order, seen = [], {start}
     trail = [(start, iter(successors[start]))]

@@ -37,8 +37,16 @@ _SYMBOLS = {
     **dict.fromkeys(("==", "!="), "EQUAL"),
     **dict.fromkeys(("<", "<=", ">", ">=", "in"), "ORDER"),
     **dict.fromkeys("*/%", "TIMES"),
-    **{"+": "PLUS", "-": "MINUS", "||": "_OR", "&&": "_AND", "!": "_NOT", ",": "_COMMA"},
-    **{"(": "_OPEN", ")": "_CLOSE", "[": "_OPEN_LIST", "]": "_CLOSE_LIST"},
+    "+": "PLUS",
+    "-": "MINUS",
+    "||": "_OR",
+    "&&": "_AND",
+    "!": "_NOT",
+    ",": "_COMMA",
+    "(": "_OPEN",
+    ")": "_CLOSE",
+    "[": "_OPEN_LIST",
+    "]": "_CLOSE_LIST",
 }
 _CONSTANTS = {"true": True, "false": False, "null": None}
 _FIXES = {

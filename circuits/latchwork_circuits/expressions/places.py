@@ -68,10 +68,7 @@ def compile_setter(path: Path) -> Setter:
         place: Step = 0
         for reached, step in enumerate(steps):
             child = parent.get(place, {}) if type(parent) is dict else parent[place]
-            if type(child) is dict:
-                fits = type(step) is str
-            else:
-                fits = walk(child, (step,)) is not NOTHING
+            fits = type(step) is str if type(child) is dict else walk(child, (step,)) is not NOTHING
             if not fits:
                 raise _blocked(steps, reached, whole)
             parent[place] = child = child.copy()
