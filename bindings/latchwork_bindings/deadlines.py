@@ -1,6 +1,6 @@
 """Call timeouts, at a fraction of the cost of `asyncio.timeout`.
 
-Calls with the same timeout expire in the order they began, so one queue and one timer serve them all.
+Calls with the same timeout expire in the order they began, so one queue and one timer serve them.
 """
 
 import asyncio

@@ -1,7 +1,7 @@
 """Runs blocking code beside the event loop.
 
-Stock pools join their threads at exit, so one hung function would hold up the program, and they wake
-the loop once for each result. These threads are daemons, and results that are ready share a wake-up.
+Stock pools join their threads at exit, so one hung function would hold up the program, and they
+wake the loop for each result. These threads are daemons, and ready results share a wake-up.
 """
 
 import asyncio

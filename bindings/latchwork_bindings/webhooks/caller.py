@@ -15,8 +15,9 @@ from latchwork_bindings.settings import WebhookSettings
 from latchwork_bindings.webhooks import redirects
 from latchwork_bindings.webhooks.auth import CallFunction, Credentials, Login
 from latchwork_bindings.webhooks.messages import ConnectionFailed, Progress, Received, Request
-from latchwork_bindings.webhooks.rendering import STAND_IN_ORIGIN, Rendering, RequestTemplate
+from latchwork_bindings.webhooks.rendering import STAND_IN_ORIGIN, RequestTemplate
 from latchwork_bindings.webhooks.responses import error_of, pause_of, result_of
+from latchwork_bindings.webhooks.scope import Rendering
 from latchwork_bindings.webhooks.secrets import Redactor, Secrets, missing_secret
 from latchwork_bindings.webhooks.stand_ins import StandIn, ask, stand_in_for
 from latchwork_bindings.webhooks.urls import is_loopback

@@ -3,71 +3,23 @@
 import base64
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from urllib.parse import unquote
 
 from multidict import CIMultiDict
 
-from latchwork_bindings.calls import Call
 from latchwork_bindings.setting_checks import METHODS
 from latchwork_bindings.webhooks.headers import set_headers
 from latchwork_bindings.webhooks.messages import Request
-from latchwork_bindings.webhooks.secrets import Redactor, read_secret
+from latchwork_bindings.webhooks.scope import Rendering, compile_field
 from latchwork_bindings.webhooks.urls import Url, UrlTemplate, form_encoded
 from latchwork_circuits.errors import DataError
-from latchwork_circuits.model import Json, Template
-from latchwork_circuits.templates import compile_template
-from latchwork_circuits.values import as_text, check_limits, decode, encode, kind
+from latchwork_circuits.model import Json
+from latchwork_circuits.values import as_text, check_limits, encode, kind
 
 DEFAULT_TIMEOUT = 60.0
 STAND_IN_ORIGIN = "https://stand-in.invalid"
 
 _WITHOUT_BODY = ("GET", "HEAD", "DELETE")
-
-
-class Rendering:
-    """The scope of one request's templates. It notes each secret that they read."""
-
-    def __init__(self, call: Call) -> None:
-        self.call = call
-        self.secrets: list[str] = []
-        # A stand-in needs no secrets, so the caller decides whether a missing one is an error.
-        self.missing: list[str] = []
-
-    @cached_property
-    def whole(self) -> Json:
-        return decode(self.call.payload)
-
-    def context(self, section: str) -> Json:
-        return self.call.scope.context(section)
-
-    def secret(self, name: str) -> str:
-        value = read_secret(name)
-        if value is None:
-            self.missing.append(name)
-            return f"stand-in-for-{name}"
-        if value != value.encode(errors="replace").decode():
-            raise DataError("WRONG_TYPE", f"The secret {name} is not UTF-8 text.")
-        self.secrets.append(value)
-        return value
-
-    def evaluate(self, template: Template) -> Json:
-        known = len(self.secrets)
-        try:
-            value = template(self.whole, self)
-        except DataError as error:
-            if len(self.secrets) == known:
-                raise
-            # Other messages quote the values that they are about, cut short or changed.
-            message = "A template that reads a secret failed. The cause is left out, to hide it."
-            if error.code == "PATH_MISSING":
-                message = Redactor(self.secrets).text(error.message)
-            raise DataError(error.code, message) from None
-        # What an expression makes of a secret is as secret as it is.
-        if isinstance(value, str) and len(self.secrets) > known:
-            is_plain = all(secret in value for secret in self.secrets[known:])
-            self.secrets += [] if is_plain else [value]
-        return value
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,7 +37,7 @@ class Fields:
         self._name = name
         self.is_written = isinstance(given, Mapping)
         self._templates = {
-            key: compile_template(value, secrets=True)
+            key: compile_field(value)
             for key, value in (given.items() if self.is_written else [("", given)])
         }
 
@@ -115,12 +67,12 @@ class RequestTemplate:
         self.timeout = None if timeout is None else float(timeout)
         self._url = UrlTemplate(self.url_text, each("path"))
         method = merged.get("method", "POST")
-        self._method = method if method in METHODS else compile_template(method, secrets=True)
+        self._method = method if method in METHODS else compile_field(method)
         self._headers = [Fields("headers", given) for given in each("headers")]
         self._queries = [Fields("query", given) for given in each("query")]
         self._sends_payload = "body" not in merged
         body = merged.get("body")
-        self._body = None if body is None else compile_template(body, secrets=True)
+        self._body = None if body is None else compile_field(body)
 
     def render(self, rendering: Rendering) -> Rendered:
         url, shown_origin = self._render_url(rendering)

@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote, urlsplit
 
+from latchwork_bindings.webhooks.scope import split_field
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.model import Json, Template
-from latchwork_circuits.templates import split_template
 from latchwork_circuits.values import as_text, kind
 
 # Stands for a value while the author's text is taken apart. No URL can hold it.
@@ -68,12 +68,12 @@ class UrlTemplate:
 
     def __init__(self, url: str, paths: Sequence[str]) -> None:
         self._templates: list[Template] = []
-        parts = split_template(url.strip(), secrets=True)
+        parts = split_field(url.strip())
         self.whole = parts[0] if len(parts) == 1 and not isinstance(parts[0], str) else None
         self._base = None if self.whole else _written_url(self._with_holes(parts))
         self._paths = []
         for path in filter(None, paths):
-            text = self._with_holes(split_template(path, secrets=True))
+            text = self._with_holes(split_field(path))
             self._paths.append(_encoded(text))
 
     def _with_holes(self, parts: Sequence[str | Template]) -> str:
@@ -110,8 +110,8 @@ def _written_url(text: str) -> Url:
     shape = _SHAPE.fullmatch(text)
     if (shape is None and text.startswith(_HOLE)) or (shape and _HOLE in shape[3]):
         raise ValueError(
-            "A value cannot be part of a URL's host. Write the host out, with a / after it; or make "
-            "the whole url one expression, and put the rest in `path`."
+            "A value cannot be part of a URL's host. Write the host out, with a / after it; or "
+            "make the whole url one expression, and put the rest in `path`."
         )
     if shape and _HOLE in text[max(shape.end(4), shape.end(5)) :]:
         raise ValueError("What follows # in a URL is never sent. Write %23 for a # of your own.")

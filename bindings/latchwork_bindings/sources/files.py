@@ -1,0 +1,92 @@
+"""Finds a source file, and hands it to the reader of its format."""
+
+import os
+import stat
+from collections.abc import Mapping, Sequence
+from io import TextIOWrapper
+from pathlib import Path
+from typing import BinaryIO
+
+from latchwork_bindings.sources.json_files import array_items, line_items
+from latchwork_bindings.sources.pages import Items
+from latchwork_bindings.sources.tables import table_items
+from latchwork_bindings.sources.text import BadFile, as_text, undecodable
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.model import Json
+from latchwork_circuits.suggestions import did_you_mean
+
+FORMATS = {
+    ".csv": "csv",
+    ".txt": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+}
+
+
+def locate(path: str, project_dir: Path, data_dirs: Sequence[str]) -> Path:
+    """The file's real path, after links. Raises DataError if a batch may not read there."""
+    try:
+        found = Path(os.path.realpath(project_dir / path))
+    except ValueError:
+        raise DataError("BAD_SOURCE", f"{path!r} is not a file's name.") from None
+    roots = [project_dir, *(project_dir / os.path.expanduser(each) for each in data_dirs)]
+    if not any(found.is_relative_to(os.path.realpath(root)) for root in roots):
+        raise DataError(
+            "SOURCE_FORBIDDEN",
+            f"{path!r} lies outside the project. To read it, add its folder to data_dirs in "
+            "latchwork.toml.",
+        )
+    own = Path(os.path.realpath(project_dir))
+    if found.is_relative_to(own / ".latchwork") or found in (own / "latchwork.toml", own / ".env"):
+        raise DataError("SOURCE_FORBIDDEN", f"{path!r} is private to the project, and not data.")
+    return found
+
+
+def file_items(
+    path: str, options: Mapping[str, Json], project_dir: Path, data_dirs: Sequence[str]
+) -> Items:
+    found = locate(path, project_dir, data_dirs)
+    try:
+        # Checked before it is opened, since opening a pipe waits for a writer.
+        if not stat.S_ISREG(found.stat().st_mode):
+            raise BadFile(None, "it is a folder or a device, not a file.")
+        with found.open("rb") as file, as_text(file, options.get("encoding")) as text:
+            before = _version(file)
+            try:
+                yield from _items(text, Path(path).suffix.lower(), options)
+            except UnicodeError:
+                raise undecodable(file, text.encoding) from None
+            if _version(file) != before:
+                raise BadFile(None, "it changed while it was read. Try again once it is complete.")
+        return
+    except BadFile as error:
+        line, cause = error.line, error.cause
+    except FileNotFoundError:
+        neighbours = os.listdir(found.parent) if os.access(found.parent, os.R_OK) else []
+        line, cause = None, f"there is no such file.{did_you_mean(found.name, neighbours)}"
+    except OSError as error:
+        line, cause = None, f"it cannot be read ({error.strerror})."
+    raise DataError("BAD_SOURCE", f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
+
+
+def _version(file: BinaryIO) -> tuple[int, int]:
+    status = os.fstat(file.fileno())
+    return status.st_size, status.st_mtime_ns
+
+
+def _items(text: TextIOWrapper, suffix: str, options: Mapping[str, Json]) -> Items:
+    form = options.get("format") or FORMATS.get(suffix, "csv" if "delimiter" in options else None)
+    if form == "json":
+        return array_items(text)
+    if form == "jsonl":
+        return line_items(text, is_declared="format" in options)
+    if form in ("csv", "tsv"):
+        usual = "\t" if form == "tsv" else ","
+        return table_items(text, usual, options.get("delimiter"), options.get("header_line"))
+    raise BadFile(
+        None,
+        'its name does not tell its format. Give the source a "format": csv, tsv, jsonl or json.',
+    )

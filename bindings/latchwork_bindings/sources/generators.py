@@ -1,0 +1,114 @@
+"""Takes a batch's items from a function."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable, Mapping
+from contextlib import aclosing
+from typing import Any
+
+from latchwork_bindings.calls import Call
+from latchwork_bindings.function_calls import FunctionCaller, context_of
+from latchwork_bindings.functions import Registered
+from latchwork_bindings.outcomes import failure_from
+from latchwork_bindings.sources.pages import PAGE_BYTES, PAGE_ITEMS, Items, pages_in_thread
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.model import Json
+from latchwork_circuits.values import decode, from_python
+
+
+async def generator_pages(caller: FunctionCaller, call: Call) -> AsyncGenerator[list[Json], None]:
+    function = caller.function
+    if function.process:
+        message = f"{function.id!r} has process=True, which a batch's source cannot have."
+        raise DataError("BAD_SOURCE", message)
+    leave = await caller.enter_gate() if caller.is_limited else None
+    try:
+        arguments = call.payload, context_of(call)
+        if function.is_async or inspect.isasyncgenfunction(inspect.unwrap(function.target)):
+            pages = _pages_on_loop(caller, _async_items(function, *arguments))
+        else:
+            pages = pages_in_thread(_blocking_items(function, *arguments), caller.clock)
+        async with aclosing(pages):
+            async for page in pages:
+                yield page
+    finally:
+        if leave is not None:
+            leave()
+
+
+def _blocking_items(function: Registered, payload: bytes, context: Any) -> Items:
+    signature, number = function.signature, 0
+    try:
+        for item in _iterable(function, signature.apply(signature.read(payload), context)):
+            yield _copied(function, item, number := number + 1)
+    except GeneratorExit:
+        raise
+    except BaseException as error:
+        raise failure_from(error, function.target) from None
+
+
+async def _async_items(
+    function: Registered, payload: bytes, context: Any
+) -> AsyncGenerator[tuple[Json, int], None]:
+    number = 0
+    source = function.signature.apply(function.signature.read(payload), context)
+    if inspect.isawaitable(source):
+        source = await source
+    if not isinstance(source, AsyncIterable):
+        for item in _iterable(function, source):
+            yield _copied(function, item, number := number + 1)
+        return
+    try:
+        async for item in source:
+            yield _copied(function, item, number := number + 1)
+    finally:
+        if isinstance(source, AsyncGenerator):
+            await source.aclose()
+
+
+async def _pages_on_loop(
+    caller: FunctionCaller, items: AsyncGenerator[tuple[Json, int], None]
+) -> AsyncGenerator[list[Json], None]:
+    async def next_page() -> list[Json]:
+        page, size = [], 0
+        await asyncio.sleep(0)  # The generator may never give the loop a turn.
+        async for item, item_size in items:
+            page.append(item)
+            size += item_size
+            if len(page) >= PAGE_ITEMS or size >= PAGE_BYTES:
+                break
+        return page
+
+    async with aclosing(items):
+        while True:
+            caller.clock.busy += 1
+            with caller.within(None) as deadline:
+                try:
+                    page = await next_page()
+                except BaseException as error:
+                    if deadline.interrupted_by(error):
+                        raise
+                    raise failure_from(error, caller.function.target) from None
+                finally:
+                    caller.clock.busy -= 1
+            if not page:
+                return
+            yield page
+
+
+def _iterable(function: Registered, source: object) -> Iterable[object]:
+    if not isinstance(source, Iterable) or isinstance(source, str | bytes | Mapping):
+        what = "nothing" if source is None else f"a {type(source).__name__}"
+        message = f"The source {function.id!r} returned {what}. It must yield its items."
+        raise DataError("BAD_SOURCE", message)
+    return source
+
+
+def _copied(function: Registered, item: object, number: int) -> tuple[Json, int]:
+    """A copy, since a generator may change one object and yield it again."""
+    try:
+        text = from_python(item)
+    except DataError as error:
+        message = f"Item {number} from {function.id!r} cannot be kept. {error.message}"
+        raise DataError(error.code, message) from None
+    return decode(text), len(text)

@@ -1,0 +1,56 @@
+"""Reads a blocking iterator a page at a time, beside the event loop."""
+
+import threading
+from collections.abc import AsyncGenerator, Generator
+from contextlib import suppress
+from typing import TypeAlias
+
+from latchwork_bindings.clock import Clock
+from latchwork_bindings.threads import Threads
+from latchwork_circuits.model import Json
+
+# Each item comes with roughly its size in bytes.
+Items: TypeAlias = Generator[tuple[Json, int], None, None]
+
+# A page takes a few milliseconds to make, so the loop never waits long for the interpreter's lock.
+PAGE_ITEMS = 1000
+PAGE_BYTES = 1 << 20
+
+
+async def pages_in_thread(items: Items, clock: Clock) -> AsyncGenerator[list[Json], None]:
+    # One thread throughout, since what a generator holds open may be tied to it, as SQLite is.
+    thread = Threads(single=True)
+    stopped = threading.Event()
+
+    def next_page() -> list[Json]:
+        page, size = [], 0
+        for item, item_size in items:
+            page.append(item)
+            size += item_size
+            if len(page) >= PAGE_ITEMS or size >= PAGE_BYTES or stopped.is_set():
+                break
+        return page
+
+    def close() -> None:
+        with suppress(Exception):  # Its items are no longer wanted, so neither is its error.
+            items.close()
+
+    job = None
+    try:
+        while True:
+            clock.busy += 1
+            try:
+                job = thread.submit(next_page)
+                page = await job.outcome
+            finally:
+                clock.busy -= 1
+            if not page:
+                return
+            yield page
+    finally:
+        stopped.set()
+        if job is not None:
+            closed = thread.submit(close).outcome
+            thread.close()
+            if job.ended:  # A generator that hangs must not hold up an abort.
+                await closed

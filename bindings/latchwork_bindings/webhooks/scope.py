@@ -1,0 +1,77 @@
+"""Evaluates a webhook's fields, and notes every secret that goes into them."""
+
+from functools import cached_property
+
+from latchwork_bindings.calls import Call
+from latchwork_bindings.webhooks.secrets import read_secret
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.model import Json, Scope, Template
+from latchwork_circuits.templates import CompiledTemplate, TemplateCompiler
+from latchwork_circuits.values import decode
+
+
+class Rendering:
+    """The scope of one request's templates."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.secrets: list[str] = []
+        # A stand-in needs no secrets, so the caller decides whether a missing one is an error.
+        self.missing: list[str] = []
+
+    @cached_property
+    def whole(self) -> Json:
+        return decode(self.call.payload)
+
+    def context(self, section: str) -> Json:
+        return self.call.scope.context(section)
+
+    def secret(self, name: str) -> str:
+        value = read_secret(name)
+        if value is None:
+            self.missing.append(name)
+            return f"stand-in-for-{name}"
+        if value != value.encode(errors="replace").decode():
+            raise DataError("WRONG_TYPE", f"The secret {name} is not UTF-8 text.")
+        self.secrets.append(value)
+        return value
+
+    def evaluate(self, template: Template) -> Json:
+        return template(self.whole, self)
+
+
+def split_field(text: str) -> list[str | CompiledTemplate]:
+    return _Compiler(secrets=True).split(text)
+
+
+def compile_field(value: Json) -> Template:
+    compiler = _Compiler(secrets=True)
+    template = compiler.compile(value)
+    if compiler.faults:
+        raise compiler.faults[0][1]
+    return template
+
+
+class _Compiler(TemplateCompiler):
+    def split(self, text: str) -> list[str | CompiledTemplate]:
+        parts = super().split(text)
+        for part in parts:
+            if not isinstance(part, str) and part.secrets:
+                part.evaluate = _noting(part.evaluate)
+        return parts
+
+
+def _noting(evaluate: Template) -> Template:
+    """What an expression makes of a secret, such as its upper case, is as secret as it is."""
+
+    def note(data: Json, scope: Scope) -> Json:
+        assert isinstance(scope, Rendering)
+        known = len(scope.secrets)
+        value = evaluate(data, scope)
+        read = scope.secrets[known:]
+        for made in value if isinstance(value, list) else [value]:
+            if isinstance(made, str) and not all(secret in made for secret in read):
+                scope.secrets.append(made)
+        return value
+
+    return note
