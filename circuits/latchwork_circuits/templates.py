@@ -105,7 +105,7 @@ class TemplateCompiler:
             self._place.pop()
 
         def fill(data: Json, scope: Scope) -> Json:
-            filled = value.copy()
+            filled: Json = value.copy()
             for step, template in changing:
                 filled[step] = template(data, scope)
             return filled

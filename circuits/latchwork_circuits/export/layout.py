@@ -6,31 +6,17 @@ of which holds its label, so nothing is drawn over anything else.
 
 import unicodedata
 from collections import defaultdict
-from dataclasses import dataclass, field
 from itertools import pairwise
-from statistics import fmean, median
 from typing import NamedTuple
 
 from latchwork_circuits.definitions.graph import reverse_postorder
 from latchwork_circuits.export.diagram import Arrow, Box, Diagram, one_line
+from latchwork_circuits.export.rows import Spot, align, untangle
 
 TITLE_SIZE, SMALL_SIZE = 14, 11
-_MARGIN, _GAP, _LAYER_GAP = 24, 22, 20
+_MARGIN, _LAYER_GAP = 24, 20
 # Arrows can need spots by the square of the states. Past this, long ones end in a signpost.
 _MOST_SPOTS = 20_000
-
-
-@dataclass(eq=False, slots=True)
-class Spot:
-    layer: int
-    width: float = 0
-    height: float = 0
-    box: Box | None = None
-    x: float = 0  # Of the centre.
-    y: float = 0
-    reach: float = 0  # Half the height of its layer.
-    above: list["Spot"] = field(default_factory=list)
-    below: list["Spot"] = field(default_factory=list)
 
 
 class Route(NamedTuple):
@@ -75,16 +61,15 @@ def lay_out(diagram: Diagram) -> Layout:
     spots = {index: _box_spot(diagram.boxes[index], layer) for index, layer in layers.items()}
     spans = [abs(layers[arrow.source] - layers[arrow.target]) for arrow in diagram.arrows]
     longest = _longest_affordable(spans)
-    routes = []
+    routes: list[Route] = []
     for arrow, span in zip(diagram.arrows, spans, strict=True):
         source, target = spots[arrow.source], spots[arrow.target]
         if not 0 < span <= longest:
             signpost = Box("jump", f"to {diagram.boxes[arrow.target].title}")
             target = spots[len(diagram.boxes) + len(routes)] = _box_spot(signpost, source.layer + 2)
         routes.append(_route(arrow, source, target))
-    rows = _rows(spots)
-    _untangle(rows)
-    _align(rows)
+    rows = untangle(_rows(spots))
+    align(rows)
     return Layout(spots, routes, *_settle(rows))
 
 
@@ -137,51 +122,6 @@ def _rows(spots: dict[int, Spot]) -> list[list[Spot]]:
             rows[spot.layer].append(spot)
             pending += reversed(spot.below)
     return [rows[layer] for layer in sorted(rows)]
-
-
-def _untangle(rows: list[list[Spot]]) -> None:
-    """Sorts each row by where its neighbours are, up and down, so that fewer arrows cross."""
-    for row in rows:
-        for position, spot in enumerate(row):
-            spot.x = (position + 0.5) / len(row)
-    for downward in (True, False, True, False, True):
-        for row in rows if downward else reversed(rows):
-            row.sort(key=lambda s: fmean([n.x for n in (s.above if downward else s.below) or [s]]))
-            for position, spot in enumerate(row):
-                spot.x = (position + 0.5) / len(row)
-
-
-def _align(rows: list[list[Spot]]) -> None:
-    sweeps = 24 if sum(map(len, rows)) < 3_000 else 3
-    for sweep in range(sweeps):
-        for row in reversed(rows) if sweep % 2 else rows:
-            _spread(row, [_wish(spot, sweep, sweeps) for spot in row])
-
-
-def _wish(spot: Spot, sweep: int, sweeps: int) -> float:
-    """Where a spot would like to be: in line with what it came from, and then with both sides."""
-    if sweep < sweeps // 2 or (sweep == sweeps - 1 and spot.box is None):
-        neighbours = spot.below if sweep % 2 and sweep < sweeps - 1 else spot.above
-    else:
-        neighbours = spot.above + spot.below
-    return median([neighbour.x for neighbour in neighbours or [spot]])
-
-
-def _spread(row: list[Spot], wishes: list[float]) -> None:
-    """Puts a row as near to its wishes as order and gaps allow, by pooling those that collide."""
-    offsets = [0.0]
-    for left, right in pairwise(row):
-        offsets.append(offsets[-1] + (left.width + right.width) / 2 + _GAP)
-    pools: list[tuple[float, int]] = []
-    for wish, offset in zip(wishes, offsets, strict=True):
-        total, count = wish - offset, 1
-        while pools and pools[-1][0] / pools[-1][1] > total / count:
-            earlier = pools.pop()
-            total, count = total + earlier[0], count + earlier[1]
-        pools.append((total, count))
-    shifts = (total / count for total, count in pools for _ in range(count))
-    for spot, offset, shift in zip(row, offsets, shifts, strict=True):
-        spot.x = offset + shift
 
 
 def _settle(rows: list[list[Spot]]) -> tuple[float, float]:

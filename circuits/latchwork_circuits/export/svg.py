@@ -4,7 +4,8 @@ from html import escape
 from itertools import pairwise
 
 from latchwork_circuits.export.diagram import Box, draw, one_line
-from latchwork_circuits.export.layout import SMALL_SIZE, TITLE_SIZE, Route, Spot, lay_out, shown
+from latchwork_circuits.export.layout import SMALL_SIZE, TITLE_SIZE, Route, lay_out, shown
+from latchwork_circuits.export.rows import Spot
 from latchwork_circuits.model import Circuit
 
 _INK, _LINE, _ERROR = "#1e293b", "#64748b", "#b91c1c"
@@ -57,8 +58,15 @@ def _ports(spot: Spot) -> dict[Spot, float]:
     ports = {}
     for side in (spot.above, spot.below):
         pitch = min(24, (spot.width - 28) / max(1, len(side)))
-        for position, neighbour in enumerate(sorted(side, key=lambda other: other.x)):
-            ports[neighbour] = spot.x + (position - (len(side) - 1) / 2) * pitch
+        ordered = sorted(side, key=lambda other: other.x)
+        # An arrow in line with the box keeps the middle if there is room, and stays straight.
+        middle = (len(side) - 1) / 2
+        for position, neighbour in enumerate(ordered):
+            fits = max(position, len(side) - 1 - position) * pitch <= spot.width / 2 - 14
+            if fits and abs(neighbour.x - spot.x) < 1:
+                middle = position
+        for position, neighbour in enumerate(ordered):
+            ports[neighbour] = spot.x + (position - middle) * pitch
     return ports
 
 
@@ -88,10 +96,9 @@ def _line(route: Route, ports: dict[Spot, dict[Spot, float]]) -> str:
 
 
 def _rectangle(spot: Spot, style: str, shift: int = 0) -> str:
-    return (
-        f'<rect x="{spot.x - spot.width / 2 + shift:.1f}" y="{spot.y - spot.height / 2 - shift:.1f}"'
-        f' width="{spot.width:.1f}" height="{spot.height:.0f}" {style}/>'
-    )
+    x, y = spot.x - spot.width / 2 + shift, spot.y - spot.height / 2 + shift
+    size = f'width="{spot.width:.1f}" height="{spot.height:.0f}"'
+    return f'<rect x="{x:.1f}" y="{y:.1f}" {size} {style}/>'
 
 
 def _text(text: str, x: float, y: float, size: int, colour: str, weight: int = 400) -> str:

@@ -1,6 +1,7 @@
 """Compiles the tree of an expression to a closure."""
 
 import re
+from collections.abc import Callable
 
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.expressions import numbers, patterns, times
@@ -20,7 +21,11 @@ _LAZY = {
     "secret": ("secret('NAME')", 1),
 }
 # A constant second argument of these is tried at load, with a first one that is always good.
-_TRIALS = {"matches": patterns.matches, "at": times.at, "format_time": times.format_time}
+_TRIALS: dict[str, Callable[[str, str], object]] = {
+    "matches": patterns.matches,
+    "at": times.at,
+    "format_time": times.format_time,
+}
 
 
 class Compiler:

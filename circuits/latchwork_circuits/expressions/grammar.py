@@ -178,7 +178,7 @@ def _structure(tokens: list[_Token]) -> Node:
             raise BadSyntax(_unexpected(token, previous)) from None
         previous = token
     try:
-        return _node(parser.feed_eof())
+        return _node(parser.feed_token(Token("$END", "")))
     except UnexpectedToken:
         raise BadSyntax("it ends too early. Is a value or a closing bracket missing?") from None
 

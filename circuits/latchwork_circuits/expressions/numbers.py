@@ -96,7 +96,7 @@ def total(numbers: list[Number]) -> Number:
 
 
 def rounded(number: Number, places: Number = 0) -> Number:
-    if abs(places) > MAX_DIGITS or places != int(places):
+    if not -MAX_DIGITS <= places <= MAX_DIGITS or places != int(places):
         raise DataError(
             "BAD_ARITHMETIC", f"round() needs a whole number of places, up to {MAX_DIGITS:,}"
         )
