@@ -2,12 +2,10 @@
 
 import base64
 import html
-import json
 import os
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from urllib.parse import quote, quote_plus
 
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.model import Json
@@ -53,32 +51,26 @@ class Secrets:
 
 class Redactor:
     def __init__(self, values: Iterable[str]) -> None:
-        self._spellings = {
-            spelling: len(value) >= DISTINCTIVE_LENGTH
-            for value in values
-            if value.strip()
-            for spelling in _spellings(value)
+        given = {value.strip() for value in values} - {""}
+        self._values = given | {
+            base64.b64encode(value.encode()).decode().rstrip("=")
+            for value in given
+            if len(value) >= DISTINCTIVE_LENGTH
         }
-        self._needles = [encode(spelling)[1:-1] for spelling in self._spellings]
+        # No escaping changes letters and digits, so text without these runs holds no secret.
+        self._runs = {max(re.split("[^0-9A-Za-z]", value), key=len) for value in self._values}
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        return re.compile(
-            "|".join(
-                re.escape(spelling) if self._spellings[spelling] else _as_word(spelling)
-                for spelling in sorted(self._spellings, key=len, reverse=True)
-            )
-        )
+        return re.compile("|".join(map(_pattern_of, sorted(self._values, key=len, reverse=True))))
 
     def text(self, text: str) -> str:
-        if any(spelling in text for spelling in self._spellings):
-            return self._pattern.sub(HIDDEN, text)
-        return text
+        return self._pattern.sub(HIDDEN, text) if any(run in text for run in self._runs) else text
 
     def value(self, value: Json) -> Json:
-        if self._needles:
+        if self._runs:
             text = encode(value)
-            if any(needle in text for needle in self._needles):
+            if any(run.encode() in text for run in self._runs):
                 return self._walk(value)
         return value
 
@@ -91,25 +83,27 @@ class Redactor:
             return {self.text(key): self._walk(each) for key, each in value.items()}
         if value is None or isinstance(value, bool):
             return value
-        return HIDDEN if encode(value).decode() in self._spellings else value
+        return HIDDEN if encode(value).decode() in self._values else value
 
 
-def _as_word(text: str) -> str:
-    return rf"(?:(?<![^\W_])|(?<=%[0-9A-F]{{2}})){re.escape(text)}(?![^\W_])"
+def _pattern_of(value: str) -> str:
+    pattern = "".join(it if it.isascii() and it.isalnum() else _any_escape(it) for it in value)
+    if len(value) >= DISTINCTIVE_LENGTH:
+        return pattern
+    return rf"(?:(?<![^\W_])|(?<=%[0-9A-F]{{2}})){pattern}(?![^\W_])"
 
 
-def _spellings(value: str) -> set[str]:
-    """The ways in which a value comes back: from a header, a URL, a web page or quoted JSON."""
-    in_urls = {quote(value, safe=""), quote(value), quote_plus(value)}
-    in_json = {json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
-    return {
-        value,
-        value.strip(),
-        value.encode().decode("latin-1"),
-        html.escape(value),
-        base64.b64encode(value.encode()).decode(),
-        *in_urls,
-        *(re.sub("%..", lambda match: match[0].lower(), each) for each in in_urls),
-        *in_json,
-        *(each.replace("/", "\\/") for each in in_json),
-    }
+def _any_escape(character: str) -> str:
+    """Matches it as it comes back in a header, a URL, a web page, or JSON within JSON."""
+    number, utf8 = ord(character), character.encode()
+    utf16 = character.encode("utf-16-be").hex(" ", 2).split()
+    forms = [
+        "".join(f"%(?:25)?{byte:02x}" for byte in utf8),
+        "".join(rf"\\{{1,4}}u{unit}" for unit in utf16),
+        f"&#(?:0*{number}|x0*{number:x});",
+        re.escape(html.escape(character)),
+        re.escape(utf8.decode("latin-1")),
+        rf"\\{{0,7}}{re.escape(character)}",
+        *([r"\+"] if character == " " else []),
+    ]
+    return f"(?i:{'|'.join(forms)})"
