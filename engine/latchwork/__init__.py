@@ -1,1 +1,45 @@
 """Latchwork runs circuits: durable JSON state machines built around batches."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from latchwork.engine import Engine, run
+    from latchwork.errors import Conflict, JournalError, LatchworkError, NotFound, Refused
+    from latchwork.records import Execution, Item
+    from latchwork_bindings.functions import Context, Failure, function
+
+__all__ = [
+    "Conflict",
+    "Context",
+    "Engine",
+    "Execution",
+    "Failure",
+    "Item",
+    "JournalError",
+    "LatchworkError",
+    "NotFound",
+    "Refused",
+    "function",
+    "run",
+]
+
+# Names are imported on first use, so that `--help` and worker processes do not load the engine.
+_HOMES = {
+    "latchwork.engine": ("Engine", "run"),
+    "latchwork.errors": ("Conflict", "JournalError", "LatchworkError", "NotFound", "Refused"),
+    "latchwork.records": ("Execution", "Item"),
+    "latchwork_bindings.functions": ("Context", "Failure", "function"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(home), name)
+        raise AttributeError(f"module 'latchwork' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from latchwork_circuits.model import Json
 
@@ -13,6 +13,7 @@ ItemStatus: TypeAlias = Status | Literal["reverted", "not_started"]
 Event: TypeAlias = Literal[
     "entered", "called", "waiting", "log", "retrying", "succeeded", "fallback", "failed", "aborted"
 ]
+ITEM_STATUSES: tuple[str, ...] = (*get_args(Status), "reverted", "not_started")
 ENDED = frozenset({"success", "partial", "failure", "aborted"})
 
 

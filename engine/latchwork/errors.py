@@ -1,0 +1,17 @@
+"""The errors that the engine raises to its caller."""
+
+from latchwork_circuits.errors import LatchworkError, Problem, Refused
+
+__all__ = ["Conflict", "JournalError", "LatchworkError", "NotFound", "Problem", "Refused"]
+
+
+class NotFound(Refused):
+    """There is no such circuit, execution or item."""
+
+
+class Conflict(Refused):
+    """The execution is not in a state that allows this."""
+
+
+class JournalError(LatchworkError):
+    """The journal cannot be read or written. What was committed before is kept."""

@@ -1,0 +1,1 @@
+"""The durable record of executions. `schema` explains the whole model."""

@@ -1,0 +1,56 @@
+"""What the journal needs from a database.
+
+Its SQL is written once, with `?` for parameters. All that differs between databases is here.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Protocol, TypeAlias
+
+Row: TypeAlias = tuple[Any, ...]
+
+
+class Session(Protocol):
+    """One transaction."""
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
+        """Gives the number of rows that it changed."""
+
+    def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
+
+    def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "") -> None:
+        """Inserts many rows. `into` is `table (column, …)`, and `on_conflict` a whole clause."""
+
+    def lock(self, name: str) -> None:
+        """Waits for other write transactions that hold this name, and holds it to the end."""
+
+
+class Database(Protocol):
+    """Errors of the database come out as JournalError."""
+
+    @property
+    def name(self) -> str:
+        """For messages, so it holds no password."""
+
+    @property
+    def types(self) -> Mapping[str, str]:
+        """The words for the placeholders in `schema`."""
+
+    def writing(self) -> AbstractContextManager[Session]:
+        """Used by one thread at a time. It is durable once the block ends."""
+
+    def reading(self) -> AbstractContextManager[Session]:
+        """A snapshot, for any thread."""
+
+    def has_table(self, session: Session, table: str) -> bool: ...
+
+    def close(self) -> None: ...
+
+
+def marks(count: int) -> str:
+    return ",".join("?" * count)
+
+
+def pages(values: Sequence[str]) -> Iterator[Sequence[str]]:
+    """Slices that are short enough for an `IN (…)`."""
+    return (values[start : start + 500] for start in range(0, len(values), 500))

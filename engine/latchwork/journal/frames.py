@@ -1,0 +1,194 @@
+"""Frames and entries: how they are written, and how the machine's reads are answered."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from msgspec import DecodeError, msgpack
+
+from latchwork.errors import JournalError
+from latchwork.journal.database import Row, Session, marks, pages
+from latchwork.machine import addresses, requests
+from latchwork.machine.addresses import below, past
+from latchwork.machine.frames import AnyFrame, BatchFrame, Entry, Frame, PathFrame, is_item
+
+_COLUMNS = "chain, address, level, kind, generation, status, body"
+_REPLACE = """ON CONFLICT (chain, address) DO UPDATE
+    SET generation = excluded.generation, status = excluded.status, body = excluded.body"""
+_PAGE = 500
+# The first test looks idle, but a database uses a partial index only if it sees its condition.
+HAS_STATUS = "status <> 'success' AND status = ?"
+_encode = msgpack.Encoder().encode
+_decode = msgpack.Decoder(AnyFrame).decode
+
+
+def to_rows(chain: str, frames: Iterable[Frame]) -> list[Row]:
+    return [
+        (
+            chain,
+            frame.address,
+            frame.level,
+            "item" if is_item(frame) else "batch" if type(frame) is BatchFrame else "",
+            frame.generation,
+            frame.status,
+            _encode(frame),
+        )
+        for frame in frames
+    ]
+
+
+def from_body(body: bytes) -> Any:
+    try:
+        return _decode(body)
+    except DecodeError as error:
+        message = f"The journal is damaged: a frame cannot be read ({error}). Restore a backup."
+        raise JournalError(message) from error
+
+
+def save(session: Session, chain: str, generation: int, rows: Sequence[Row]) -> None:
+    for changed in pages([row[1] for row in rows] if generation else []):
+        session.execute(
+            f"""INSERT INTO old_frames ({_COLUMNS}, replaced_in) SELECT {_COLUMNS}, ? FROM frames
+                WHERE chain = ? AND generation < ? AND address IN ({marks(len(changed))})""",
+            [generation, chain, generation, *changed],
+        )
+    session.insert(f"frames ({_COLUMNS})", rows, _REPLACE)
+
+
+def save_entries(session: Session, rows: Sequence[Row]) -> None:
+    into = "entries (chain, address, level, generation, key_text, key, value)"
+    session.insert(into, rows, "ON CONFLICT DO NOTHING")
+
+
+def drop_entries(session: Session, chain: str, batch: str) -> None:
+    sql = "DELETE FROM entries WHERE chain = ? AND address > ? AND address < ?"
+    session.execute(sql, [chain, batch, past(batch)])
+
+
+def first_twins(session: Session, chain: str, batch: str) -> tuple[bytes, int, int] | None:
+    found = session.rows(
+        """SELECT key_text, min(address), max(address) FROM entries
+           WHERE chain = ? AND address > ? AND address < ?
+           GROUP BY key_text HAVING count(*) > 1 ORDER BY 2 LIMIT 1""",
+        [chain, batch, past(batch)],
+    )
+    if not found:
+        return None
+    key, first, last = found[0]
+    return key, addresses.last_number(first), addresses.last_number(last)
+
+
+def find(session: Session, chain: str, address: str) -> Any:
+    sql = "SELECT body FROM frames WHERE chain = ? AND address = ?"
+    found = session.rows(sql, [chain, address])
+    return from_body(found[0][0]) if found else None
+
+
+def with_status(session: Session, chain: str, status: str) -> Iterator[AnyFrame]:
+    """In order of address. The status is any but `success`."""
+    start = addresses.ROOT
+    sql = f"""SELECT address, body FROM frames WHERE chain = ? AND {HAS_STATUS} AND address >= ?
+              ORDER BY address LIMIT {_PAGE}"""
+    while page := session.rows(sql, [chain, status, start]):
+        yield from (from_body(body) for _, body in page)
+        start = page[-1][0] + "0"
+
+
+def live(session: Session, chain: str) -> list[AnyFrame]:
+    found = [*with_status(session, chain, "running"), *with_status(session, chain, "waiting")]
+    return sorted(found, key=lambda frame: frame.address)
+
+
+def children(session: Session, chain: str, parent: Frame) -> list[Any]:
+    sql = """SELECT body FROM frames WHERE chain = ? AND address > ? AND address < ? AND level = ?
+             ORDER BY address"""
+    bounds = [chain, parent.address, past(parent.address), parent.level + 1]
+    return [from_body(body) for (body,) in session.rows(sql, bounds)]
+
+
+def large_value(session: Session, chain: str, digest: str) -> bytes:
+    sql = "SELECT body FROM large_values WHERE chain = ? AND digest = ?"
+    if not (found := session.rows(sql, [chain, digest])):
+        raise JournalError("The journal is damaged: a stored value is missing. Restore a backup.")
+    body: bytes = found[0][0]
+    return body
+
+
+def answer(session: Session, chain: str, generation: int, read: requests.Read) -> Any:
+    frame = read.frame
+    match read:
+        case requests.ReadEntries():
+            return _entries(session, chain, read), read.stop
+        case requests.ReadOutcomes():
+            statuses = ("failure", "aborted") if read.frame.failed else ()
+            failed = _ended_as(session, chain, frame, statuses, frame.address, read.most_errors)
+            return _outputs(session, chain, read.frame) if read.results else None, failed
+        case requests.ReadFrame():
+            return find(session, chain, read.address)
+        case requests.ReadChildren():
+            return children(session, chain, frame)
+        case requests.ReadUnsuccessful():
+            statuses = ("partial", "failure", "aborted")
+            return next(iter(_ended_as(session, chain, frame, statuses, read.start, 1)), None)
+        case requests.ReadLastSucceeded():
+            found = session.rows(
+                """SELECT body FROM frames WHERE chain = ? AND address >= ? AND address < ?
+                   AND level = ? AND status IN ('success', 'partial')
+                   ORDER BY address DESC LIMIT 1""",
+                [chain, *_span(frame, read.start, read.stop), frame.level + 1],
+            )
+            return from_body(found[0][0]) if found else None
+    assert isinstance(read, requests.ReadTouchedBatches)
+    sql = """SELECT body FROM frames WHERE chain = ? AND kind = 'batch' AND generation = ?
+             ORDER BY address"""
+    return [from_body(body) for (body,) in session.rows(sql, [chain, generation])]
+
+
+def _span(batch: Frame, start: int, stop: int) -> tuple[str, str]:
+    return below(batch.address, start), below(batch.address, stop)
+
+
+def _entries(session: Session, chain: str, read: requests.ReadEntries) -> list[Entry]:
+    bounds = [chain, *_span(read.frame, read.start, read.stop), read.frame.level + 1]
+    where = "e.chain = ? AND e.address >= ? AND e.address < ? AND e.level = ?"
+    if not read.with_frames:
+        sql = f"SELECT key, value FROM entries e WHERE {where} ORDER BY address"
+        rows = session.rows(sql, bounds)
+        if len(rows) != read.stop - read.start:
+            raise JournalError("The journal is damaged: items are missing. Restore a backup.")
+        return [Entry(index, *row) for index, row in enumerate(rows, read.start)]
+    sql = f"""SELECT e.address, e.key, e.value, f.body FROM entries e
+              LEFT JOIN frames f ON f.chain = e.chain AND f.address = e.address
+              WHERE {where} AND coalesce(f.status, '') <> 'success' ORDER BY e.address"""
+    return [
+        Entry(addresses.last_number(address), key, value, body and from_body(body))
+        for address, key, value, body in session.rows(sql, bounds)
+    ]
+
+
+def _ended_as(
+    session: Session,
+    chain: str,
+    parent: Frame,
+    statuses: Iterable[str],
+    start: str,
+    most: int | None,
+) -> list[Any]:
+    sql = f"""SELECT address, body FROM frames WHERE chain = ? AND {HAS_STATUS}
+              AND address >= ? AND address < ? AND level = ? ORDER BY address"""
+    sql += "" if most is None else f" LIMIT {most}"
+    bounds = [start, past(parent.address), parent.level + 1]
+    found = [row for status in statuses for row in session.rows(sql, [chain, status, *bounds])]
+    return [from_body(body) for _, body in sorted(found)[:most]]
+
+
+def _outputs(session: Session, chain: str, batch: BatchFrame) -> list[bytes]:
+    outputs = [b"null"] * batch.total
+    sql = """SELECT body FROM frames WHERE chain = ? AND address >= ? AND address < ?
+             AND level = ?"""
+    for start in range(0, batch.total, _PAGE * 4):
+        span = _span(batch, start, start + _PAGE * 4)
+        for (body,) in session.rows(sql, [chain, *span, batch.level + 1]):
+            item: PathFrame = from_body(body)
+            if item.done and item.item is not None and item.output is not None:
+                outputs[item.item.index] = item.output
+    return outputs

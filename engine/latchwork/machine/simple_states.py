@@ -1,0 +1,57 @@
+"""The states that do no work: pass, branch, wait, success and failure."""
+
+from latchwork.machine import flow
+from latchwork.machine.core import Machine
+from latchwork.machine.frames import PathFrame
+from latchwork.machine.scope import select
+from latchwork_circuits.errors import DataError, StateError
+from latchwork_circuits.model import Branch, Fail, Pass, Success, Template, Wait
+from latchwork_circuits.values import as_text
+
+
+def run_pass(machine: Machine, frame: PathFrame, state: Pass) -> None:
+    result = frame.data
+    if state.result is not None or state.input_path is not None:
+        value, scope = select(machine, frame, state)
+        result = machine.packer.pack(value if state.result is None else state.result(value, scope))
+    flow.finish(machine, frame, state, result)
+
+
+def run_branch(machine: Machine, frame: PathFrame, state: Branch) -> None:
+    selected, scope = select(machine, frame, state)
+    for condition, target in state.branches:
+        if condition(selected, scope):
+            flow.hand_on(machine, frame, state, target, selected)
+            return
+    if not state.has_default:
+        raise DataError("NO_BRANCH", "no condition is true, and the state has no `next` as default")
+    flow.hand_on(machine, frame, state, state.next, selected)
+
+
+def run_wait(machine: Machine, frame: PathFrame, state: Wait) -> None:
+    selected, scope = select(machine, frame, state)
+    if frame.phase == "wait":
+        flow.hand_on(machine, frame, state, state.next, selected)
+        return
+    frame.wake_at = state.wake_time(selected, scope, machine.now)
+    frame.phase = "wait"
+    machine.record(frame, "waiting", frame.wake_at)
+    flow.sleep(machine, frame)
+
+
+def run_success(machine: Machine, frame: PathFrame, state: Success) -> None:
+    flow.hand_on(machine, frame, state, None, select(machine, frame, state)[0])
+
+
+def run_failure(machine: Machine, frame: PathFrame, state: Fail) -> None:
+    frame.phase = "gave_up"
+    selected, scope = select(machine, frame, state)
+
+    def render(template: Template | None, default: str) -> str:
+        return default if template is None else as_text(template(selected, scope))
+
+    reason = render(state.reason, "")
+    message = render(state.error_message, reason or f"reached the failure state {state.name!r}")
+    raise StateError(
+        "execution_failure", render(state.error_code, "FAILURE_STATE"), message, reason
+    )

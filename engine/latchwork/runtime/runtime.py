@@ -1,0 +1,226 @@
+"""The executions that this process has in memory, and those that its callers wait for."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Protocol
+
+from msgspec import msgpack
+
+from latchwork.errors import JournalError, LatchworkError
+from latchwork.journal import frames, views
+from latchwork.journal.executions import ExecutionRow, Launch
+from latchwork.journal.journal import Journal
+from latchwork.journal.ownership import Claim
+from latchwork.machine import interpreter
+from latchwork.machine.core import Setting, Tally
+from latchwork.machine.frames import Plan
+from latchwork.machine.packing import Packer
+from latchwork.records import iso, moment
+from latchwork.runtime.definitions import load_pinned
+from latchwork.runtime.run import Run, Services
+from latchwork_bindings.clock import Clock
+from latchwork_bindings.outside import Outside
+from latchwork_circuits.loading import Known
+from latchwork_circuits.model import Circuit, Json
+
+_DEFINITIONS_KEPT = 200
+_log = logging.getLogger("latchwork")
+_decode_plan = msgpack.Decoder(Plan).decode
+
+
+class Steward(Protocol):
+    """Decides which process drives what, and tells a runtime what other processes did."""
+
+    async def start(self, launch: Launch) -> tuple[str, ExecutionRow | None]:
+        """Admits it and sees that it is driven. Gives what `Launch.enter` gave."""
+
+    async def abort(self, execution_id: str) -> None: ...
+
+    async def orphans(self) -> list[str]:
+        """Unfinished executions that no living process will drive, oldest first."""
+
+    async def serve(self) -> None:
+        """From now on, drives any execution that is due and has nobody else."""
+
+    def nudge(self) -> None:
+        """Something in the journal may be due, or someone has begun to wait."""
+
+    def released(self, row: ExecutionRow) -> None:
+        """A run has let its execution go, until `row.wake_at`."""
+
+    def stranded(self, execution_id: str, token: str) -> None:
+        """A run broke down, and the journal still has its token."""
+
+    async def stop(self) -> None:
+        """Takes on no more work."""
+
+    async def close(self) -> None:
+        """Leaves what this process had to others."""
+
+
+class Runtime:
+    steward: Steward
+
+    def __init__(
+        self,
+        journal: Journal,
+        outside: Outside,
+        clock: Clock,
+        known: Callable[[], Known],
+        context: Mapping[str, Json],
+    ) -> None:
+        self.journal = journal
+        self.clock = clock
+        self.context = {"portal": {}, "requestor": {}, **context}
+        self.runs: dict[str, Run] = {}
+        self.watchers: dict[str, set[asyncio.Future[ExecutionRow | None]]] = {}
+        self.stopping = False
+        self._known = known
+        self._services = Services(journal, outside, clock, lambda: self.steward.nudge())
+        self._circuits: dict[str, Mapping[str, Circuit]] = {}
+        self._drivers: set[asyncio.Task[None]] = set()
+
+    def remember(self, digest: str, circuits: Mapping[str, Circuit]) -> Mapping[str, Circuit]:
+        self._circuits[digest] = circuits
+        if len(self._circuits) > _DEFINITIONS_KEPT:
+            del self._circuits[next(iter(self._circuits))]
+        return circuits
+
+    def circuits_of(self, row: ExecutionRow) -> Mapping[str, Circuit]:
+        if (circuits := self._circuits.get(row.definitions)) is not None:
+            return circuits
+        body = self.journal.read_now(partial(views.pinned, digest=row.definitions))
+        return self.remember(row.definitions, load_pinned(body, self._known()))
+
+    def packer_for(self, chain: str) -> Packer:
+        # A stored part never changes, so reading one on demand keeps the machine deterministic.
+        return Packer(
+            lambda digest: self.journal.read_now(
+                partial(frames.large_value, chain=chain, digest=digest)
+            )
+        )
+
+    def drive(self, claim: Claim) -> asyncio.Task[None]:
+        """The task ends when the execution has ended, must wait, or was let go."""
+        row = claim.row
+        assert row.token is not None
+        if (replaced := self.runs.pop(row.id, None)) is not None:
+            replaced.lose()
+        try:
+            run = self.runs[row.id] = self._load(claim)
+        except Exception as fault:
+            self._break_down(row.id, row.token, fault)
+            return asyncio.create_task(asyncio.sleep(0))
+        if self.stopping:
+            run.leave()
+        driver = asyncio.create_task(self._see_through(run))
+        self._drivers.add(driver)
+        driver.add_done_callback(self._drivers.discard)
+        return driver
+
+    async def until_ended(self, execution_id: str) -> ExecutionRow | None:
+        """Gives its last row, if it was this process that ended it."""
+        ended: asyncio.Future[ExecutionRow | None] = asyncio.get_running_loop().create_future()
+        watchers = self.watchers.setdefault(execution_id, set())
+        watchers.add(ended)
+        if execution_id not in self.runs:
+            self.steward.nudge()
+        try:
+            return await ended
+        finally:
+            watchers.discard(ended)
+            if not watchers and self.watchers.get(execution_id) is watchers:
+                del self.watchers[execution_id]
+
+    def announce(self, execution_id: str, outcome: ExecutionRow | Exception | None) -> bool:
+        """Tells those who wait for it that it has ended, or cannot go on. False if none does."""
+        waiting = [it for it in self.watchers.pop(execution_id, ()) if not it.done()]
+        for watcher in waiting:
+            if isinstance(outcome, Exception):
+                watcher.set_exception(outcome)
+            else:
+                watcher.set_result(outcome)
+        return bool(waiting)
+
+    def reconcile(self, runs: Mapping[str, Run], driven: Mapping[str, tuple[str, int]]) -> None:
+        """Acts on `ownership.driven_by`, as read after these runs were in memory."""
+        for execution_id, run in runs.items():
+            token, aborting = driven.get(execution_id, (None, 0))
+            if token == run.token:
+                if aborting:
+                    run.abort()
+            elif run.row.token is not None:  # It is not simply letting go.
+                run.lose()
+
+    async def close(self, grace: float) -> None:
+        self.stopping = True
+        for run in self.runs.values():
+            run.stopping = True
+        await self.steward.stop()
+        calls = [call for run in self.runs.values() for call in run.calls_in_flight()]
+        if calls and grace > 0:
+            await asyncio.wait(calls, timeout=grace)
+        for run in self.runs.values():
+            run.leave()
+        while self._drivers:
+            await asyncio.wait(self._drivers)
+        with suppress(JournalError):  # Others will find that this process is gone.
+            await self.steward.close()
+        for execution_id in list(self.watchers):
+            message = f"The engine was closed before {execution_id} ended. It can be resumed."
+            self.announce(execution_id, LatchworkError(message))
+        await self._services.outside.aclose()
+
+    def _load(self, claim: Claim) -> Run:
+        row = claim.row
+        circuits = {} if row.aborting else self.circuits_of(row)
+        context = self.context | {"execution": _execution_context(row, circuits)}
+        plan = _decode_plan(row.plan)
+        setting = Setting(
+            row.id, row.chain, row.generation, row.circuit_id, row.input, plan, circuits, context
+        )
+        tally = Tally(row.total, row.succeeded, row.failed, row.reverted)
+        machine = interpreter.restore(setting, self.packer_for(row.chain), tally, claim.live)
+        if not row.aborting:
+            interpreter.set_going(machine, claim.root, self.clock.now())
+        return Run(row, machine, self._services)
+
+    async def _see_through(self, run: Run) -> None:
+        row = run.row
+        try:
+            kept = await run.drive()
+        except Exception as fault:
+            self._break_down(row.id, run.token, fault)
+            return
+        finally:
+            if self.runs.get(row.id) is run:
+                del self.runs[row.id]
+        if not kept:
+            self.steward.nudge()
+        elif row.ended_at is not None:
+            self.announce(row.id, row)
+        else:
+            self.steward.released(row)
+
+    def _break_down(self, execution_id: str, token: str, fault: Exception) -> None:
+        if not self.announce(execution_id, fault):
+            unexpected = None if isinstance(fault, LatchworkError) else fault
+            _log.error("%s cannot go on for now: %s", execution_id, fault, exc_info=unexpected)
+        self.steward.stranded(execution_id, token)
+
+
+def _execution_context(row: ExecutionRow, circuits: Mapping[str, Circuit]) -> Json:
+    circuit = circuits.get(row.circuit_id)
+    return {
+        "id": row.id,
+        "name": row.name,
+        "description": circuit and circuit.description,
+        "type": "retry" if row.retry_of else "background" if row.parent_id else "live",
+        "origin": row.origin,
+        "start_time": iso(moment(row.started_at)),
+        "meta": {"key": row.key, "retry_of": row.retry_of},
+        "parent_execution": row.parent_id and {"id": row.parent_id},
+    }

@@ -1,0 +1,240 @@
+"""Finds this process's work in a SQLite journal, by looking at it in rounds."""
+
+import asyncio
+import logging
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from time import monotonic
+
+from msgspec.structs import replace
+
+from latchwork.errors import JournalError
+from latchwork.journal import ownership
+from latchwork.journal.database import Session
+from latchwork.journal.executions import ExecutionRow, Launch
+from latchwork.journal.ownership import Claim
+from latchwork.runtime.aborts import abort_family
+from latchwork.runtime.presence import Presence
+from latchwork.runtime.runtime import Runtime
+
+_BUSY_ROUND, _IDLE_ROUND = 0.1, 0.5  # Seconds between looks for what other processes did.
+_CLAIMS_PER_ROUND = 200
+_MOST_RUNS = 10_000
+_AFTER_BREAKDOWN = 5.0
+_log = logging.getLogger("latchwork")
+
+
+@dataclass(frozen=True, slots=True)
+class _Survey:
+    driven: dict[str, tuple[str, int]]
+    watched: dict[str, str | None]  # The owner of each that has not ended.
+    owners: list[str]
+    upcoming: list[tuple[str, float]]
+
+
+class LocalSteward:
+    def __init__(self, runtime: Runtime, journal_file: Path | None) -> None:
+        self._runtime = runtime
+        self._journal = runtime.journal
+        self._clock = runtime.clock
+        self._presence = Presence(journal_file)
+        self._owner = self._presence.owner
+        self._is_shared = journal_file is not None
+        self._registered = False
+        self._serving = False
+        self._stranded: dict[str, str] = {}
+        self._nudged = asyncio.Event()
+        self._rounds: asyncio.Task[None] | None = None
+        self._alarm: asyncio.Task[None] | None = None
+        self._alarm_time = math.inf
+
+    async def start(self, launch: Launch) -> tuple[str, ExecutionRow | None]:
+        self._arrive()
+        owned = Launch(
+            replace(launch.row, owner=self._owner), launch.definitions, launch.large_values
+        )
+
+        def admit(session: Session) -> tuple[str, ExecutionRow | None, Claim | None]:
+            self._register(session)
+            execution_id, row = owned.enter(session, ownership.new_token())
+            driven = row is not None and row.token is not None
+            # The run changes its row as it goes, so it gets a copy.
+            return (
+                execution_id,
+                row,
+                ownership.load(session, replace(row)) if row and driven else None,
+            )
+
+        admitted = self._journal.write(admit)
+        # It is driven even if the caller stops waiting.
+        admitted.add_done_callback(self._drive_admitted)
+        execution_id, row, _ = await asyncio.shield(admitted)
+        return execution_id, row
+
+    async def abort(self, execution_id: str) -> None:
+        await abort_family(self._runtime, execution_id, self._presence.is_alive, self._seize)
+
+    async def orphans(self) -> list[str]:
+        unfinished = await self._journal.read(ownership.unfinished)
+        owners = {owner for _, owner in unfinished}
+        alive = {owner for owner in owners if owner and self._presence.is_alive(owner)}
+        return [execution_id for execution_id, owner in unfinished if owner not in alive]
+
+    async def serve(self) -> None:
+        self._serving = True
+        self.nudge()
+
+    def nudge(self) -> None:
+        if self._runtime.stopping:
+            return
+        self._begin_rounds()
+        if not self._nudged.is_set():
+            self._clock.busy += 1
+            self._nudged.set()
+
+    def released(self, row: ExecutionRow) -> None:
+        assert row.wake_at is not None
+        self._set_alarm(row.wake_at)
+
+    def stranded(self, execution_id: str, token: str) -> None:
+        self._stranded[execution_id] = token
+        self._begin_rounds()
+
+    async def stop(self) -> None:
+        tasks = [task for task in (self._rounds, self._alarm) if task is not None]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        if self._nudged.is_set():
+            self._clock.busy -= 1
+
+    async def close(self) -> None:
+        try:
+            if self._rounds is not None and self._is_shared:
+                release = partial(ownership.release_all, owner=self._owner, now=self._clock.now())
+                await self._journal.write(release)
+        finally:
+            self._presence.depart()
+
+    def _arrive(self) -> None:
+        self._presence.arrive()
+        self._begin_rounds()
+
+    def _register(self, session: Session) -> None:
+        if not self._registered:
+            ownership.register(session, self._owner)
+
+    def _drive_admitted(
+        self, admitted: asyncio.Future[tuple[str, ExecutionRow | None, Claim | None]]
+    ) -> None:
+        if admitted.exception() is None:
+            self._registered = True
+            if (claim := admitted.result()[2]) is not None:
+                self._runtime.drive(claim)
+
+    async def _seize(self, execution_id: str) -> Claim | None:
+        self._arrive()
+
+        def seize(session: Session) -> Claim | None:
+            self._register(session)
+            return ownership.claim(session, execution_id, self._owner, force=True)
+
+        return await self._journal.write(seize)
+
+    def _begin_rounds(self) -> None:
+        if self._rounds is None and not self._runtime.stopping:
+            self._rounds = asyncio.create_task(self._make_rounds())
+
+    def _set_alarm(self, moment: float) -> None:
+        if moment >= self._alarm_time or self._runtime.stopping:
+            return
+        if self._alarm is not None:
+            self._alarm.cancel()
+        self._alarm_time, self._alarm = moment, asyncio.create_task(self._ring(moment))
+
+    async def _ring(self, moment: float) -> None:
+        await self._clock.sleep_until(moment)
+        self._alarm_time, self._alarm = math.inf, None
+        self.nudge()
+
+    async def _make_rounds(self) -> None:
+        runtime, last_fault, took = self._runtime, "", 0.0
+        while True:
+            pause = _BUSY_ROUND if runtime.runs or runtime.watchers else _IDLE_ROUND
+            with suppress(TimeoutError):
+                async with asyncio.timeout(max(pause, min(10 * took, 1))):
+                    await self._nudged.wait()
+            if not self._nudged.is_set():
+                if not (self._is_shared or self._stranded):
+                    continue
+                self._clock.busy += 1
+            self._nudged.clear()
+            began = monotonic()
+            try:
+                await self._round()
+                last_fault = ""
+            except JournalError as fault:
+                told = [runtime.announce(it, fault) for it in list(runtime.watchers)]
+                if not any(told) and str(fault) != last_fault:
+                    _log.error("%s", fault)
+                last_fault = str(fault)
+            finally:
+                self._clock.busy -= 1
+            took = monotonic() - began
+
+    async def _round(self) -> None:
+        runtime = self._runtime
+        runs = dict(runtime.runs)
+        watched = [it for it in runtime.watchers if it not in runs]
+        survey = await self._journal.read(partial(self._survey, watched=watched))
+        runtime.reconcile(runs, survey.driven)
+        for execution_id in watched:
+            if execution_id not in survey.watched:
+                runtime.announce(execution_id, None)
+        others = {*survey.owners, *survey.watched.values()}
+        dead = [owner for owner in others if owner and not self._presence.is_alive(owner)]
+        adopted = [it for it, owner in survey.watched.items() if owner is None or owner in dead]
+        now = self._clock.now()
+        room = _MOST_RUNS - len(runtime.runs)
+        due = [it for it, wake_at in survey.upcoming if wake_at <= now][: max(room, 0)]
+        if dead or adopted or due or self._stranded:
+            await self._take_over(dead, adopted, due)
+        elif later := [wake_at for _, wake_at in survey.upcoming if wake_at > now]:
+            self._set_alarm(min(later))
+
+    def _survey(self, session: Session, watched: list[str]) -> _Survey:
+        upcoming = ownership.soonest(session, self._owner, _CLAIMS_PER_ROUND)
+        if self._serving:
+            upcoming += ownership.soonest(session, None, _CLAIMS_PER_ROUND)
+        return _Survey(
+            ownership.driven_by(session, self._owner),
+            ownership.owners_of(session, watched),
+            ownership.owners(session) if self._serving else [],
+            upcoming,
+        )
+
+    async def _take_over(self, dead: list[str], adopted: list[str], due: list[str]) -> None:
+        self._presence.arrive()
+        now, stranded = self._clock.now(), dict(self._stranded)
+
+        def take(session: Session) -> list[Claim | None]:
+            self._register(session)
+            for owner in dead:
+                ownership.release_all(session, owner, now)
+            for execution_id, token in stranded.items():
+                ownership.release(session, execution_id, token, now + _AFTER_BREAKDOWN)
+            for execution_id in adopted:
+                ownership.adopt(session, execution_id, self._owner, now)
+            return [ownership.claim(session, execution_id, self._owner) for execution_id in due]
+
+        claims = await self._journal.write(take)
+        self._registered = True
+        for execution_id in stranded:
+            del self._stranded[execution_id]
+        for claim in claims:
+            if claim is not None:
+                self._runtime.drive(claim)
+        self.nudge()
