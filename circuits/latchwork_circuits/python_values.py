@@ -10,7 +10,14 @@ from math import isfinite
 from typing import Any
 
 from latchwork_circuits.errors import DataError
-from latchwork_circuits.limits import MAX_DEPTH, check_limits, check_number, too_deep
+from latchwork_circuits.limits import (
+    MAX_BYTES,
+    MAX_DEPTH,
+    check_limits,
+    check_number,
+    too_deep,
+    too_large,
+)
 from latchwork_circuits.model import Json
 
 
@@ -24,75 +31,87 @@ class _Unfit(Exception):
 
 
 def to_json(value: object) -> Json:
-    """A copy made only of JSON's own types."""
+    """A copy made only of JSON's own types, and small enough to be safe to encode."""
     if value is None or type(value) is str or type(value) is bool:
         return value
-    seen: dict[int, tuple[object, Json]] = {}
-    shared: list[int] = []
+    copier = _Copier()
     try:
-        copy = _copy(value, 0, seen, shared, False)
+        copy = copier.copy(value, 0, False)
     except _Unfit as unfit:
         if unfit.cause is not None:
             place = "".join(f"[{step!r}]" for step in reversed(unfit.steps))
-            raise DataError(
-                "NOT_JSON", unfit.cause + (f" (at ${place})" if place else "")
-            ) from None
+            cause = unfit.cause + (f" (at ${place})" if place else "")
+            raise DataError("NOT_JSON", cause) from None
         if len(set(unfit.parents)) < len(unfit.parents):
             raise DataError("NOT_JSON", "the value contains itself") from None
         raise too_deep() from None
-    if shared:
+    if copier.has_shared_parts:
         check_limits(copy)
     return copy
 
 
-def _copy(
-    value: Any, depth: int, seen: dict[int, tuple[object, Json]], shared: list[int], in_model: bool
-) -> Json:
-    of_type = type(value)
-    if of_type is int:
-        if value.bit_length() > 64:
-            check_number(value)
-        return value
-    if of_type is float:
-        if not isfinite(value):
-            raise _Unfit(f"{value} is not a JSON number")
-        return value
-    identity = id(value)
-    if identity in seen:
-        shared.append(identity)
-        return seen[identity][1]
-    parts = value
-    if of_type is not dict and of_type is not list:
-        if _is_model(value):
-            in_model = True
-            parts = _dump(value)
-        if not isinstance(parts, dict | list):
+class _Copier:
+    __slots__ = ("characters", "has_shared_parts", "seen")
+
+    def __init__(self) -> None:
+        self.seen: dict[int, tuple[object, Json]] = {}
+        self.has_shared_parts = False
+        self.characters = 0
+
+    def copy(self, value: Any, depth: int, in_model: bool) -> Json:
+        of_type = type(value)
+        if of_type is int:
+            if value.bit_length() > 64:
+                check_number(value)
+                self.characters += value.bit_length() // 4
+            return value
+        if of_type is float:
+            if not isfinite(value):
+                raise _Unfit(f"{value} is not a JSON number")
+            return value
+        identity = id(value)
+        if identity in self.seen:
+            self.has_shared_parts = True
+            return self.seen[identity][1]
+        parts = value
+        if of_type is not dict and of_type is not list:
+            if _is_model(value):
+                in_model, parts = True, _dump(value)
             parts = _simplify(parts, in_model)
-        if not isinstance(parts, dict | list):
-            is_number = type(parts) is int or type(parts) is float
-            return _copy(parts, depth, seen, shared, in_model) if is_number else parts
-    if depth >= MAX_DEPTH:
-        raise _Unfit(None)
-    copy: Any
-    if isinstance(parts, dict):
-        copy = {}
-        for key, child in parts.items():
-            copy[key if type(key) is str else _key(key)] = child
-        if len(copy) < len(parts):
-            raise _Unfit("two keys are the same once written as text")
-        children = copy.items()
+            if type(parts) is int or type(parts) is float:
+                return self.copy(parts, depth, in_model)
+            if type(parts) is not dict and type(parts) is not list:
+                return parts
+        if depth >= MAX_DEPTH:
+            raise _Unfit(None)
+        copy: Any = _with_text_keys(parts) if type(parts) is dict else parts.copy()
+        characters = sum(map(len, copy)) if type(copy) is dict else 0
+        for step, child in copy.items() if type(copy) is dict else enumerate(copy):
+            if type(child) is str:
+                characters += len(child)
+            elif child is not None and type(child) is not bool:
+                try:
+                    copy[step] = self.copy(child, depth + 1, in_model)
+                except _Unfit as unfit:
+                    unfit.steps.append(step)
+                    unfit.parents.append(identity)
+                    raise
+        self.characters += characters
+        if self.characters > MAX_BYTES:
+            raise too_large()
+        self.seen[identity] = (value, copy)  # Holding the value keeps its id from being reused.
+        return copy
+
+
+def _with_text_keys(parts: dict[Any, Any]) -> dict[str, Any]:
+    for key in parts:
+        if type(key) is not str:
+            break
     else:
-        copy = list(parts)
-        children = enumerate(copy)
-    for step, child in children:
-        if child is not None and type(child) is not str and type(child) is not bool:
-            try:
-                copy[step] = _copy(child, depth + 1, seen, shared, in_model)
-            except _Unfit as unfit:
-                unfit.steps.append(step)
-                unfit.parents.append(identity)
-                raise
-    seen[identity] = (value, copy)  # Holding the value keeps its id from being used again.
+        return parts.copy()
+    copy = {_key(key): child for key, child in parts.items()}
+    if len(copy) < len(parts):
+        raise _Unfit("two keys are the same once written as text")
     return copy
 
 

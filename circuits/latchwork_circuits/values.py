@@ -129,6 +129,8 @@ def _malformed(data: bytes, message: str) -> DataError:
     if not data.strip():
         return DataError("NOT_JSON", "not valid JSON: it is empty")
     found = re.fullmatch(r"JSON is malformed: (.*) \(byte (\d+)\)", message)
+    if found is None and re.search(rb"\\u[dD][89abAB]\w\w", data[-12:]):
+        return _not_json(data.decode().rstrip(), "a \\u escape is half of a surrogate pair")
     if found is None:
         return _not_json(
             data.decode().rstrip(), "it ends too early. Is a quote, bracket or brace left open?"

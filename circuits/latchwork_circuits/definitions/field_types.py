@@ -47,7 +47,8 @@ Positive = Annotated[_Positive, Expected("a whole number from 1 to 10^15")]
 Timeout = Annotated[_Seconds | None, Expected("seconds (above 0, up to 10^10), or null for none")]
 Delay = Annotated[float, Field(ge=0, le=10**10), Expected("a number from 0 to 10^10")]
 Duration = Annotated[
-    Annotated[float, Field(ge=0)] | _Dynamic, Expected("seconds (0 or more), or a template")
+    Annotated[float, Field(ge=0)] | Annotated[int, Field(ge=0)] | _Dynamic,
+    Expected("seconds (0 or more), or a template"),
 ]
 Degree = Annotated[
     Annotated[int, Field(ge=1, le=MAX_DEGREE)] | _Dynamic,

@@ -1,6 +1,8 @@
 """A circuit's `input_schema`: checked at load, and never fetching anything."""
 
+import re
 from collections.abc import Callable, Hashable, Iterator
+from decimal import Decimal
 from fractions import Fraction
 from itertools import islice
 from typing import Any
@@ -36,7 +38,7 @@ def compile_input_schema(schema: Json, place: Place) -> Callable[[Json], None] |
         place.refuse("is nested too deeply to be checked. Move parts of it to $defs")
     if len(place.report.problems) > earlier:
         return None
-    validator = validators.extend(dialect, _KEYWORDS)(schema, registry=Registry())  # type: ignore[no-untyped-call]
+    validator = _with_exact_numbers(dialect)(schema, registry=Registry())
 
     def check_input(value: Json) -> None:
         try:
@@ -52,6 +54,26 @@ def compile_input_schema(schema: Json, place: Place) -> Callable[[Json], None] |
             )
 
     return check_input
+
+
+def _with_exact_numbers(dialect: Any) -> Any:
+    def exactly(check: Any) -> Any:
+        return lambda validator, bound, value, schema: check(
+            validator, exact(bound), exact(value), schema
+        )
+
+    def is_integer(checker: Any, value: Json) -> bool:
+        if isinstance(value, Decimal):
+            return value == value.to_integral_value()
+        return bool(dialect.TYPE_CHECKER.is_type(value, "integer"))
+
+    bounds = {
+        name: exactly(dialect.VALIDATORS[name])
+        for name in ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum")
+        if name in dialect.VALIDATORS
+    }
+    types = dialect.TYPE_CHECKER.redefine("integer", is_integer)
+    return validators.extend(dialect, _KEYWORDS | bounds, type_checker=types)  # type: ignore[no-untyped-call]
 
 
 def _dialect(schema: Json, place: Place) -> Any:
@@ -102,6 +124,7 @@ def _message(error: ValidationError) -> str:
     message = error.message
     if isinstance(error.instance, dict | list) or len(message) > 200:
         message = message.replace(repr(error.instance), preview(error.instance), 1)
+    message = re.sub(r"Decimal\('([^']*)'\)", r"\1", message)
     return message if len(message) <= 300 else message[:300] + "…"
 
 

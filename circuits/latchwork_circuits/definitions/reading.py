@@ -54,7 +54,7 @@ def spellings(shape: type) -> dict[str, str]:
 @cache
 def adapter(shape: Any) -> TypeAdapter[Any]:
     """Built on first use, so that a circuit pays only for the kinds of state that it has."""
-    shape.__pydantic_config__ = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+    shape.__pydantic_config__ = ConfigDict(strict=True, extra="forbid")
     return TypeAdapter(shape)
 
 

@@ -42,7 +42,7 @@ _BARE_NAME = re.compile(rf"(?:{_NAME_CHARACTER}|-)+")
 _NAME = re.compile(rf"{_NAME_CHARACTER}+")
 _INDEX_OR_SLICE = re.compile(r"(-?[0-9]+)?(?:\s*(:)\s*(-?[0-9]+)?(?:\s*:\s*(-?[0-9]+)?)?)?")
 _SPACE = re.compile(r"\s*")
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f"}
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "f": "\f"}
 
 
 def skip_space(text: str, at: int) -> int:
@@ -69,7 +69,7 @@ def _unescape(found: re.Match[str]) -> str:
     code = found[1]
     if len(code) > 1:
         return chr(int(code[1:], 16))
-    # Any other backslash stays, so that a regular expression can say \d.
+    # Any other backslash stays, so that a regular expression can say \d or \b.
     return code if code in "'\"\\/" else _ESCAPES.get(code, found[0])
 
 

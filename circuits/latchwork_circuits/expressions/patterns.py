@@ -13,20 +13,27 @@ if TYPE_CHECKING:
 
 _SECONDS = 1
 _CHARACTERS_A_SECOND = 2_000_000  # A long text gets more time, so that a fair scan can finish.
-_MOST_PARTS = 200_000
-_REPEAT = re.compile(r"\{([0-9]+)|(?<=\))\+")
+_MOST_PARTS = 50_000
+_PART = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*+\]|\{[0-9]+|.", re.DOTALL)
+_PLAIN_PART = re.compile(r"\{[0-9]+|.", re.DOTALL)
 
 
 def _unrolled_size(pattern: str) -> int:
     """An upper bound on the parts that `regex` builds, since it writes out each least repeat."""
+    # Comments and nested sets can hide a bracket, so with those a group counts from the start.
+    unsure = re.search(r"\(\?(#|[\w-]*[xV])|\[:", pattern)
     if re.search(r"\(\?[\w-]*x", pattern):
-        pattern = re.sub(r"\s+|(?<!\\)#.*", "", pattern)
-    size, done = 0, 0
-    for repeat in _REPEAT.finditer(pattern):
-        size += repeat.start() - done
-        done = repeat.start()
-        times = int((repeat[1] or "1").lstrip("0")[:9] or 0) + 1
-        size = size * times if pattern[done - 1 : done] == ")" else size + times
+        pattern = re.sub(r"\s+|(?<=[0-9{)])\s*#.*\n(?=\s*[0-9{}+])", "", pattern)
+    size, last, opened = 0, 0, []
+    for part in (_PLAIN_PART if unsure else _PART).findall(pattern):
+        if part == "+" or (part[0] == "{" and len(part) > 1):
+            size += last * int((part[1:] or "1").lstrip("0")[:9] or 0)
+        elif part == "(":
+            opened.append(0 if unsure else size)
+        elif part == ")":
+            last = size - (opened.pop() if opened else 0)
+        else:
+            size, last = size + 1, 1
         if size > _MOST_PARTS:
             break
     return size
