@@ -1,0 +1,96 @@
+import useSWR, { type SWRConfiguration } from "swr";
+import { parse } from "../json/parse";
+import { inline } from "../json/print";
+import { Digits, isObject, type Json, object } from "../json/value";
+import type { Problem, Project } from "./records";
+import { currentToken, setToken } from "./token";
+
+export class ApiError extends Error {
+  constructor(
+    message: string,
+    /** The HTTP status, or 0 if the server gave no answer. */
+    readonly status: number,
+    readonly problems: Problem[] = [],
+  ) {
+    super(message);
+  }
+}
+
+/** The fields that hold a user's data, which stays lossless. The rest is ours, and plain. */
+const DATA_FIELDS = new Set(["input", "output", "parameters", "result", "error", "key"]);
+
+function plain(value: Json): unknown {
+  if (value instanceof Digits) return Number(value.text);
+  if (Array.isArray(value)) return value.map(plain);
+  if (!isObject(value)) return value;
+  const entry = ([key, each]: [string, Json]) => {
+    // The keys of `definitions` are circuit ids, and its values are text either way.
+    return [key, DATA_FIELDS.has(key) ? each : plain(each)];
+  };
+  return Object.fromEntries([...value].map(entry));
+}
+
+type Query = Record<string, string | number | null | undefined>;
+
+export function withQuery(path: string, query: Query = {}): string {
+  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  const search = new URLSearchParams(given.map(([name, value]) => [name, `${value}`])).toString();
+  return search ? `${path}?${search}` : path;
+}
+
+export function apiPath(steps: string[], query?: Query): string {
+  return withQuery(`api/${steps.map(encodeURIComponent).join("/")}`, query);
+}
+
+type Body = Record<string, Json | undefined>;
+
+export async function fetchText(path: string, method = "GET", body?: Body): Promise<string> {
+  const headers = { Authorization: `Bearer ${currentToken()}`, "Content-Type": "application/json" };
+  let response: Response;
+  let text: string;
+  try {
+    response = await fetch(path, { method, headers, body: body && inline(object(body)) });
+    text = await response.text();
+  } catch {
+    throw new ApiError("The server does not answer. Is “latchwork serve” still running?", 0);
+  }
+  if (response.ok) return text;
+  if (response.status === 401) setToken("");
+  const isOurs = response.headers.get("Content-Type")?.includes("json");
+  const error = isOurs ? JSON.parse(text).error : undefined;
+  const message = error?.message ?? `The server answered ${response.status}.`;
+  throw new ApiError(message, response.status, error?.problems);
+}
+
+export async function request<T>(path: string, method = "GET", body?: Body): Promise<T> {
+  const { value, mistake } = parse((await fetchText(path, method, body)) || "null");
+  if (mistake) throw new ApiError(`The server's answer is not JSON. ${mistake.message}`, 502);
+  return plain(value) as T;
+}
+
+export const FETCHING: SWRConfiguration = {
+  // SWR's own comparison cannot see into a Map.
+  compare: Object.is,
+  dedupingInterval: 0,
+  // The server is usually on this machine, so the browser's idea of "offline" says nothing.
+  isOnline: () => true,
+  onErrorRetry(error, _key, _config, revalidate) {
+    const lasting = error instanceof ApiError && error.status >= 400 && error.status < 500;
+    if (!lasting) setTimeout(revalidate, 2000);
+  },
+};
+
+export function useApi<T>(path: string | null, options?: SWRConfiguration<T, ApiError>) {
+  return useSWR<T, ApiError>(path, (key: string) => request<T>(key), options);
+}
+
+export function useProject() {
+  return useApi<Project>(apiPath(["project"]));
+}
+
+export type ExportFormat = "json" | "builder" | "mermaid" | "svg";
+
+export async function exportCircuit(id: string, text: string, format: ExportFormat) {
+  const body = { circuit_id: id, text, format };
+  return (await request<{ text: string }>(apiPath(["export"]), "POST", body)).text;
+}

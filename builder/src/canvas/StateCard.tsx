@@ -1,0 +1,157 @@
+import { Handle, Position } from "@xyflow/react";
+import { ArrowUpRight, CircleAlert, RotateCw } from "lucide-react";
+import { callee, handlesErrors, isStateType, STATE_TYPES, summary } from "../circuit/catalogue";
+import { field, isTerminal, typeOf } from "../circuit/document";
+import { asText } from "../json/print";
+import { asList, asString, type Json } from "../json/value";
+import { Progress, Tally } from "../ui/Progress";
+import { StateIcon } from "../ui/StateIcon";
+import { STATUS_LOOKS, StatusBadge } from "../ui/StatusBadge";
+import { count } from "../ui/words";
+import { useCanvas } from "./context";
+
+export function StateCard({ name }: { name: string }) {
+  const { circuit, selected, problems, trace, editing, tabStop, ...canvas } = useCanvas();
+  const state = circuit.get(name);
+  const type = typeOf(state);
+  const kind = isStateType(type) ? STATE_TYPES[type].title : "Unknown type";
+  const faults = problems?.filter((problem) => problem.state === name) ?? [];
+  const visits = trace?.visits.get(name) ?? [];
+  const status = visits.at(-1)?.status;
+  const retries = [state, field(state, "bind")]
+    .flatMap((each) => asList(field(each, "on_error")))
+    .some((handler) => field(handler, "retry"));
+  const classes = [
+    "card nopan",
+    name === selected && "selected",
+    faults.length && "faulty",
+    status ? `lit tone-${STATUS_LOOKS[status].tone}` : trace && "unvisited",
+  ];
+
+  return (
+    <>
+      <div
+        className={classes.filter(Boolean).join(" ")}
+        role="group"
+        aria-roledescription="state"
+        aria-label={name}
+        aria-current={name === selected}
+        data-type={type}
+        data-status={status}
+        tabIndex={name === tabStop ? 0 : -1}
+        title={asString(field(state, "description"))}
+        draggable={!!editing && !isTerminal(state)}
+        onDragStart={(event) => {
+          event.dataTransfer.setData("text/plain", name);
+          editing?.carry({ state: name });
+        }}
+        onDragEnd={() => editing?.carry(undefined)}
+        onFocus={(event) => event.target.matches(":focus-visible") && canvas.onSelect(name)}
+        onClick={() => canvas.onSelect(name)}
+        onDoubleClick={() => canvas.onActivate?.(name)}
+      >
+        <div className="card-head">
+          <StateIcon type={type} />
+          <div className="card-text">
+            <strong className="clip" title={name}>
+              {name}
+            </strong>
+            <span className="card-line">
+              {type === "circuit" ? (
+                <Callee state={state} owner={name} />
+              ) : (
+                <span className="clip">{[kind, summary(state)].filter(Boolean).join(" · ")}</span>
+              )}
+              {retries && (
+                <span title="Retries after an error">
+                  <RotateCw />
+                </span>
+              )}
+            </span>
+          </div>
+          {visits.length > 1 && <span className="visit-count">×{visits.length}</span>}
+          {status && <StatusBadge status={status} bare />}
+          {faults.length > 0 && (
+            <span className="mark tone-bad" title={faults.map((each) => each.message).join("\n")}>
+              <CircleAlert />
+              <span className="unseen">{count(faults.length, "problem")}</span>
+            </span>
+          )}
+        </div>
+        {type === "batch" && <BatchBody name={name} />}
+      </div>
+      {editing && !isTerminal(state) && <Outlets type={type} />}
+    </>
+  );
+}
+
+/** The points from which a new link is dragged. Each one's id is the kind of link it makes. */
+function Outlets({ type }: { type: string }) {
+  const outlets = [
+    ["next", Position.Bottom, true, "the next state"],
+    ["condition", Position.Right, type === "branch", "the state for a new condition"],
+    ["fallback", Position.Right, handlesErrors(type), "the state that follows an error"],
+    ["path", Position.Left, type === "parallel", "the first state of a new path"],
+  ] as const;
+  return outlets
+    .filter(([, , offered]) => offered)
+    .map(([id, position, , goal]) => (
+      <Handle
+        key={id}
+        id={id}
+        type="source"
+        position={position}
+        className={`outlet outlet-${id}`}
+        title={`Drag to ${goal}`}
+      />
+    ));
+}
+
+function Callee({ state, owner }: { state: Json | undefined; owner: string }) {
+  const { onOpenCircuit, selected } = useCanvas();
+  const type = typeOf(state);
+  const id = callee(state);
+  if (!id) return <span className="clip">No {type || "bind"} chosen</span>;
+  if (type !== "circuit") return <span className="clip">{id}</span>;
+  return (
+    <button
+      className="link"
+      aria-label={`Open the circuit ${id}`}
+      title={`Open the circuit ${id}`}
+      tabIndex={owner === selected ? 0 : -1}
+      onClick={(event) => {
+        event.stopPropagation();
+        onOpenCircuit(id, owner);
+      }}
+    >
+      <span className="clip">{id}</span>
+      <ArrowUpRight />
+    </button>
+  );
+}
+
+function BatchBody({ name }: { name: string }) {
+  const { circuit, trace } = useCanvas();
+  const state = circuit.get(name);
+  const bind = field(state, "bind");
+  const batch = trace?.batches.get(name);
+  const degree = asText(field(state, "degree")) || "1";
+  return (
+    <div className="card-bind">
+      <div>
+        <StateIcon type={typeOf(bind)} />
+        <Callee state={bind} owner={name} />
+        <span className="pace">
+          {batch ? (
+            <Tally items={{ ...batch.items, failed: 0, reverted: 0 }} brief />
+          ) : field(state, "background") ? (
+            "in background"
+          ) : (
+            `${/^\d+$/.test(degree) ? degree : "some"} at a time`
+          )}
+        </span>
+      </div>
+      {batch && <Progress items={batch.items} label={`Items of ${name}`} />}
+    </div>
+  );
+}

@@ -1,0 +1,98 @@
+/** Turns a circuit into a scene. A parallel is one large box, with a scene of its own in each lane. */
+import { type Circuit, stateNames, typeOf } from "../circuit/document";
+import { leadsOn, type Link, linksOf, startOf } from "../circuit/links";
+import { mainRegion, type Region } from "../circuit/regions";
+import { arrange, type LooseArrow, type LooseBox } from "./layers";
+import { type Box, type Scene, shifted } from "./scene";
+
+/** Past this, laying out takes seconds and the picture tells nothing. */
+export const MOST_STATES_DRAWN = 500;
+
+const STATE = { width: 248, height: 56 };
+const BATCH = { width: 280, height: 100 };
+const PILL = { width: 64, height: 26 };
+const LANE = { padding: 14, gap: 10, least: 150, top: 8 };
+
+/** Everything that a layout depends on, as text to compare. */
+export function shapeOf(circuit: Circuit): string {
+  const shape = (name: string) => [name, typeOf(circuit.get(name)), linksOf(circuit, name)];
+  return JSON.stringify([startOf(circuit), stateNames(circuit).map(shape)]);
+}
+
+export function layOut(circuit: Circuit): Scene {
+  const scene = layOutRegion(circuit, mainRegion(circuit), "main");
+  const [start] = scene.boxes;
+  // With the start as the origin, the picture holds still while it grows.
+  return start ? shifted(scene, -start.x - start.width / 2, -start.y) : scene;
+}
+
+function layOutRegion(circuit: Circuit, region: Region, prefix: string): Scene {
+  const isMain = region.entry.kind === "start";
+  const entry: LooseBox = isMain
+    ? { id: prefix, kind: "start", name: "Start", ...PILL }
+    : { id: prefix, kind: "heading", name: region.entry.label, width: LANE.least, height: 20 };
+  const boxes = [entry];
+  const arrows: LooseArrow[] = [];
+  const insides = new Map<string, Scene>();
+  // Numbers, since a name may hold anything and ids end up in selectors.
+  const ids = new Map([...region.members].map((name, index) => [name, `${prefix}-s${index}`]));
+
+  function draw(source: string, link: Link): void {
+    const id = `${prefix}-a${arrows.length}`;
+    const name = link.target ?? "";
+    const ends = !leadsOn(link.target) || region.joins.includes(name);
+    let target = ends || name === link.from ? undefined : ids.get(name);
+    if (target === undefined) {
+      // Each ending gets a mark of its own, which spares long arrows to a single End.
+      target = `${id}-end`;
+      boxes.push({ id: target, name, ...ending(link, ends, isMain) });
+    }
+    arrows.push({ id, source, target, link, ends });
+  }
+
+  draw(entry.id, region.entry);
+  for (const [name, id] of ids) {
+    const lanes = region.lanes.get(name);
+    const inside = lanes && sideBySide(circuit, lanes, id);
+    if (inside) insides.set(id, inside);
+    const { width, height } = inside ?? (typeOf(circuit.get(name)) === "batch" ? BATCH : STATE);
+    boxes.push({ id, kind: "state", name, width, height });
+    for (const link of linksOf(circuit, name)) if (link.kind !== "path") draw(id, link);
+  }
+
+  const scene = arrange(boxes, arrows);
+  const nested = scene.boxes.flatMap((box) => {
+    const inside = insides.get(box.id);
+    return inside ? [shifted(inside, box.x, box.y)] : [];
+  });
+  return {
+    ...scene,
+    boxes: [...scene.boxes, ...nested.flatMap((each) => each.boxes)],
+    arrows: [...scene.arrows, ...nested.flatMap((each) => each.arrows)],
+  };
+}
+
+function ending(link: Link, ends: boolean, isMain: boolean): Omit<LooseBox, "id" | "name"> {
+  if (!ends) return { kind: "jump", ...PILL, width: 180 };
+  if (link.kind === "default" && link.target === undefined) {
+    return { kind: "unmatched", ...PILL, width: 120 };
+  }
+  return { kind: isMain ? "end" : "join", ...PILL };
+}
+
+function sideBySide(circuit: Circuit, regions: Region[], prefix: string): Scene {
+  const lanes = regions.map((region, i) => layOutRegion(circuit, region, `${prefix}-p${i}`));
+  const height = Math.max(...lanes.map((lane) => lane.height)) + LANE.top + LANE.padding;
+  const least = (STATE.width + 60) / lanes.length;
+  const whole: Scene = { boxes: [], arrows: [], width: LANE.gap, height: 0 };
+  for (const [index, lane] of lanes.entries()) {
+    const width = Math.max(lane.width + 2 * LANE.padding, least);
+    const place = { x: whole.width, y: STATE.height, width, height };
+    const ground: Box = { id: `${prefix}-f${index}`, kind: "lane", name: "", ...place };
+    const placed = shifted(lane, place.x + (width - lane.width) / 2, place.y + LANE.top);
+    whole.boxes.push(ground, ...placed.boxes);
+    whole.arrows.push(...placed.arrows);
+    whole.width += width + LANE.gap;
+  }
+  return { ...whole, height: STATE.height + height + LANE.gap };
+}

@@ -1,0 +1,195 @@
+/** The edits that change a circuit's shape. Each returns a new circuit. */
+import { asList, type Json, object } from "../json/value";
+import { blankState, STATE_TYPES, type StateType } from "./catalogue";
+import {
+  type Circuit,
+  END,
+  field,
+  isState,
+  isTerminal,
+  setField,
+  stateNames,
+  typeOf,
+} from "./document";
+import { allLinks, leadsOn, linksOf, type Slot, START, startOf, targetOf } from "./links";
+import { mainRegion, statesInside } from "./regions";
+
+const nextOf = (from: string): Slot => ({ from, path: ["next"] });
+
+export function nameProblem(circuit: Circuit, name: string): string | undefined {
+  if (!name.trim()) return "A state needs a name.";
+  if (name === END || name.startsWith("$"))
+    return "“End” and names that begin with $ are reserved.";
+  return circuit.has(name) ? "Another state has this name." : undefined;
+}
+
+export function freeName(circuit: Circuit, wanted: string): string {
+  let name = wanted;
+  for (let count = 2; circuit.has(name); count++) name = `${wanted} ${count}`;
+  return name;
+}
+
+function write(circuit: Circuit, slot: Slot, target: string | undefined): Circuit {
+  if (slot.from !== null) {
+    // A path with no states has no root yet: "End" is not one.
+    const emptyPath = slot.path.at(-1) === "root" && !leadsOn(target);
+    return setField(circuit, slot.from, slot.path, emptyPath ? undefined : target);
+  }
+  for (const name of stateNames(circuit)) {
+    if (name === target) circuit = setField(circuit, name, ["start"], true);
+    else if (field(circuit.get(name), "start") === true) {
+      circuit = setField(circuit, name, ["start"], undefined);
+    }
+  }
+  return circuit;
+}
+
+/** An unmarked start is whichever state nothing points to, so an edit could move it by accident. */
+function keepingStart(before: Circuit, after: Circuit): Circuit {
+  const start = startOf(before);
+  if (start === undefined || !after.has(start) || startOf(after) === start) return after;
+  return write(after, START, start);
+}
+
+function redirect(circuit: Circuit, old: string, target: string, among = stateNames(circuit)) {
+  const links = among.flatMap((name) => linksOf(circuit, name));
+  return links
+    .filter((link) => link.target === old)
+    .reduce((changed, link) => write(changed, link, target), circuit);
+}
+
+export function connect(circuit: Circuit, slot: Slot, target: string | undefined): Circuit {
+  if (slot.from === null) return write(circuit, slot, target);
+  const old = targetOf(circuit, slot);
+  let changed = write(circuit, slot, target);
+  if (slot.path.length === 1 && leadsOn(old)) {
+    // Paths that ended by naming their parallel's `next` must go on ending there.
+    changed = redirect(changed, old, target ?? END, statesInside(circuit, slot.from));
+  }
+  return keepingStart(circuit, changed);
+}
+
+/** Takes a link away, and with it the condition or fallback that it stood for. */
+export function disconnect(circuit: Circuit, slot: Slot): Circuit {
+  const { from, path } = slot;
+  if (from === null) return circuit;
+  const state = circuit.get(from);
+  if (path.at(-1) === "root" || path.length === 1) {
+    return connect(circuit, slot, typeOf(state) === "branch" ? undefined : END);
+  }
+  const row = path.slice(0, 2);
+  const doomed = field(state, ...row, "retry") ? [...row, "fallback"] : row;
+  return keepingStart(circuit, setField(circuit, from, doomed, undefined));
+}
+
+export function renameState(circuit: Circuit, old: string, name: string): Circuit {
+  const entries = [...redirect(circuit, old, name)];
+  return new Map(entries.map(([key, state]) => [key === old ? name : key, state]));
+}
+
+/** Puts a state into a link, so that it leads on to where the link led. */
+function splice(circuit: Circuit, name: string, slot: Slot): Circuit {
+  const onward = targetOf(circuit, slot) ?? END;
+  const linked = connect(circuit, slot, name);
+  return isTerminal(circuit.get(name)) ? linked : connect(linked, nextOf(name), onward);
+}
+
+/** Adds a state in `slot`, or with nothing leading to it. */
+export function addState(circuit: Circuit, name: string, state: Json, slot?: Slot): Circuit {
+  const entries = [...circuit];
+  const after = entries.findIndex(([key]) => key === slot?.from);
+  entries.splice(after < 0 ? entries.length : after + 1, 0, [name, state]);
+  const added = keepingStart(circuit, new Map(entries));
+  if (!stateNames(circuit).length) return write(added, START, name);
+  return slot ? splice(added, name, slot) : added;
+}
+
+export function addNewState(circuit: Circuit, type: StateType, slot?: Slot) {
+  const name = freeName(circuit, STATE_TYPES[type].title);
+  return { name, circuit: addState(circuit, name, blankState(type), slot) };
+}
+
+/** Makes whatever led to a state lead to what followed it. */
+function bypass(circuit: Circuit, name: string): Circuit {
+  const next = targetOf(circuit, nextOf(name));
+  const onward = leadsOn(next) && next !== name ? next : END;
+  const bypassed = keepingStart(circuit, redirect(circuit, name, onward));
+  return startOf(circuit) === name ? write(bypassed, START, onward) : bypassed;
+}
+
+/** Removes a state and closes the gap. A parallel takes its paths with it. */
+export function removeState(circuit: Circuit, name: string): Circuit {
+  const doomed = new Set(statesInside(circuit, name));
+  for (const link of allLinks(circuit)) {
+    const fromOutside = link.from !== name && !doomed.has(link.from ?? "");
+    if (fromOutside && isTerminal(circuit.get(link.target ?? ""))) doomed.delete(link.target ?? "");
+  }
+  return new Map([...bypass(circuit, name)].filter(([key]) => key !== name && !doomed.has(key)));
+}
+
+export function moveState(circuit: Circuit, name: string, slot: Slot): Circuit {
+  const own = [name, ...statesInside(circuit, name)];
+  if (targetOf(circuit, slot) === name || own.includes(slot.from ?? END)) return circuit;
+  return splice(bypass(circuit, name), name, slot);
+}
+
+/** A copy that follows the original. It shares no states with it, so its own links start empty. */
+export function duplicateState(circuit: Circuit, name: string) {
+  const copy = freeName(circuit, `${name} copy`);
+  const alone: Circuit = new Map([[copy, circuit.get(name) ?? null]]);
+  const unlinked = linksOf(alone, copy)
+    .filter((link) => link.kind === "path" || link.kind === "next")
+    .reduce((changed, link) => write(changed, link, END), write(alone, START, undefined));
+  const slot = isTerminal(circuit.get(name)) ? undefined : nextOf(name);
+  return { name: copy, circuit: addState(circuit, copy, unlinked.get(copy) ?? null, slot) };
+}
+
+export type Outlet = "next" | "condition" | "path" | "fallback";
+
+/** The slot for one more link from a state, made if need be. */
+export function openOutlet(circuit: Circuit, from: string, outlet: Outlet) {
+  const list = (key: string) => asList(field(circuit.get(from), key));
+  const append = (key: string, entry: Json, ...rest: string[]) => ({
+    circuit: setField(circuit, from, [key, list(key).length], entry),
+    slot: { from, path: [key, list(key).length, ...rest] },
+  });
+  switch (outlet) {
+    case "next":
+      return { circuit, slot: nextOf(from) };
+    case "condition":
+      return append("branches", object({ condition: "", next: END }), "next");
+    case "path": {
+      const names = new Set(list("paths").map((path) => field(path, "name")));
+      let count = names.size + 1;
+      while (names.has(`path_${count}`)) count++;
+      return append("paths", object({ name: `path_${count}` }), "root");
+    }
+    case "fallback": {
+      // The first handler that matches applies, so one after a catch-all would never be reached.
+      const catchAll = list("on_error").findIndex(
+        (handler) =>
+          (field(handler, "error_type") ?? "any") === "any" &&
+          !field(handler, "error_code") &&
+          !field(handler, "error_message"),
+      );
+      if (catchAll < 0)
+        return append("on_error", object({ error_type: "any" }), "fallback", "next");
+      return { circuit, slot: { from, path: ["on_error", catchAll, "fallback", "next"] } };
+    }
+  }
+}
+
+/** Where a new state goes when no place is chosen: after the selected one, else at the end. */
+export function naturalSlot(circuit: Circuit, selected: string | undefined): Slot {
+  if (selected !== undefined && isState(circuit, selected) && !isTerminal(circuit.get(selected))) {
+    return nextOf(selected);
+  }
+  const unvisited = mainRegion(circuit).members;
+  let slot = START;
+  for (;;) {
+    const target = targetOf(circuit, slot);
+    if (!leadsOn(target) || !unvisited.delete(target) || isTerminal(circuit.get(target)))
+      return slot;
+    slot = nextOf(target);
+  }
+}

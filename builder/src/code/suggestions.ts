@@ -1,0 +1,92 @@
+/** What may be written at a place in a circuit, by its JSON Schema and the project's own names. */
+import { findNodeAtLocation, getLocation, parseTree } from "jsonc-parser";
+import type { Project } from "../api/records";
+import { END } from "../circuit/document";
+
+export interface Schema {
+  $ref?: string;
+  $defs?: Record<string, Schema>;
+  properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
+  items?: Schema;
+  anyOf?: Schema[];
+  oneOf?: Schema[];
+  allOf?: Schema[];
+  if?: Schema;
+  then?: Schema;
+  const?: unknown;
+  enum?: unknown[];
+  type?: string;
+  description?: string;
+  doNotSuggest?: boolean;
+}
+
+export interface Suggestion {
+  /** As JSON. */
+  text: string;
+  isKey: boolean;
+  description?: string;
+}
+
+/** The schemas that may describe a value, narrowed by its `type` field where it has one. */
+function alternatives(root: Schema, schema: Schema, type: unknown): Schema[] {
+  const fixed = (schema.if ?? schema).properties?.type?.const;
+  if (type !== undefined && fixed !== undefined && fixed !== type) return [];
+  const referred = root.$defs?.[schema.$ref?.split("/").at(-1) ?? ""];
+  const inner = [referred, schema.then, schema.anyOf, schema.oneOf, schema.allOf].flat();
+  return [schema, ...inner.flatMap((each) => (each ? alternatives(root, each, type) : []))];
+}
+
+export function suggest(text: string, offset: number, root: Schema, project?: Project) {
+  const { path, isAtPropertyKey: isKey } = getLocation(text, offset);
+  const tree = parseTree(text);
+  const nodeAt = (...steps: (string | number)[]) => tree && findNodeAtLocation(tree, steps);
+  const keysAt = (...steps: (string | number)[]): string[] =>
+    nodeAt(...steps)?.children?.map((property) => property.children?.[0]?.value) ?? [];
+  const steps = isKey ? path.slice(0, -1) : path;
+
+  let schemas = [root];
+  for (const [depth, step] of steps.entries()) {
+    const choosingType = !isKey && depth === steps.length - 2 && path.at(-1) === "type";
+    const type = choosingType ? undefined : nodeAt(...steps.slice(0, depth + 1), "type")?.value;
+    schemas = schemas.flatMap((schema) => {
+      const named = schema.properties?.[step] ?? schema.additionalProperties;
+      const child = typeof step === "number" ? schema.items : named;
+      return typeof child === "object" ? alternatives(root, child, type) : [];
+    });
+  }
+
+  const found = new Map<string, Suggestion>();
+  const offer = (value: unknown, description?: string) => {
+    const json = JSON.stringify(value);
+    found.set(json, {
+      text: json,
+      isKey,
+      description: description ?? found.get(json)?.description,
+    });
+  };
+  if (isKey) {
+    const present = keysAt(...steps).filter((key) => key !== path.at(-1));
+    for (const [key, schema] of schemas.flatMap((each) => Object.entries(each.properties ?? {}))) {
+      if (!schema.doNotSuggest && !present.includes(key)) offer(key, schema.description);
+    }
+    return [...found.values()];
+  }
+  for (const schema of schemas) {
+    if (schema.const !== undefined) offer(schema.const);
+    for (const value of schema.type === "boolean" ? [true, false] : (schema.enum ?? []))
+      offer(value);
+  }
+  const states = keysAt().filter((name) => !name.startsWith("$"));
+  const names = new Map([
+    ["next", [...states, END]],
+    ["root", states],
+    ["function", path.at(-2) === "source" ? project?.generators : project?.functions],
+    ["webhook", project?.webhooks],
+    ["circuit", project?.circuits],
+  ]);
+  // Inside a user's own data there is no schema, and a key such as "next" means nothing.
+  const key = schemas.length ? `${path.at(-1)}`.replace(/(_id|Id)$/, "") : "";
+  for (const name of names.get(key) ?? []) offer(name);
+  return [...found.values()];
+}

@@ -1,0 +1,158 @@
+import { useState } from "react";
+import type { CircuitFile } from "../api/records";
+import { Canvas } from "../canvas/Canvas";
+import { type Circuit, isState, stateNames } from "../circuit/document";
+import { naturalSlot, renameState } from "../circuit/edits";
+import { rangeOf } from "../circuit/problems";
+import { CodeView } from "../code/CodeView";
+import { FormContext } from "../forms/context";
+import type { Path } from "../json/value";
+import { go, to } from "../routes";
+import { Tabs } from "../ui/controls";
+import { Inspector } from "./Inspector";
+import { Palette, StatePicker } from "./Palette";
+import { ProblemsBar } from "./ProblemsBar";
+import { TestPanel, useTestRun } from "./TestPanel";
+import { Toolbar, type View, VIEWS } from "./Toolbar";
+import { Undrawable } from "./Undrawable";
+import { useDraft } from "./useDraft";
+import { useEditing } from "./useEditing";
+import { useProblems } from "./useProblems";
+
+const VIEW_KEY = "latchwork.view";
+const NOTHING: Circuit = new Map();
+
+interface EditorProps {
+  file: CircuitFile;
+  onFile: (file: CircuitFile) => void;
+}
+
+export function Editor({ file, onFile }: EditorProps) {
+  const draft = useDraft(file);
+  const { circuit, parsed } = draft;
+  const drawn = draft.drawn ?? NOTHING;
+  const check = useProblems(draft);
+  const test = useTestRun(draft);
+  // An empty canvas is a beginning, not a mistake.
+  const problems = circuit && !circuit.size ? [] : check.problems;
+
+  const [view, setView] = useState<View>(
+    () => VIEWS.find(([name]) => name === sessionStorage.getItem(VIEW_KEY))?.[0] ?? "builder",
+  );
+  const [panel, setPanel] = useState<"edit" | "test">("edit");
+  // `turn` tells one selection from the next, while the name changes as it is typed.
+  const [selection, setSelection] = useState<{ name?: string; turn: number }>({ turn: 0 });
+  const [reveal, setReveal] = useState<{ from: number; focus?: boolean }>();
+  const selected =
+    selection.name !== undefined && isState(drawn, selection.name) ? selection.name : undefined;
+
+  function select(name: string | undefined, path: Path = []) {
+    if (name !== selection.name) setSelection({ name, turn: selection.turn + 1 });
+    if (name !== undefined && parsed.tree && drawn.has(name)) {
+      setReveal({ from: rangeOf(parsed.tree, [name, ...path]).from });
+    }
+  }
+
+  function edit(name: string | undefined, path?: Path) {
+    select(name, path);
+    setPanel("edit");
+  }
+
+  function changeView(chosen: View) {
+    sessionStorage.setItem(VIEW_KEY, chosen);
+    setView(chosen);
+  }
+
+  function showMistake() {
+    if (view === "builder") changeView("split");
+    setReveal({ from: parsed.mistake?.offset ?? 0, focus: true });
+  }
+
+  const { editing, add, offered, withdraw } = useEditing(drawn, draft.change, edit);
+  const form = { circuit: drawn, problems, change: draft.change, offer: editing.offer };
+
+  function rename(name: string) {
+    if (selected === undefined) return;
+    draft.change(renameState(drawn, selected, name), `rename ${selection.turn}`);
+    setSelection({ ...selection, name });
+  }
+
+  function focusForm(name: string) {
+    edit(name);
+    setTimeout(() => document.querySelector<HTMLInputElement>("[name=state-name]")?.select());
+  }
+
+  return (
+    <div className={`editor view-${view}`}>
+      <Toolbar {...{ draft, view, onFile }} onView={changeView} onTest={() => setPanel("test")} />
+      <div className="workspace">
+        {view !== "code" && (
+          <>
+            <Palette
+              disabled={!circuit}
+              carry={editing.carry}
+              onPick={(type) => add(type, naturalSlot(drawn, selected))}
+            />
+            <div className="stage">
+              <div className="stage" inert={!circuit}>
+                <Canvas
+                  key={draft.imports}
+                  circuit={drawn}
+                  selected={selected}
+                  onSelect={select}
+                  onActivate={focusForm}
+                  onOpenCircuit={(id) => go(to.circuit(id, { from: draft.id }))}
+                  problems={problems}
+                  trace={panel === "test" ? test.trace : undefined}
+                  editing={editing}
+                />
+              </div>
+              {!circuit && <Undrawable draft={draft} onShowCode={showMistake} />}
+            </div>
+          </>
+        )}
+        {view !== "builder" && (
+          <CodeView
+            {...{ parsed, problems, reveal }}
+            text={draft.text}
+            onChange={(text) => draft.setText(text, "code")}
+            onEnter={select}
+          />
+        )}
+        <aside className="side" aria-label="Inspector">
+          <Tabs
+            label="Inspector"
+            value={panel}
+            onChange={setPanel}
+            options={[
+              ["edit", selected === undefined ? "Circuit" : "State"],
+              ["test", "Test"],
+            ]}
+          />
+          {panel === "edit" ? (
+            <div className="side-body" inert={!circuit} key={selection.turn}>
+              <FormContext value={{ ...form, owner: selected ?? "$circuit" }}>
+                <Inspector
+                  draft={draft}
+                  onRename={rename}
+                  onSelect={edit}
+                  onRemove={editing.remove}
+                />
+              </FormContext>
+            </div>
+          ) : (
+            <TestPanel test={test} draft={draft} selected={selected} onSelect={select} />
+          )}
+        </aside>
+      </div>
+      <ProblemsBar
+        draft={draft}
+        check={{ ...check, problems }}
+        states={stateNames(drawn).length}
+        onProblem={([owner, ...path]) => edit(owner === undefined ? owner : `${owner}`, path)}
+        onMistake={showMistake}
+      />
+      {offered && <StatePicker onPick={(type) => add(type, offered)} onClose={withdraw} />}
+    </div>
+  );
+}

@@ -1,0 +1,125 @@
+import { ArrowUpRight, Play, Square } from "lucide-react";
+import { useMemo, useState } from "react";
+import { apiPath, request } from "../api/client";
+import { type Execution, hasEnded } from "../api/records";
+import { FileButton } from "../code/FileButton";
+import { JsonInput, useJson } from "../code/JsonInput";
+import { BatchBars } from "../executions/BatchBars";
+import { Failure } from "../executions/Failure";
+import { traceOf } from "../executions/trace";
+import { useExecution } from "../executions/useExecution";
+import { useLog } from "../executions/useLog";
+import { StateVisits } from "../executions/Visits";
+import { to } from "../routes";
+import { DataView } from "../ui/DataView";
+import { ErrorNotice, Notice } from "../ui/notices";
+import { StatusBadge } from "../ui/StatusBadge";
+import { useAction } from "../ui/useAction";
+import { useRemembered } from "../ui/useRemembered";
+import { duration, secondsBetween } from "../ui/words";
+import { unsavedIds } from "./drafts";
+import type { OpenDraft } from "./useDraft";
+
+export function useTestRun({ id, text }: OpenDraft) {
+  const [executionId, setExecutionId] = useRemembered(`test.${id}`, "");
+  const [tested, setTested] = useState<string>();
+  const watched = useExecution(executionId || undefined);
+  const { execution, details } = watched;
+  const log = useLog(execution, { frames: "main" });
+  const trace = useMemo(
+    () => execution && traceOf(id, log.entries, details?.batches ?? [], log.complete),
+    [id, execution, log.entries, log.complete, details],
+  );
+  const start = useAction(async (input: Execution["input"]) => {
+    const body = { circuit_id: id, text, input };
+    setExecutionId((await request<Execution>(apiPath(["executions"]), "POST", body)).id);
+    setTested(text);
+  });
+  return { ...watched, log, trace, start, outdated: tested !== undefined && tested !== text };
+}
+
+interface TestPanelProps {
+  test: ReturnType<typeof useTestRun>;
+  draft: OpenDraft;
+  selected: string | undefined;
+  onSelect: (name: string | undefined) => void;
+}
+
+export function TestPanel({ test, draft, selected, onSelect }: TestPanelProps) {
+  const [inputText, setInputText] = useRemembered(`input.${draft.id}`, "{}");
+  const input = useJson(inputText);
+  const { execution, details, whole, trace, start } = test;
+  const abort = useAction(() =>
+    request(apiPath(["executions", execution?.id ?? "", "abort"]), "POST"),
+  );
+  const others = unsavedIds().filter((id) => id !== draft.id);
+
+  if (trace && selected !== undefined) {
+    return (
+      <div className="side-body">
+        <StateVisits
+          key={selected}
+          name={selected}
+          trace={trace}
+          onClose={() => onSelect(undefined)}
+        />
+      </div>
+    );
+  }
+  return (
+    <div className="side-body">
+      <div className="stack padded">
+        <JsonInput label="Input" text={inputText} onChange={setInputText} />
+        <div className="actions">
+          <button
+            className="primary"
+            disabled={input === undefined || start.busy}
+            onClick={() => {
+              onSelect(undefined);
+              void start.run(input ?? null);
+            }}
+          >
+            <Play />
+            Run
+          </button>
+          <FileButton onText={setInputText} />
+          {execution && !hasEnded(execution.status) && (
+            <button onClick={() => abort.run()}>
+              <Square />
+              Abort
+            </button>
+          )}
+        </div>
+        <p className="hint">
+          Runs the draft as it stands, saved or not. Its functions and webhooks are really called.
+          {others.length > 0 &&
+            ` Other circuits run as saved, without your edits to ${others.join(", ")}.`}
+        </p>
+        <ErrorNotice error={start.error ?? abort.error ?? (execution && test.error)} />
+      </div>
+      {execution && (
+        <section className="stack padded ruled" aria-label="Test result">
+          <div className="actions">
+            <StatusBadge status={execution.status} />
+            <span className="hint grow">
+              {duration(secondsBetween(execution.started_at, execution.ended_at))}
+            </span>
+            <a href={to.execution(execution.id)}>
+              Open the execution <ArrowUpRight />
+            </a>
+          </div>
+          {execution.origin !== "draft" && (
+            <Notice tone="info">
+              The circuit's key joined an earlier execution, so nothing new ran.
+            </Notice>
+          )}
+          {test.outdated && <Notice tone="info">The draft has changed since this run.</Notice>}
+          <BatchBars execution={execution} batches={details?.batches ?? []} />
+          <Failure error={whole?.error} />
+          {whole && !whole.error && <DataView title="Output" value={whole.output} />}
+          <p className="hint">Select a state to see what went in and came out.</p>
+        </section>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,33 @@
+import { exportCircuit } from "../api/client";
+import { isGraphExport } from "../circuit/document";
+import { describeMistake } from "../json/parse";
+import { ErrorNotice, Notice } from "../ui/notices";
+import { useAction } from "../ui/useAction";
+import type { OpenDraft } from "./useDraft";
+
+/** Lies over the canvas while the text is not a circuit that it can edit. */
+export function Undrawable({ draft, onShowCode }: { draft: OpenDraft; onShowCode: () => void }) {
+  const { id, text, parsed } = draft;
+  const convert = useAction(async () => draft.replace(await exportCircuit(id, text, "json")));
+  return (
+    <div className="veil stack">
+      {isGraphExport(parsed.value) ? (
+        <Notice tone="info">
+          <p>This file is an exported graph of nodes and edges. It runs as it is.</p>
+          <button onClick={() => convert.run()}>Convert it, to edit it here</button>
+        </Notice>
+      ) : (
+        <Notice tone="warn">
+          <strong>The canvas waits until the JSON is mended.</strong>
+          <p>
+            {parsed.mistake
+              ? describeMistake(text, parsed.mistake)
+              : "A circuit is one object, from state name to state."}
+          </p>
+          <button onClick={onShowCode}>Show me</button>
+        </Notice>
+      )}
+      <ErrorNotice error={convert.error} />
+    </div>
+  );
+}

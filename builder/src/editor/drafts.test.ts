@@ -1,0 +1,26 @@
+import { expect, test } from "vitest";
+import { draftOf, edited, isUnsaved, redone, textToSave, undone } from "./drafts";
+
+const opened = draftOf({ id: "c", text: "a", version: "1" });
+
+test("a burst of typing is undone at once, and a pause or another gesture starts a new step", () => {
+  const typed = edited(edited(opened, "ab", "typing", 0), "abc", "typing", 100);
+  expect(undone(typed).text).toBe("a");
+  expect(undone(edited(typed, "abcd", "typing", 5000)).text).toBe("abc");
+  expect(undone(edited(typed, "x", undefined, 200)).text).toBe("abc");
+});
+
+test("an edit after an undo leaves nothing to redo", () => {
+  const back = undone(edited(opened, "b"));
+  expect([isUnsaved(back), redone(back).text, redone(edited(back, "c")).text]).toEqual([
+    false,
+    "b",
+    "c",
+  ]);
+});
+
+test("a file saved on Windows opens clean and keeps its line ends", () => {
+  const draft = draftOf({ id: "c", text: "\uFEFF{\r\n}", version: "1" });
+  expect([draft.text, isUnsaved(draft)]).toEqual(["{\n}", false]);
+  expect(textToSave(edited(draft, "{\n\n}"))).toBe("{\r\n\r\n}");
+});

@@ -1,0 +1,67 @@
+import { useEffect, useMemo, useState } from "react";
+import { apiPath, request } from "../api/client";
+import type { CircuitFile } from "../api/records";
+import { type Circuit, isGraphExport } from "../circuit/document";
+import { parse } from "../json/parse";
+import { rewrite } from "../json/rewrite";
+import { isObject } from "../json/value";
+import * as drafts from "./drafts";
+
+/** The text is the one truth. The canvas and the forms read it parsed, and write it back. */
+export function useDraft(file: CircuitFile) {
+  const [draft, setDraft] = useState(() => {
+    const kept = drafts.keptDraft(file.id) ?? drafts.draftOf(file);
+    return drafts.isUnsaved(kept) ? kept : drafts.reloaded(kept, file);
+  });
+  const [lastSeen, setLastSeen] = useState(file.version);
+  if (file.version !== lastSeen) {
+    setLastSeen(file.version);
+    if (!drafts.isUnsaved(draft) && file.version !== null) setDraft(drafts.reloaded(draft, file));
+  }
+  useEffect(() => drafts.keepDraft(draft), [draft]);
+
+  const { text } = draft;
+  const parsed = useMemo(() => parse(text), [text]);
+  const { value, tree } = parsed;
+  const circuit = isObject(value) && !isGraphExport(value) ? value : undefined;
+  // While the text is broken, the canvas goes on showing what it last could.
+  const [lastGood, setLastGood] = useState(circuit);
+  if (circuit && circuit !== lastGood) setLastGood(circuit);
+
+  const [imports, setImports] = useState(0);
+  const setText = (text: string, gesture?: string) =>
+    setDraft((current) => drafts.edited(current, text, gesture));
+
+  return {
+    id: file.id,
+    text,
+    parsed,
+    circuit,
+    drawn: circuit ?? lastGood,
+    unsaved: drafts.isUnsaved(draft),
+    version: draft.base.version,
+    canUndo: draft.past.length > 0,
+    canRedo: draft.future.length > 0,
+    setText,
+    /** How often the whole circuit was replaced, after which the canvas looks afresh. */
+    imports,
+    replace(whole: string) {
+      setText(whole);
+      setImports(imports + 1);
+    },
+    change(changed: Circuit, gesture?: string) {
+      if (circuit && tree) setText(rewrite(text, tree, circuit, changed), gesture);
+    },
+    undo: () => setDraft(drafts.undone),
+    redo: () => setDraft(drafts.redone),
+    reload: (newer: CircuitFile) => setDraft((current) => drafts.reloaded(current, newer)),
+    async save(version = draft.base.version): Promise<CircuitFile> {
+      const body = { text: drafts.textToSave(draft), version, allow_problems: true };
+      const base = await request<CircuitFile>(apiPath(["circuits", file.id]), "PUT", body);
+      setDraft((current) => ({ ...current, base, last: undefined }));
+      return base;
+    },
+  };
+}
+
+export type OpenDraft = ReturnType<typeof useDraft>;

@@ -1,0 +1,84 @@
+import { ChevronRight, MousePointerClick } from "lucide-react";
+import { useMemo, useState } from "react";
+import type { Batch, Execution } from "../api/records";
+import { Canvas } from "../canvas/Canvas";
+import { typeOf } from "../circuit/document";
+import { replace, to, useRoute } from "../routes";
+import { Empty, Pending } from "../ui/notices";
+import { traceOf } from "./trace";
+import { useDefinitions } from "./useExecution";
+import { useLog } from "./useLog";
+import { LogNotice, StateVisits } from "./Visits";
+
+/** The pinned circuit, lit by the main line's history or by one item's. */
+export function GraphTab({ execution, batches }: { execution: Execution; batches: Batch[] }) {
+  const { query } = useRoute();
+  const { item, circuit: circuitId = execution.circuit_id } = query;
+  const { definitions, error } = useDefinitions(execution.id);
+  const log = useLog(execution, item ? { item } : { frames: "main" });
+  const [selected, select] = useState<string>();
+  const circuit = definitions?.get(circuitId)?.circuit;
+  const trace = useMemo(() => {
+    const shown = batches.filter((batch) => !item || batch.id.startsWith(`${item}.`));
+    return traceOf(circuitId, log.entries, shown, log.complete);
+  }, [circuitId, item, log.entries, log.complete, batches]);
+  if (!circuit)
+    return <Pending error={definitions ? new Error("Its circuit is not kept.") : error} />;
+
+  function open(id: string, state: string) {
+    select(undefined);
+    // A bound circuit runs once for each item, so the way in is to choose one.
+    const batch = circuit && typeOf(circuit.get(state)) === "batch" && trace.batches.get(state);
+    replace(
+      to.execution(
+        execution.id,
+        batch ? { tab: "items", batch: batch.id } : { ...query, circuit: id },
+      ),
+    );
+  }
+
+  return (
+    <div className="workspace">
+      <div className="stage">
+        <Canvas
+          key={circuitId}
+          {...{ circuit, selected, trace }}
+          onSelect={select}
+          onOpenCircuit={open}
+        />
+        <div className="over-canvas stack">
+          {query.circuit && (
+            <nav className="crumbs" aria-label="Circuit shown">
+              <a href={to.execution(execution.id)}>{execution.circuit_id}</a>
+              <ChevronRight />
+              {item && (
+                <>
+                  <a href={to.execution(execution.id, { tab: "items", item })}>Item {query.name}</a>
+                  <ChevronRight />
+                </>
+              )}
+              <strong>{circuitId}</strong>
+            </nav>
+          )}
+          <LogNotice log={log} />
+        </div>
+      </div>
+      <aside className="side" aria-label="State">
+        <div className="side-body">
+          {selected === undefined ? (
+            <Empty icon={MousePointerClick} title="Select a state">
+              <p>Its input, parameters, result, output and attempts show here.</p>
+            </Empty>
+          ) : (
+            <StateVisits
+              key={selected}
+              name={selected}
+              trace={trace}
+              onClose={() => select(undefined)}
+            />
+          )}
+        </div>
+      </aside>
+    </div>
+  );
+}

@@ -1,0 +1,154 @@
+import { ChevronLeft, ChevronRight, X } from "lucide-react";
+import { useState } from "react";
+import type { LogEntry } from "../api/records";
+import { IconButton } from "../ui/controls";
+import { DataView } from "../ui/DataView";
+import { ErrorNotice, Notice } from "../ui/notices";
+import { StatusBadge } from "../ui/StatusBadge";
+import { count, dateAndTime, duration, secondsBetween, timeOfDay } from "../ui/words";
+import { errorPart, Failure } from "./Failure";
+import { logged, type Trace, type Visit, visitsOf } from "./trace";
+import type { Log } from "./useLog";
+
+function timeSpent({ entries }: Visit): string {
+  return duration(secondsBetween(entries[0]?.time ?? "", entries.at(-1)?.time));
+}
+
+function attempts({ entries }: Visit): string {
+  return count(Math.max(1, ...entries.map((entry) => entry.attempt)), "attempt");
+}
+
+function remark(entry: LogEntry): string | undefined {
+  if (entry.event === "log") return entry.message;
+  if (entry.event === "waiting" && entry.until) return `Waits until ${dateAndTime(entry.until)}`;
+  if (entry.event !== "retrying") return undefined;
+  const cause = errorPart(entry.error, "message");
+  return `Attempt ${entry.attempt} failed, next in ${duration(entry.delay ?? 0)}: ${cause}`;
+}
+
+function VisitDetails({ visit }: { visit: Visit }) {
+  const remarks = visit.entries.filter(remark);
+  const error = ["failure", "fallback"].includes(visit.status) ? logged(visit, "error") : undefined;
+  return (
+    <>
+      <Failure error={error} />
+      {remarks.length > 0 && (
+        <ol className="remarks" aria-label="Attempts and log">
+          {remarks.map((entry) => (
+            <li key={entry.position}>
+              <time>{timeOfDay(entry.time)}</time>
+              <span className="wrapped">{remark(entry)}</span>
+            </li>
+          ))}
+        </ol>
+      )}
+      <DataView title="Input" value={logged(visit, "input")} />
+      <DataView title="Parameters" value={logged(visit, "parameters")} />
+      <DataView title="Result" value={logged(visit, "result")} />
+      <DataView title="Output" value={logged(visit, "output")} />
+      <DataView title="Error" value={error} />
+    </>
+  );
+}
+
+interface StateVisitsProps {
+  name: string;
+  trace: Trace;
+  onClose: () => void;
+}
+
+/** What one state did, a visit at a time. */
+export function StateVisits({ name, trace, onClose }: StateVisitsProps) {
+  const visits = trace.visits.get(name) ?? [];
+  const [chosen, choose] = useState<number>();
+  const index = chosen ?? visits.length - 1;
+  const visit = visits[index];
+  return (
+    <>
+      <header className="side-head">
+        <h2 className="clip">{name}</h2>
+        <IconButton icon={X} label="Close the state" onClick={onClose} />
+      </header>
+      <div className="stack padded">
+        {!visit && <p className="hint">This execution has not entered this state.</p>}
+        {visits.length > 1 && (
+          <nav className="pager" aria-label="Visits">
+            <IconButton
+              icon={ChevronLeft}
+              label="Earlier visit"
+              disabled={!index}
+              onClick={() => choose(index - 1)}
+            />
+            Visit {index + 1} of {visits.length}
+            <IconButton
+              icon={ChevronRight}
+              label="Later visit"
+              disabled={index === visits.length - 1}
+              onClick={() => choose(index + 1)}
+            />
+          </nav>
+        )}
+        {visit && (
+          <>
+            <div className="actions">
+              <StatusBadge status={visit.status} />
+              <span className="hint">
+                {attempts(visit)} · {timeSpent(visit)}
+              </span>
+            </div>
+            <VisitDetails visit={visit} />
+          </>
+        )}
+      </div>
+    </>
+  );
+}
+
+export function LogNotice({ log }: { log: Log }) {
+  if (!log.readMore) return <ErrorNotice error={log.error} />;
+  return (
+    <Notice tone="info">
+      <div className="actions">
+        This shows only the first {count(log.entries.length, "line")} of the history.
+        <button onClick={log.readMore}>Read more</button>
+      </div>
+    </Notice>
+  );
+}
+
+/** Every visit in order, each opening to its data. */
+export function Steps({ log }: { log: Log }) {
+  const visits = visitsOf(log.entries, log.complete);
+  return (
+    <div className="steps">
+      {visits.map((visit) => (
+        <Step
+          key={visit.entries[0]?.position}
+          visit={visit}
+          nested={visit.frame !== visits[0]?.frame}
+        />
+      ))}
+    </div>
+  );
+}
+
+function Step({ visit, nested }: { visit: Visit; nested: boolean }) {
+  const [open, setOpen] = useState(false);
+  return (
+    <details
+      className={nested ? "nested" : ""}
+      onToggle={(event) => setOpen(event.currentTarget.open)}
+    >
+      <summary>
+        <ChevronRight />
+        <StatusBadge status={visit.status} bare />
+        <strong className="clip grow">{visit.state}</strong>
+        <span className="hint roomy">{visit.circuitId}</span>
+        <span className="hint roomy">{attempts(visit)}</span>
+        <time className="hint roomy">{timeOfDay(visit.entries[0]?.time ?? "")}</time>
+        <span className="hint">{timeSpent(visit)}</span>
+      </summary>
+      <div className="stack">{open && <VisitDetails visit={visit} />}</div>
+    </details>
+  );
+}

@@ -1,0 +1,88 @@
+/** An execution's log, sorted into what happened at each state. */
+import type { Batch, LogEntry } from "../api/records";
+import type { Arrow } from "../canvas/scene";
+import type { ShownStatus } from "../ui/StatusBadge";
+
+export interface Visit {
+  state: string;
+  circuitId: string;
+  frame: string;
+  status: ShownStatus;
+  entries: LogEntry[];
+}
+
+export interface Trace {
+  visits: Map<string, Visit[]>;
+  batches: Map<string, Batch>;
+}
+
+const STATUS_AFTER: Record<LogEntry["event"], ShownStatus | undefined> = {
+  entered: "running",
+  called: "running",
+  waiting: "waiting",
+  log: undefined,
+  retrying: "retrying",
+  succeeded: "success",
+  fallback: "fallback",
+  failed: "failure",
+  aborted: "aborted",
+};
+const UNFINISHED: ShownStatus[] = ["running", "waiting", "retrying"];
+
+/** Visits in the order they began. If the whole has `ended`, none is shown as still going on. */
+export function visitsOf(entries: LogEntry[], ended: boolean): Visit[] {
+  const visits: Visit[] = [];
+  const current = new Map<string, Visit>();
+  for (const entry of entries) {
+    const { state, frame, event } = entry;
+    let visit = current.get(frame);
+    if (visit?.state !== state || event === "entered") {
+      visit = { state, frame, circuitId: entry.circuit_id, status: "running", entries: [] };
+      current.set(frame, visit);
+      visits.push(visit);
+    }
+    visit.entries.push(entry);
+    visit.status = STATUS_AFTER[event] ?? visit.status;
+  }
+  for (const visit of visits)
+    if (ended && UNFINISHED.includes(visit.status)) visit.status = "aborted";
+  return visits;
+}
+
+export function traceOf(
+  circuitId: string,
+  entries: LogEntry[],
+  all: Batch[],
+  ended: boolean,
+): Trace {
+  const visits = new Map<string, Visit[]>();
+  for (const visit of visitsOf(entries, ended)) {
+    if (visit.circuitId !== circuitId) continue;
+    if (!visits.has(visit.state)) visits.set(visit.state, []);
+    visits.get(visit.state)?.push(visit);
+  }
+  const own = all.filter((batch) => batch.circuit_id === circuitId);
+  const batches = new Map(own.map((batch) => [batch.state, batch]));
+  for (const [state, { items }] of batches) {
+    const last = visits.get(state)?.at(-1);
+    if (last?.status === "success" && items.succeeded < items.total) last.status = "partial";
+  }
+  return { visits, batches };
+}
+
+export function wasFollowed({ visits }: Trace, { link, ends }: Arrow): boolean {
+  if (link.from === null || link.kind === "path") return visits.has(link.target ?? "");
+  const event = link.kind === "fallback" ? "fallback" : "succeeded";
+  const next = ends ? null : link.target;
+  return (visits.get(link.from) ?? []).some(({ entries }) =>
+    entries.some((entry) => entry.event === event && (entry.next ?? null) === next),
+  );
+}
+
+/** The last value that a visit logged under this name. */
+export function logged<Name extends keyof LogEntry>(
+  visit: Visit,
+  name: Name,
+): LogEntry[Name] | undefined {
+  return visit.entries.findLast((entry) => entry[name] !== undefined)?.[name];
+}

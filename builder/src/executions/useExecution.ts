@@ -1,0 +1,48 @@
+import { useMemo } from "react";
+import { apiPath, useApi } from "../api/client";
+import { type Details, type Execution, hasEnded } from "../api/records";
+import type { Circuit } from "../circuit/document";
+import { parse } from "../json/parse";
+
+export const WHILE_RUNNING = 400;
+/** An ended execution still gains retries, and its background batches go on. */
+export const AT_REST = 3000;
+
+export function pace(execution: Execution | undefined): number {
+  return execution && hasEnded(execution.status) ? AT_REST : WHILE_RUNNING;
+}
+
+/** Follows an execution. Its input and output may be large, so `whole` has them, once it ends. */
+export function useExecution(id: string | undefined) {
+  const path = (...steps: string[]) => apiPath(["executions", id ?? "", ...steps]);
+  const watched = useApi<Execution>(id ? `${path()}?data=false` : null, { refreshInterval: pace });
+  const execution = watched.data;
+  const ended = execution && hasEnded(execution.status);
+  // The fragment is never sent. It makes each of these a new request when the execution ends.
+  const phase = ended ? "#ended" : "";
+  const details = useApi<Details>(execution ? path("details") + phase : null, {
+    refreshInterval: pace(execution),
+    keepPreviousData: true,
+  });
+  const whole = useApi<Execution>(ended ? path() + phase : null, { revalidateOnFocus: false });
+  return {
+    execution,
+    details: execution && details.data,
+    whole: whole.data,
+    error: watched.error,
+    refresh: () => watched.mutate(),
+  };
+}
+
+/** Each circuit as it was when the execution began. */
+export function useDefinitions(id: string) {
+  const { data, error } = useApi<{ definitions: Record<string, string> }>(
+    apiPath(["executions", id, "definitions"]),
+    { revalidateOnFocus: false },
+  );
+  const definitions = useMemo(() => {
+    const read = (text: string) => ({ text, circuit: parse(text).value as Circuit });
+    return data && new Map(Object.entries(data.definitions).map(([id, text]) => [id, read(text)]));
+  }, [data]);
+  return { definitions, error };
+}

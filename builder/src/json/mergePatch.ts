@@ -1,0 +1,24 @@
+import { isObject, type Json, type JsonObject, same } from "./value";
+
+/** The JSON merge patch (RFC 7386) that turns `before` into `after`; undefined if none is needed. */
+export function mergePatch(before: Json | undefined, after: Json): Json | undefined {
+  if (!isObject(before) || !isObject(after)) return same(before, after) ? undefined : after;
+  const patch: JsonObject = new Map();
+  for (const key of before.keys()) if (!after.has(key)) patch.set(key, null);
+  for (const [key, value] of after) {
+    const change = mergePatch(before.get(key), value);
+    if (change !== undefined) patch.set(key, change);
+  }
+  return patch.size ? patch : undefined;
+}
+
+/** A key that `after` newly sets to null, which a merge patch would remove instead. */
+export function keySetToNull(before: Json | undefined, after: Json): string | undefined {
+  if (!isObject(after)) return undefined;
+  for (const [key, value] of after) {
+    const old = isObject(before) ? before.get(key) : undefined;
+    const found = value === null && old !== null ? key : keySetToNull(old, value);
+    if (found !== undefined) return found;
+  }
+  return undefined;
+}

@@ -1,0 +1,35 @@
+import { Digits, isObject, type Json } from "./value";
+
+const LONGEST_INLINE = 60;
+
+/** On one line. */
+export function inline(value: Json): string {
+  if (value instanceof Digits) return value.text;
+  if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
+  if (!isObject(value)) return JSON.stringify(value);
+  return `{${[...value].map(([key, each]) => `${JSON.stringify(key)}: ${inline(each)}`).join(", ")}}`;
+}
+
+/** Indented, but for short lists of plain values. */
+export function pretty(value: Json, indent = "", step = "  "): string {
+  const inner = indent + step;
+  const block = (lines: string[]) => `\n${lines.map((l) => inner + l).join(",\n")}\n${indent}`;
+  if (isObject(value) && value.size) {
+    const line = ([key, each]: [string, Json]) =>
+      `${JSON.stringify(key)}: ${pretty(each, inner, step)}`;
+    return `{${block([...value].map(line))}}`;
+  }
+  if (Array.isArray(value)) {
+    const nested = value.some((each) => isObject(each) || Array.isArray(each));
+    if (nested || inline(value).length > LONGEST_INLINE) {
+      return `[${block(value.map((each) => pretty(each, inner, step)))}]`;
+    }
+  }
+  return inline(value);
+}
+
+/** A string as it is, anything else as JSON. */
+export function asText(value: Json | undefined): string {
+  if (value === undefined) return "";
+  return typeof value === "string" ? value : inline(value);
+}

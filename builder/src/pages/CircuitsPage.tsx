@@ -1,0 +1,122 @@
+import { Play, Plus, Workflow } from "lucide-react";
+import { useState } from "react";
+import { apiPath, useApi, useProject } from "../api/client";
+import type { CircuitSummary } from "../api/records";
+import { draftOf, keepDraft, newFile, unsavedIds } from "../editor/drafts";
+import { StartDialog } from "../executions/StartDialog";
+import { Labelled } from "../forms/inputs";
+import { go, to } from "../routes";
+import { Dialog } from "../ui/Dialog";
+import { Empty, ErrorNotice, Pending, ProblemsNotice } from "../ui/notices";
+import { count } from "../ui/words";
+
+export function CircuitsPage() {
+  const { data, error } = useApi<{ circuits: CircuitSummary[] }>(apiPath(["circuits"]));
+  const project = useProject().data;
+  const [creating, setCreating] = useState(false);
+  const [running, setRunning] = useState<string>();
+  if (!data) return <Pending error={error} />;
+
+  const unsaved = unsavedIds();
+  const saved = data.circuits.map(({ id }) => id);
+  const onlyDrafts = unsaved.filter((id) => !saved.includes(id));
+  const circuits = [
+    ...data.circuits,
+    ...onlyDrafts.map((id) => ({ id, description: "", problems: [] })),
+  ];
+  const told = new Set(data.circuits.flatMap(({ problems }) => problems.map(({ file }) => file)));
+
+  return (
+    <div className="page stack">
+      <header className="actions">
+        <h1 className="grow">Circuits</h1>
+        <button className="primary" onClick={() => setCreating(true)}>
+          <Plus />
+          New circuit
+        </button>
+      </header>
+      <ErrorNotice error={error} />
+      <ProblemsNotice problems={project?.problems.filter(({ file }) => !told.has(file))} />
+      <div className="sheet">
+        {circuits.length ? (
+          <table aria-label="Circuits">
+            <thead>
+              <tr>
+                <th className="w-large">Circuit</th>
+                <th>Description</th>
+                <th className="w-large">
+                  <span className="unseen">Notes</span>
+                </th>
+                <th className="w-large">
+                  <span className="unseen">Actions</span>
+                </th>
+              </tr>
+            </thead>
+            <tbody>
+              {circuits.map(({ id, description, problems }) => (
+                <tr key={id}>
+                  <td>
+                    <a className="row-link" href={to.circuit(id)}>
+                      {id}
+                    </a>
+                  </td>
+                  <td className="hint wrapped">{description}</td>
+                  <td>
+                    {problems.length > 0 && (
+                      <span className="badge tone-bad">{count(problems.length, "problem")}</span>
+                    )}{" "}
+                    {unsaved.includes(id) && <span className="badge tone-warn">Unsaved</span>}
+                  </td>
+                  <td>
+                    <div className="actions end">
+                      <a href={to.executions({ circuit: id })}>Executions</a>
+                      <button
+                        aria-label={`Run ${id}`}
+                        disabled={problems.length > 0 || !saved.includes(id)}
+                        onClick={() => setRunning(id)}
+                      >
+                        <Play />
+                        Run
+                      </button>
+                    </div>
+                  </td>
+                </tr>
+              ))}
+            </tbody>
+          </table>
+        ) : (
+          <Empty icon={Workflow} title="No circuits yet">
+            <p>
+              Make a new one to draw it, or to paste one from Zoho. Each is a file in circuits/.
+            </p>
+          </Empty>
+        )}
+      </div>
+      {creating && <NewCircuit taken={[...saved, ...unsaved]} onClose={() => setCreating(false)} />}
+      {running && <StartDialog circuitId={running} onClose={() => setRunning(undefined)} />}
+    </div>
+  );
+}
+
+function NewCircuit({ taken, onClose }: { taken: string[]; onClose: () => void }) {
+  const [id, setId] = useState("");
+  const mistakes = [];
+  if (taken.includes(id)) mistakes.push("There is already a circuit with this id.");
+  if (id && !/^[\p{L}\p{N}_][\p{L}\p{N}_.-]*$/u.test(id)) {
+    mistakes.push("Use letters, digits and _. After the first, - and . may follow too.");
+  }
+  function run() {
+    keepDraft(draftOf(newFile(id)));
+    go(to.circuit(id));
+  }
+  const action = { label: "Create", run, disabled: !id || mistakes.length > 0 };
+  return (
+    <Dialog title="New circuit" action={action} onClose={onClose}>
+      <Labelled label="Id" hint={`It is saved as circuits/${id || "ID"}.json.`} mistakes={mistakes}>
+        {(wiring) => (
+          <input {...wiring} value={id} onChange={(event) => setId(event.target.value)} />
+        )}
+      </Labelled>
+    </Dialog>
+  );
+}

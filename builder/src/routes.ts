@@ -1,0 +1,49 @@
+/** Screens are addressed in the fragment, so the server has one page to serve. */
+import { useSyncExternalStore } from "react";
+import { withQuery } from "./api/client";
+
+type Query = Record<string, string | undefined>;
+
+function address(section: string, id?: string, query?: Query): string {
+  return withQuery(`#/${section}${id === undefined ? "" : `/${encodeURIComponent(id)}`}`, query);
+}
+
+export const to = {
+  circuits: () => address("circuits"),
+  circuit: (id: string, query?: Query) => address("circuits", id, query),
+  executions: (query?: Query) => address("executions", undefined, query),
+  execution: (id: string, query?: Query) => address("executions", id, query),
+  schedules: (name?: string) => address("schedules", name),
+};
+
+export function go(hash: string): void {
+  location.hash = hash;
+}
+
+/** For filters and tabs, which the Back button should not step through. */
+export function replace(hash: string): void {
+  location.replace(hash);
+}
+
+function subscribe(notify: () => void) {
+  addEventListener("hashchange", notify);
+  return () => removeEventListener("hashchange", notify);
+}
+
+function decoded(text: string): string {
+  try {
+    return decodeURIComponent(text);
+  } catch {
+    return text;
+  }
+}
+
+export function useRoute() {
+  const hash = useSyncExternalStore(subscribe, () => location.hash);
+  const [, section, id, search] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(hash) ?? [];
+  return {
+    section: section || "circuits",
+    id: id ? decoded(id) : undefined,
+    query: Object.fromEntries(new URLSearchParams(search)) as Query,
+  };
+}

@@ -1,0 +1,68 @@
+import { CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from "lucide-react";
+import type { ReactNode } from "react";
+import { ApiError } from "../api/client";
+import type { Problem } from "../api/records";
+import { count } from "./words";
+
+const TONES = { info: Info, good: CircleCheck, warn: TriangleAlert, bad: CircleAlert };
+const MOST_PROBLEMS_LISTED = 20;
+
+export function Notice({ tone, children }: { tone: keyof typeof TONES; children: ReactNode }) {
+  const Icon = TONES[tone];
+  return (
+    <div className={`notice tone-${tone}`} role={tone === "bad" ? "alert" : "status"}>
+      <Icon />
+      <div>{children}</div>
+    </div>
+  );
+}
+
+export function ProblemsNotice({ problems }: { problems: Problem[] | undefined }) {
+  if (!problems?.length) return null;
+  const unlisted = problems.length - MOST_PROBLEMS_LISTED;
+  return (
+    <Notice tone="bad">
+      {problems.slice(0, MOST_PROBLEMS_LISTED).map(({ file, state, field, message }, index) => (
+        <p key={index}>
+          <strong>{[file, state, field].filter(Boolean).join(" › ")}</strong> {message}
+        </p>
+      ))}
+      {unlisted > 0 && <p>And {count(unlisted, "more problem")}.</p>}
+    </Notice>
+  );
+}
+
+export function ErrorNotice({ error }: { error: Error | undefined }) {
+  if (error instanceof ApiError && error.problems.length) {
+    return <ProblemsNotice problems={error.problems} />;
+  }
+  return error && <Notice tone="bad">{error.message}</Notice>;
+}
+
+interface EmptyProps {
+  icon: LucideIcon;
+  title: string;
+  children?: ReactNode;
+}
+
+export function Empty({ icon: Icon, title, children }: EmptyProps) {
+  return (
+    <div className="empty">
+      <Icon />
+      <h2>{title}</h2>
+      {children}
+    </div>
+  );
+}
+
+/** Stands in for a screen whose data has not come, or will not. */
+export function Pending({ error, children }: { error: Error | undefined; children?: ReactNode }) {
+  if (!error) return <p className="loading">Loading…</p>;
+  const missing = error instanceof ApiError && error.status === 404;
+  return (
+    <Empty icon={CircleAlert} title={missing ? "Not found" : "This could not be loaded"}>
+      <p role="alert">{error.message}</p>
+      {children}
+    </Empty>
+  );
+}

@@ -1,0 +1,43 @@
+/** Numbers and times, as people read them. */
+
+export function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+}
+
+export function duration(seconds: number): string {
+  if (seconds < 1) return `${Math.max(0, Math.round(seconds * 1000))} ms`;
+  if (seconds < 60) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(minutes / 60);
+  if (!hours) return `${minutes} min ${Math.floor(seconds % 60)} s`;
+  return hours < 24
+    ? `${hours} h ${minutes % 60} min`
+    : `${Math.floor(hours / 24)} d ${hours % 24} h`;
+}
+
+/** From one moment to another, or until now. */
+export function secondsBetween(from: string, until?: string | null): number {
+  return ((until ? Date.parse(until) : Date.now()) - Date.parse(from)) / 1000;
+}
+
+export function dateAndTime(iso: string, timeZone?: string): string {
+  const date = new Date(iso);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  const day = { weekday: "short", day: "numeric", month: "short", year, timeZone } as const;
+  return `${date.toLocaleDateString([], day)}, ${timeOfDay(iso, timeZone)}`;
+}
+
+export function timeOfDay(iso: string, timeZone?: string): string {
+  return new Date(iso).toLocaleTimeString([], { hourCycle: "h23", timeZone });
+}
+
+export function fromNow(iso: string): string {
+  const seconds = -secondsBetween(iso);
+  const units = [
+    ["day", 86400],
+    ["hour", 3600],
+    ["minute", 60],
+  ] as const;
+  const [unit, size] = units.find(([, size]) => Math.abs(seconds) >= size) ?? ["second", 1];
+  return new Intl.RelativeTimeFormat("en").format(Math.round(seconds / size), unit);
+}
