@@ -1,6 +1,7 @@
 """What users write functions with, and how a project's functions are found."""
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -157,6 +158,8 @@ def _fault(registered: Registered) -> str | None:
         _ = registered.signature
     except TypeError as error:
         return str(error)
+    if registered.process and os.name != "posix":
+        return "has process=True, which needs Linux or macOS"
     if registered.process and registered.is_generator:
         return "is a generator, which cannot have process=True"
     if registered.process and registered.project_dir is None:

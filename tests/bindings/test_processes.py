@@ -8,6 +8,7 @@ import pytest
 
 from latchwork_bindings.calls import OutcomeLost, UnusableResult
 from latchwork_bindings.functions import function, register
+from latchwork_bindings.processes import pool
 from latchwork_circuits.errors import Refused
 from tests.bindings.calling import call, failure
 
@@ -79,6 +80,14 @@ async def test_a_timeout_kills_the_worker_and_frees_its_place(outside_with):
         with pytest.raises(ProcessLookupError):
             os.kill(pid, 0)
     assert first != second
+
+
+async def test_an_idle_worker_flushes_its_files_as_it_ends(outside_with, tmp_path, monkeypatch):
+    monkeypatch.setattr(pool, "EXIT_SECONDS", 120)
+    outside, file = outside_with(CODE), tmp_path / "notes"
+    await call(outside, "run", f"sys.notes = open({str(file)!r}, 'w'); sys.notes.write('kept')")
+    await outside.aclose()
+    assert file.read_text() == "kept"
 
 
 async def test_ctrl_c_does_not_reach_a_call(outside_with):

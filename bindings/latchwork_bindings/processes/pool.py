@@ -24,6 +24,7 @@ from latchwork_circuits.errors import StateError
 
 START_SECONDS = 120.0
 IDLE_SECONDS = 60.0
+EXIT_SECONDS = 2.0
 DEFAULT_WORKERS = max(8, os.cpu_count() or 1)
 
 # The worker gets our import path first, since that may be the only way to this package.
@@ -129,7 +130,8 @@ class ProcessCaller(FunctionCaller):
         self._workers.remove(worker)
         if (timer := self._idle.pop(worker, None)) is not None:
             timer.cancel()
-        worker.kill()
+        else:
+            worker.kill()
         reaped = self.facilities.threads.submit(worker.reap).outcome
         self._reaping.add(reaped)
         reaped.add_done_callback(self._reaping.discard)
@@ -188,9 +190,13 @@ class Worker:
                 os.killpg(self._process.pid, signal.SIGKILL)
 
     def reap(self) -> None:
-        self._process.wait()
-        os.close(self._lifeline)
+        """An idle worker gets a moment to exit by itself, and so to flush its open files."""
         with self._talking:
-            self._answers.close()
             with contextlib.suppress(OSError):
                 self._requests.close()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(EXIT_SECONDS)
+            self.kill()
+            self._process.wait()
+            self._answers.close()
+        os.close(self._lifeline)

@@ -66,7 +66,7 @@ def main(lifeline: int) -> None:
         while True:
             payload, context = receive()
             answer = _call(function, payload, dataclasses.replace(context, on_log=send))
-            for stream in (sys.stdout, sys.stderr):  # A worker ends by being killed.
+            for stream in (sys.stdout, sys.stderr):  # The next call may be killed.
                 with contextlib.suppress(Exception):
                     stream.flush()
             send(answer)

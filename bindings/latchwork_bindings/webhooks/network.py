@@ -1,8 +1,8 @@
 """Sends one request and reads its response. Redirects and timeouts are the caller's."""
 
 import os
-import resource
 import ssl
+import sys
 import urllib.request
 from contextvars import ContextVar
 from typing import Any
@@ -38,11 +38,8 @@ class _Connector(aiohttp.TCPConnector):
 
 class Network:
     def __init__(self) -> None:
-        # Some descriptors must stay free for the journal and for functions.
-        descriptors = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-        most_connections = max(descriptors * 3 // 4, 0)
         self._session = aiohttp.ClientSession(
-            connector=_Connector(limit=most_connections, keepalive_timeout=KEEP_ALIVE_SECONDS),
+            connector=_Connector(limit=_most_connections(), keepalive_timeout=KEEP_ALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             headers={"User-Agent": "Latchwork"},
@@ -81,6 +78,15 @@ class Network:
         if not proxy or is_loopback(url) or urllib.request.proxy_bypass(urlsplit(url).netloc):
             return None
         return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _most_connections() -> int:
+    """Leaves some file descriptors for the journal and for functions. 0 means no limit."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    return max(resource.getrlimit(resource.RLIMIT_NOFILE)[0] * 3 // 4, 0)
 
 
 async def _read(response: aiohttp.ClientResponse) -> Received:
