@@ -24,6 +24,8 @@ MODULES = {
     "abort": "abort",
     "prune": "prune",
     "export": "export",
+    "schedules": "schedules",
+    "serve": "serve",
     "schema": "schema",
 }
 

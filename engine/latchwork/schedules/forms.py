@@ -61,7 +61,7 @@ def interval(values: Values, zone: ZoneInfo) -> tuple[Timetable, str]:
         zone=zone,
         on_day=lambda day: (day - A_MONDAY).days % days_apart == 0,
         seconds=seconds,
-        # Past an hour, keeping to the wall clock would drop a tick, or fire one an hour later again.
+        # Past an hour, keeping to the wall clock would drop a tick, or repeat one an hour later.
         fixed=every > 3600 or len(seconds) == 1,
     )
     length = words.length(every)

@@ -1,0 +1,91 @@
+import logging
+import os
+import re
+import secrets
+from datetime import datetime
+
+import click
+
+from latchwork.cli.options import Invocation, shared_options
+from latchwork.cli.process import run_async, stop_signals
+from latchwork.cli.streams import say
+from latchwork.cli.text import counted, faint, plain, without_passwords
+from latchwork_circuits.errors import Refused
+
+TOKEN_VARIABLE = "LATCHWORK_TOKEN"
+
+
+@click.command("serve")
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8700, show_default=True, help="0 picks one."
+)
+@click.option(
+    "--grace",
+    type=click.IntRange(0, 86_400),
+    default=25,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long running calls may take to end when it is told to stop.",
+)
+@shared_options
+def command(invocation: Invocation, host: str, port: int, grace: int) -> None:
+    """Run the API, the builder, schedules and executions, until stopped.
+
+    Requests need a token: $LATCHWORK_TOKEN, or else one that is made and printed.
+    """
+    from latchwork.server.app import build_app
+    from latchwork.server.listener import address_of, answering, listen
+    from latchwork.server.service import Service
+
+    given = _given_token()
+    token = given or secrets.token_urlsafe(32)
+    engine = invocation.engine()
+    _log_to_standard_error()
+
+    async def serve() -> None:
+        with listen(host, port) as listener:
+            async with engine:
+                service = Service(engine)
+                app = build_app(service, token)
+                on = sum(schedule.enabled for schedule in service.edits.schedules.values())
+                with stop_signals(service.stopping.set):
+                    async with service.running(grace), answering(app, listener):
+                        _announce(invocation, address_of(listener), None if given else token, on)
+                        await service.stopping.wait()
+                        say(f"Stopping. Running calls have {grace} s to end.")
+
+    run_async(serve())
+
+
+def _given_token() -> str | None:
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if token and not re.fullmatch(r"[!-~]+", token):
+        raise Refused(f"{TOKEN_VARIABLE} may hold only ASCII letters, digits and punctuation.")
+    return token or None
+
+
+def _announce(invocation: Invocation, url: str, made_token: str | None, schedules: int) -> None:
+    # A token that was given is a secret of long standing, which has no place in a log.
+    link = f"{url}/#token={made_token or '$' + TOKEN_VARIABLE}"
+    name = plain(invocation.directory.resolve().name)
+    say(f"Serving {name} on {url}, with {counted(schedules, 'schedule')}.", f"Builder: {link}")
+    if invocation.as_json:
+        invocation.output.json_lines([{"url": url, "token": made_token, "builder": link}])
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        text = without_passwords(self.format(record)).rstrip()
+        lines = text.split("\n") if record.exc_info else [text]
+        time = faint(f"{datetime.fromtimestamp(record.created):%Y-%m-%d %H:%M:%S}")
+        label = "" if record.levelno < logging.WARNING else f"{record.levelname.capitalize()}: "
+        say(f"{time} {label}{plain(lines[0])}", *map(plain, lines[1:]))
+
+
+def _log_to_standard_error() -> None:
+    for name, level in (("latchwork", logging.INFO), ("uvicorn", logging.WARNING)):
+        logger = logging.getLogger(name)
+        logger.setLevel(level)
+        logger.addHandler(_Lines())
+        logger.propagate = False  # Or a project that sets up logging would have each line twice.

@@ -1,0 +1,89 @@
+"""What a server holds while it runs: the engine, the schedules, and its view of the project."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from latchwork.engine import Engine
+from latchwork.schedules.scheduler import Scheduler
+from latchwork.schedules.waiting import first_of
+from latchwork.server.circuit_files import CircuitFiles
+from latchwork.server.edits import Edits, log
+from latchwork_circuits.errors import LatchworkError, Refused
+
+SECONDS_BETWEEN_LOOKS = 0.5
+
+
+class Service:
+    def __init__(self, engine: Engine) -> None:
+        assert engine.project.directory is not None
+        self.engine = engine
+        self.project = engine.project
+        self.directory = engine.project.directory
+        self.edits = Edits(self.project, self.directory)
+        self.files = CircuitFiles(self.project, self.directory)
+        self.stopping = asyncio.Event()
+        self.answers: Counter[int] = Counter()  # By HTTP status.
+
+    @asynccontextmanager
+    async def running(self, grace: float = 0) -> AsyncIterator[None]:
+        """If a part of it fails, the body is cancelled: half a server would look healthy."""
+        self.edits.reread_circuits()
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                scheduler = Scheduler(self.engine, self.directory, tasks)
+                await scheduler.adopt(self.edits.schedules)
+                driving = tasks.create_task(self.engine.serve_forever())
+                following = tasks.create_task(self._follow_edits(scheduler))
+                tasks.create_task(self._stop_when_told(scheduler, [driving, following], grace))
+                yield
+                self.stopping.set()
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+    def description_of(self, circuit_id: str) -> str:
+        try:
+            return self.project.circuit(circuit_id).description or ""
+        except Refused:
+            return ""
+
+    async def wait(self, execution_id: str, seconds: float) -> None:
+        """Until the execution ends, the time is up, or the server stops."""
+        if seconds:
+            await first_of(self.engine.wait(execution_id), self.stopping.wait(), timeout=seconds)
+
+    async def _stop_when_told(
+        self, scheduler: Scheduler, parts: list[asyncio.Task[None]], grace: float
+    ) -> None:
+        """Beside the last HTTP answers, not after them, so that no call starts meanwhile."""
+        await self.stopping.wait()
+        for part in parts:
+            part.cancel()
+        await scheduler.close()
+        await self.engine.close(grace)
+
+    async def _follow_edits(self, scheduler: Scheduler) -> None:
+        adopted, last_error = self.edits.schedules, ""
+        while True:
+            await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
+            try:
+                self.edits.reread_circuits()
+                self.edits.reread_settings()
+                if (schedules := self.edits.schedules) is not adopted:
+                    await scheduler.adopt(schedules)
+                adopted, last_error = schedules, ""
+            except (LatchworkError, OSError) as error:
+                if str(error) != last_error:
+                    log.error("Edits cannot be taken up yet: %s", last_error := str(error))
+
+
+async def _service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Serving = Annotated[Service, Depends(_service_of)]
