@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from latchwork.cli.process import run_async
-from latchwork.cli.streams import Output
-from latchwork.cli.text import shell_word, without_passwords
+from latchwork.cli.streams import Output, say
+from latchwork.cli.text import plain, shell_word, without_passwords
 from latchwork_circuits.errors import Refused
 
 if TYPE_CHECKING:
@@ -51,7 +51,11 @@ class Invocation:
         """An engine that only looks at the journal. It makes none, and runs no project code."""
         from latchwork.engine import Engine
 
-        return Engine(journal=self.existing_journal())
+        journal = self.existing_journal()
+        if journal is None:
+            place = self.journal or f"{self.directory.resolve()} (see --project)"
+            say(f"There is no journal at {plain(without_passwords(place))}.")
+        return Engine(journal=journal)
 
     def look(self, question: Callable[[Engine], Awaitable[Answer]]) -> Answer:
         """Opens a `reader` for one question."""

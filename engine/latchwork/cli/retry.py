@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
 
 import click
@@ -43,10 +44,14 @@ def command(
     }
 
     async def begin(engine: Engine) -> list[Execution]:
+        asked_at = datetime.now(UTC) - timedelta(milliseconds=1)
         left_alone = await engine.not_rerun(execution_id)
         retry = await engine.start_retry(
             execution_id, items=items, latest=latest, origin="cli", **corrections
         )
+        if retry.status == "success" and retry.started_at < asked_at:
+            say(f"It was repaired already, by execution {retry.id}, so nothing runs.")
+            return [retry]
         say(f"Retrying {plain(retry.circuit_id)} (execution {retry.id}, after {retry.retry_of})")
         if left_alone:
             names = ", ".join(plain(name, 60) for name in left_alone)

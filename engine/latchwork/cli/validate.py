@@ -45,18 +45,21 @@ def command(invocation: Invocation, circuits: tuple[str, ...]) -> int:
 def _check_project(directory: Path, chosen: list[str | Path], problems: list[Problem]) -> int:
     """Adds to `problems`, and gives the number of circuits that it looked at."""
     from latchwork.project import Project
+    from latchwork_bindings.settings import Settings
 
-    project = None
-    # Broken functions must not hide the problems of circuits.
+    # Broken functions or settings must not hide the problems of circuits.
     for with_functions in (True, False):
         try:
             project = Project.load(directory, functions=with_functions)
-            break
         except Refused as refusal:
             problems += refusal.problems
-    if project is None:
-        return 0
-    problems += project.validate(chosen or None)
+        else:
+            problems += project.validate(chosen or None)
+            break
+    else:
+        project = Project(directory.absolute(), Settings(), None)
+        found = project.validate(chosen or None)
+        problems += [each for each in found if not (each.field or "").endswith("webhook_id")]
     if project.settings.schedules:
         from latchwork.schedules import definitions
 

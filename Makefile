@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test test-all lint
+
+demo: $(VENV)/.product
+	$(BIN)/latchwork run onboarding --project samples/onboarding --input samples/onboarding/employees.json
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest -n auto
+
+# Also the tests that build the package and install it elsewhere.
+test-all: $(VENV)/.test
+	CI=true $(BIN)/python -m pytest -n auto
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Latchwork needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+EXTRAS_test := [test,postgres]
+EXTRAS_lint := [test,postgres,lint]
+
+$(VENV)/.product $(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+	@echo "Installing into $(VENV); this is needed only once."
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.$(EXTRAS_$*)'
+	@touch $@

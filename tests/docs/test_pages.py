@@ -1,0 +1,50 @@
+import re
+from urllib.parse import unquote
+
+import pytest
+from markdown_it import MarkdownIt
+
+from tests.cli.harness import REPOSITORY
+from tests.docs.pages import Reader, examples_in
+from tests.samples.copies import SAMPLES, copy_sample
+
+PAGES = [
+    REPOSITORY / "README.md",
+    *sorted(REPOSITORY.glob("docs/*.md")),
+    *sorted(SAMPLES.glob("*/README.md")),
+]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda p: str(p.relative_to(REPOSITORY)))
+
+
+@every_page
+def test_a_page_can_be_followed_from_top_to_bottom(page, tmp_path):
+    folder = tmp_path / "project"
+    if page.is_relative_to(SAMPLES):
+        copy_sample(page.parent.name, folder)
+    elif page.parent == REPOSITORY:
+        copy_sample("", folder / "samples")
+    folder.mkdir(exist_ok=True)
+    with Reader(folder, tmp_path) as reader:
+        for example in examples_in(page.read_text(encoding="utf-8")):
+            try:
+                reader.follow(example)
+            except Exception as error:
+                error.add_note(f"in the example at {page.name}, line {example.line}")
+                raise
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@every_page
+def test_links_inside_the_project_lead_somewhere(page):
+    blocks = MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
+    parts = [part for block in blocks for part in block.children or []]
+    for link in (part.attrs.get("href") or part.attrs.get("src") for part in parts):
+        if link and "://" not in link:
+            path, _, anchor = unquote(link).partition("#")
+            target = page.parent / path if path else page
+            assert target.exists(), link
+            assert not anchor or anchor in anchors_in(target), link

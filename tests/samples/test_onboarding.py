@@ -1,0 +1,27 @@
+from tests.cli.harness import Folder
+from tests.samples.copies import copy_sample
+
+EVERYONE_ONBOARDED = {
+    "onboarded": 30,
+    "workplaces": {"desk booked": 23, "laptop shipped": 7},
+    "needs_attention": [],
+}
+
+
+def test_everyone_is_onboarded(tmp_path):
+    with Folder(copy_sample("onboarding", tmp_path / "onboarding")) as cli:
+        assert cli("run", "onboarding", "--input", "employees.json").json == EVERYONE_ONBOARDED
+
+
+def test_a_corrected_employee_gets_no_second_account(tmp_path):
+    with Folder(copy_sample("onboarding", tmp_path / "onboarding")) as cli:
+        first = cli("run", "onboarding", "--input", "two_more.json", "--json", exits=3).json
+        assert first["output"]["needs_attention"] == ["E32"]
+
+        patch = '{"employee": {"team": "sales"}}'
+        repair = cli("retry", first["id"], "--item", "E32", "--patch", patch, "--json").json
+        assert repair["output"][0]["results"][1]["groups"] == ["everyone", "crm"]
+        history = cli("logs", repair["id"], "--json").json_lines
+        called = [entry["state"] for entry in history if entry["event"] == "called"]
+        assert "Welcome" in called
+        assert "Create account" not in called
