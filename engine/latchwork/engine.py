@@ -221,7 +221,7 @@ class Engine(Reader):
         else:
             body = await self.journal.read(partial(views.pinned, digest=row.definitions))
             pinned = load_pinned(body, Known())
-        circuits = edited and edited.circuits
+        circuits = None if edited is None else edited.circuits
         plan = await self.journal.read(lambda it: retries.plan(it, row, wishes, pinned, circuits))
         return launches.retry(row, plan, edited, origin, self.clock.now())
 

@@ -21,6 +21,9 @@ class Session(Protocol):
     def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "") -> None:
         """Inserts many rows. `into` is `table (column, …)`, and `on_conflict` a whole clause."""
 
+    def through(self, index: str) -> str:
+        """Words to put after a table's name, if the database must be told to use that index."""
+
     def lock(self, name: str) -> None:
         """Waits for other write transactions that hold this name, and holds it to the end."""
 

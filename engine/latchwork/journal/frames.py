@@ -1,6 +1,6 @@
 """Frames and entries: how they are written, and how the machine's reads are answered."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec import DecodeError, msgpack
@@ -17,6 +17,7 @@ _REPLACE = """ON CONFLICT (chain, address) DO UPDATE
 _PAGE = 500
 # The first test looks idle, but a database uses a partial index only if it sees its condition.
 HAS_STATUS = "status <> 'success' AND status = ?"
+BY_STATUS, OF_BATCHES = "frames_unsuccessful", "frames_of_batches"
 _encode = msgpack.Encoder().encode
 _decode = msgpack.Decoder(AnyFrame).decode
 
@@ -83,19 +84,11 @@ def find(session: Session, chain: str, address: str) -> Any:
     return from_body(found[0][0]) if found else None
 
 
-def with_status(session: Session, chain: str, status: str) -> Iterator[AnyFrame]:
-    """In order of address. The status is any but `success`."""
-    start = addresses.ROOT
-    sql = f"""SELECT address, body FROM frames WHERE chain = ? AND {HAS_STATUS} AND address >= ?
-              ORDER BY address LIMIT {_PAGE}"""
-    while page := session.rows(sql, [chain, status, start]):
-        yield from (from_body(body) for _, body in page)
-        start = page[-1][0] + "0"
-
-
 def live(session: Session, chain: str) -> list[AnyFrame]:
-    found = [*with_status(session, chain, "running"), *with_status(session, chain, "waiting")]
-    return sorted(found, key=lambda frame: frame.address)
+    """In order of address, so parents come first."""
+    sql = f"""SELECT address, body FROM frames {session.through(BY_STATUS)}
+              WHERE chain = ? AND status <> 'success' AND status IN ('running', 'waiting')"""
+    return [from_body(body) for _, body in sorted(session.rows(sql, [chain]))]
 
 
 def children(session: Session, chain: str, parent: Frame) -> list[Any]:
@@ -119,7 +112,7 @@ def answer(session: Session, chain: str, generation: int, read: requests.Read) -
         case requests.ReadEntries():
             return _entries(session, chain, read), read.stop
         case requests.ReadOutcomes():
-            statuses = ("failure", "aborted") if read.frame.failed else ()
+            statuses = ["failure", "aborted"] if read.frame.failed else []
             failed = _ended_as(session, chain, frame, statuses, frame.address, read.most_errors)
             return _outputs(session, chain, read.frame) if read.results else None, failed
         case requests.ReadFrame():
@@ -127,7 +120,7 @@ def answer(session: Session, chain: str, generation: int, read: requests.Read) -
         case requests.ReadChildren():
             return children(session, chain, frame)
         case requests.ReadUnsuccessful():
-            statuses = ("partial", "failure", "aborted")
+            statuses = ["partial", "failure", "aborted"]
             return next(iter(_ended_as(session, chain, frame, statuses, read.start, 1)), None)
         case requests.ReadLastSucceeded():
             found = session.rows(
@@ -138,8 +131,8 @@ def answer(session: Session, chain: str, generation: int, read: requests.Read) -
             )
             return from_body(found[0][0]) if found else None
     assert isinstance(read, requests.ReadTouchedBatches)
-    sql = """SELECT body FROM frames WHERE chain = ? AND kind = 'batch' AND generation = ?
-             ORDER BY address"""
+    sql = f"""SELECT body FROM frames {session.through(OF_BATCHES)}
+              WHERE chain = ? AND kind = 'batch' AND generation = ? ORDER BY address"""
     return [from_body(body) for (body,) in session.rows(sql, [chain, generation])]
 
 
@@ -173,8 +166,9 @@ def _ended_as(
     start: str,
     most: int | None,
 ) -> list[Any]:
-    sql = f"""SELECT address, body FROM frames WHERE chain = ? AND {HAS_STATUS}
-              AND address >= ? AND address < ? AND level = ? ORDER BY address"""
+    sql = f"""SELECT address, body FROM frames {session.through(BY_STATUS)}
+              WHERE chain = ? AND {HAS_STATUS} AND address >= ? AND address < ? AND level = ?
+              ORDER BY address"""
     sql += "" if most is None else f" LIMIT {most}"
     bounds = [start, past(parent.address), parent.level + 1]
     found = [row for status in statuses for row in session.rows(sql, [chain, status, *bounds])]

@@ -1,22 +1,21 @@
 """Batches and their items, as each execution of a chain left them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from latchwork.journal import frames
+from latchwork.journal import frames, generations
 from latchwork.journal.database import Row, Session, marks
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.views import packer_for
 from latchwork.machine import addresses
-from latchwork.machine.frames import BatchFrame, PathFrame
+from latchwork.machine.frames import BatchFrame, PathFrame, is_inside_item
 from latchwork.machine.packing import Packer
 from latchwork.machine.reports import counts_of
 from latchwork.machine.scope import key_of
 from latchwork.records import BatchProgress, Item, moment
 from latchwork_circuits.values import decode
 
-PAGE = 500
+_BY_KEY = "entries_by_key"
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +28,12 @@ class ItemFilter:
 
 def named(session: Session, row: ExecutionRow, key_or_id: str) -> list[str]:
     """The addresses of the items that have this key or, if none has, this id."""
-    sql = "SELECT address FROM entries WHERE chain = ? AND generation <= ? AND "
+    sql = "SELECT address FROM entries {} WHERE chain = ? AND generation <= ? AND {} = ?"
     visible = [row.chain, row.generation]
-    found = session.rows(f"{sql} key_text = ?", [*visible, _bytes(key_or_id)])
+    by_key = sql.format(session.through(_BY_KEY), "key_text")
+    found = session.rows(by_key, [*visible, _bytes(key_or_id)])
     if not found and (address := addresses.from_id(key_or_id)):
-        found = session.rows(f"{sql} address = ?", [*visible, address])
+        found = session.rows(sql.format("", "address"), [*visible, address])
     return sorted(address for (address,) in found)
 
 
@@ -54,9 +54,11 @@ def items(
     packer = packer_for(session, row)
     keyed = wanted.key is not None or wanted.key_prefix
     if wanted.status not in (None, "not_started") and not keyed:
-        status = "status = ?" if wanted.status == "success" else frames.HAS_STATUS
-        where = f"kind = 'item' AND {status} AND {span.where}"
-        found = _frames_of(session, row, where, [wanted.status, *span.parameters], most)
+        status, index = frames.HAS_STATUS, frames.BY_STATUS
+        if wanted.status == "success":
+            status, index = "status = ?", ""
+        where, values = f"kind = 'item' AND {status} AND {span.where}", span.parameters
+        found = generations.select(session, row, where, [wanted.status, *values], most, index)
         page = [_started(frame, packer) for frame in found]
         return page, found[-1].address if len(found) == most else None
     if wanted.status == "not_started" and row.total == row.succeeded + row.failed + row.reverted:
@@ -73,20 +75,19 @@ def items(
 def batches(
     session: Session, row: ExecutionRow, *, running: bool, main_only: bool, limit: int | None
 ) -> list[BatchProgress]:
-    where, parameters = "kind = 'batch'", []
+    where, parameters, index = "kind = 'batch' AND address > ?", [], frames.OF_BATCHES
     if running:
-        where, parameters = f"{where} AND {frames.HAS_STATUS}", ["running"]
+        where, parameters, index = f"{frames.HAS_STATUS} AND {where}", ["running"], frames.BY_STATUS
     found: list[BatchFrame] = []
     after = addresses.ROOT
     while limit is None or len(found) < limit:
-        page = _frames_of(session, row, f"{where} AND address > ?", [*parameters, after], 50)
+        page = generations.select(session, row, where, [*parameters, after], 50, index)
         if not page:
             break
         after = page[-1].address
         if main_only:
-            outer = [frame for frame in page if not _inside_item(frame)]
-            found += outer
-            if _inside_item(page[-1]):
+            found += [frame for frame in page if not is_inside_item(frame)]
+            if is_inside_item(page[-1]):
                 after = addresses.past(addresses.above(page[-1].item.address))
         else:
             found += page
@@ -100,29 +101,8 @@ class _Span:
     most: int
 
 
-def _inside_item(frame: BatchFrame) -> bool:
-    return frame.item is not None and frame.address.startswith(frame.item.address)
-
-
 def _bytes(text: str) -> bytes:
     return text.encode(errors="replace")
-
-
-def _frames_of(
-    session: Session, row: ExecutionRow, where: str, parameters: Sequence[Any], most: int
-) -> list[Any]:
-    """The frames as this execution has them, or had them when it ended."""
-    tail = f"generation <= ? AND {where} ORDER BY address LIMIT {most}"
-    found = session.rows(
-        f"SELECT address, body FROM frames WHERE chain = ? AND {tail}",
-        [row.chain, row.generation, *parameters],
-    )
-    if row.ended_at is not None and row.status != "success":
-        found += session.rows(
-            f"SELECT address, body FROM old_frames WHERE chain = ? AND replaced_in > ? AND {tail}",
-            [row.chain, row.generation, row.generation, *parameters],
-        )
-    return [frames.from_body(body) for _, body in sorted(found)[:most]]
 
 
 def _entries(session: Session, row: ExecutionRow, wanted: ItemFilter, span: _Span) -> list[Row]:
@@ -139,16 +119,14 @@ def _entries(session: Session, row: ExecutionRow, wanted: ItemFilter, span: _Spa
             where += f""" AND NOT EXISTS (SELECT 1 FROM {table} f WHERE f.chain = entries.chain
                           AND f.address = entries.address AND f.generation <= ?)"""
             parameters.append(row.generation)
-    order = "address || ''" if _is_rare(session, row, wanted.key_prefix) else "address"
-    if order != "address":
-        # Written so that the database takes the few matches from the index of keys, and sorts them.
-        where = where.replace("address > ? AND address < ?", f"{order} > ? AND {order} < ?")
-    sql = f"""SELECT address, key, value FROM entries WHERE chain = ? AND generation <= ?
-              AND {where} ORDER BY {order} LIMIT {span.most}"""
+    through = session.through(_BY_KEY) if _is_rare(session, row, wanted.key_prefix) else ""
+    sql = f"""SELECT address, key, value FROM entries {through}
+              WHERE chain = ? AND generation <= ? AND {where} ORDER BY address LIMIT {span.most}"""
     return session.rows(sql, [row.chain, row.generation, *parameters])
 
 
 def _is_rare(session: Session, row: ExecutionRow, key_prefix: str | None) -> bool:
+    """Few matches are best found by key and sorted; many, by going through the items in order."""
     if not key_prefix:
         return False
     sql = """SELECT 1 FROM entries WHERE chain = ? AND key_text >= ? AND key_text < ?
@@ -160,7 +138,9 @@ def _joined(session: Session, row: ExecutionRow, entries: list[Row], packer: Pac
     if not entries:
         return []
     places = [address for address, _, _ in entries]
-    found = _frames_of(session, row, f"address IN ({marks(len(places))})", places, len(places))
+    found = generations.select(
+        session, row, f"address IN ({marks(len(places))})", places, len(places)
+    )
     started = {frame.address: frame for frame in found}
     batches_around = {addresses.above(address) for address in places if address not in started}
     states = {batch: frames.find(session, row.chain, batch).state for batch in batches_around}

@@ -42,6 +42,10 @@ class SqliteSession:
                 self.connection.execute(sql, [*chain.from_iterable(rows[done : done + size])])
                 done += size
 
+    def through(self, index: str) -> str:
+        # Without statistics, SQLite prefers the primary key to a far smaller partial index.
+        return f"INDEXED BY {index}"
+
     def lock(self, name: str) -> None:
         """SQLite has one writer at a time already."""
 

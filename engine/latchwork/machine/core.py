@@ -146,9 +146,6 @@ class Machine:
     def state_of(self, frame: Frame) -> State:
         return self.setting.circuits[frame.circuit].states[frame.state]
 
-    def is_inside_item(self, frame: Frame) -> bool:
-        return frame.item is not None and frame.item != self.plan.item
-
     def record(self, frame: PathFrame, event: str, *details: Any) -> None:
         self.effects.history.append(
             (self.now, frame.address, frame.circuit, frame.state, event, frame.attempt, frame.item,

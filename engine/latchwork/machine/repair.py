@@ -3,7 +3,7 @@
 from latchwork.machine import addresses, flow
 from latchwork.machine.call_states import state_at
 from latchwork.machine.core import Ending, Machine
-from latchwork.machine.frames import AnyFrame, BatchFrame, Frame, PathFrame, is_item
+from latchwork.machine.frames import AnyFrame, BatchFrame, Frame, PathFrame, is_inside_item, is_item
 from latchwork.machine.requests import ReadTouchedBatches, ReadUnsuccessful, Settle
 from latchwork_circuits.model import CallState
 from latchwork_circuits.values import decode, merge_patch
@@ -125,6 +125,6 @@ def _allow_resend(machine: Machine, frame: PathFrame) -> None:
     if frame.item is not None and frame.item.address in (plan.chosen or ()):
         named = True
     else:
-        named = frame.state in plan.resend_states and not machine.is_inside_item(frame)
+        named = frame.state in plan.resend_states and not is_inside_item(frame)
     if named and isinstance(state := state_at(machine, frame), CallState) and state.at_most_once:
         machine.effects.settled.append(Settle(frame.idempotency_key, None))

@@ -110,7 +110,8 @@ def retry(
 
 
 def _new_packer() -> Packer:
-    return Packer({}.__getitem__)  # It has only the parts that it makes.
+    nothing_stored: dict[str, bytes] = {}
+    return Packer(nothing_stored.__getitem__)
 
 
 def _key_of(circuit: Circuit, value: Json, context: Mapping[str, Json], now: float) -> str:

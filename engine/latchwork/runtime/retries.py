@@ -7,12 +7,19 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from latchwork.errors import Conflict, NotFound, Refused
-from latchwork.journal import frames, item_views
+from latchwork.journal import frames, generations, item_views
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses
 from latchwork.machine.flow import WORK
-from latchwork.machine.frames import AnyFrame, BatchFrame, ParallelFrame, PathFrame, Plan, is_item
+from latchwork.machine.frames import (
+    BatchFrame,
+    ParallelFrame,
+    PathFrame,
+    Plan,
+    is_inside_item,
+    is_item,
+)
 from latchwork_circuits.model import Batch, Branch, Circuit, Fail, Parallel, State, Success
 
 Circuits = Mapping[str, Circuit]
@@ -34,7 +41,7 @@ class Wishes:
 def plan(
     session: Session, row: ExecutionRow, wishes: Wishes, pinned: Circuits, edited: Circuits | None
 ) -> Plan:
-    root = frames.find(session, row.chain, addresses.ROOT)
+    root = generations.find(session, row, addresses.ROOT)
     chosen: set[str] = set()
     states: set[str] = set()
     for name in wishes.items:
@@ -67,20 +74,20 @@ def plan(
 
 def not_rerun(session: Session, row: ExecutionRow, circuits: Circuits) -> list[str]:
     """The states that follow a batch with unsuccessful items, at any depth."""
-    root = frames.find(session, row.chain, addresses.ROOT)
+    root = generations.find(session, row, addresses.ROOT)
     if root is None or not root.done:
         return []
     visited: dict[tuple[str, str], bool] = {}
-    for frame in _unsuccessful(session, row):
+    for frame in generations.unsuccessful(session, row):
         if not frame.flawed or frame.parent is None or is_item(frame):
             continue
-        holder = frames.find(session, row.chain, frame.parent)
+        holder = generations.find(session, row, frame.parent)
         moved_on = isinstance(holder, PathFrame) and (holder.done or holder.child != frame.address)
         if moved_on and holder.role in ("circuit", "path") and holder.circuit in circuits:
             rank = addresses.last_number(frame.address)
             ranked = (s.name for s in circuits[holder.circuit].states.values() if s.rank == rank)
             name = next(ranked, None) if isinstance(frame, PathFrame) else frame.state
-            if name in circuits[holder.circuit].states:
+            if name is not None and name in circuits[holder.circuit].states:
                 visited[holder.circuit, name] = frame.error is not None
     later = [
         name
@@ -106,17 +113,12 @@ def _following(circuit: Circuit, name: str, failed: bool) -> Iterator[str]:
         order.append(state.next)
 
 
-def _unsuccessful(session: Session, row: ExecutionRow) -> Iterator[AnyFrame]:
-    for status in ("partial", "failure", "aborted"):
-        yield from frames.with_status(session, row.chain, status)
-
-
 def _unsuccessful_items(session: Session, row: ExecutionRow, name: str) -> list[str]:
     named = item_views.named(session, row, name)
     left = [
         address
         for address in named
-        if (frame := frames.find(session, row.chain, address)) is None or frame.status != "success"
+        if (frame := generations.find(session, row, address)) is None or frame.status != "success"
     ]
     if named and not left:
         raise Conflict(f"The item {name!r} has succeeded, so there is nothing to retry.")
@@ -137,9 +139,9 @@ def _stopped_at(session: Session, row: ExecutionRow, state: str) -> bool:
     return any(
         isinstance(frame, PathFrame)
         and not frame.done
-        and not (frame.item and frame.address.startswith(frame.item.address))
+        and not is_inside_item(frame)
         and _resumes_at(frame)[0] == state
-        for frame in _unsuccessful(session, row)
+        for frame in generations.unsuccessful(session, row)
     )
 
 
@@ -147,7 +149,7 @@ def _target(
     session: Session, row: ExecutionRow, address: str, wishes: Wishes, circuits: Circuits
 ) -> str:
     """The innermost frame at which the failure under this address happened."""
-    frame = frames.find(session, row.chain, address)
+    frame = generations.find(session, row, address)
     while frame is not None and frame.status != "reverted":
         if isinstance(frame, BatchFrame) or frame.done:
             raise Refused(_NAME_ONE)
@@ -155,7 +157,7 @@ def _target(
             frame = _stopped_path(session, row, frame, wishes)
             continue
         state, below = _resumes_at(frame)
-        child = below and frames.find(session, row.chain, below)
+        child = below and generations.find(session, row, below)
         is_batch = isinstance(child, BatchFrame)
         if child and (child.flawed if is_batch else not child.done):
             frame = child
@@ -186,7 +188,7 @@ def _stopped_path(
 
 def _check_fit(session: Session, row: ExecutionRow, pinned: Circuits, edited: Circuits) -> None:
     places = set()
-    for frame in _unsuccessful(session, row):
+    for frame in generations.unsuccessful(session, row):
         if not isinstance(frame, PathFrame):
             places.add((frame.circuit, frame.state))
         elif not frame.done:

@@ -195,9 +195,9 @@ class Run:
         receipt: Receipt,
         marks: dict[Invoke, asyncio.Future[Row | None]],
     ) -> None:
-        for (request, marked), key in zip(marks.items(), commit.to_mark, strict=True):
+        for (call, marked), key in zip(marks.items(), commit.to_mark, strict=True):
             if not marked.cancelled():
-                request.sent = receipt.marks[key] is None
+                call.sent = receipt.marks[key] is None
                 marked.set_result(receipt.marks[key])
         if self.stopping or self.row.token is None:
             return
