@@ -11,6 +11,8 @@ from typing import Any
 # Code that swallows its cancellation is cancelled again this often.
 INSIST_AFTER = 1.0
 
+_REASON = "the call timed out"
+
 
 class Expired(Exception):
     """A deadline passed. Unlike TimeoutError, users' code never raises it."""
@@ -19,7 +21,7 @@ class Expired(Exception):
 class Deadline:
     """A `with` block that is cancelled when its time is up, and then raises Expired."""
 
-    __slots__ = ("cancels_before", "moment", "queue", "strikes", "task")
+    __slots__ = ("cancels_at_expiry", "cancels_before", "moment", "queue", "strikes", "task")
 
     def __init__(self, queue: dict["Deadline", None], moment: float) -> None:
         self.task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
@@ -42,8 +44,17 @@ class Deadline:
         if self.strikes:
             for _ in range(self.strikes):
                 self.task.uncancel()
+            if error is not None and error.args == (_REASON,):
+                # Before Python 3.13, a task group that failed earlier leaves its cancel counted.
+                self.cancels_before = self.cancels_at_expiry
             if not self.interrupted_by(error):
                 raise Expired from None
+
+    def strike(self) -> None:
+        if not self.strikes:
+            self.cancels_at_expiry: int = self.task.cancelling()
+        self.strikes += 1
+        self.task.cancel(_REASON)
 
     def interrupted_by(self, error: BaseException | None) -> bool:
         """Whether the error stops the task from outside, and so is no failure of the call."""
@@ -86,8 +97,7 @@ class Deadlines:
                 break
             due.append(deadline)
         for deadline in due:
-            deadline.strikes += 1
-            deadline.task.cancel()
+            deadline.strike()
             del queue[deadline]
             deadline.moment = now + INSIST_AFTER
             deadline.queue = self._queue(INSIST_AFTER)

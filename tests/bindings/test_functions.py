@@ -157,6 +157,17 @@ async def test_a_hung_async_function_times_out_even_if_it_resists(outside_with, 
     assert asyncio.current_task().cancelling() == 0
 
 
+async def test_a_timeout_is_still_one_after_a_task_group_has_failed(outside_with):
+    async def f(payload):
+        with contextlib.suppress(ExceptionGroup):
+            async with asyncio.TaskGroup() as group:
+                group.create_task(as_async(lambda: 1 / 0)())
+        await asyncio.Event().wait()
+
+    calling = asyncio.create_task(call(outside_with({"f": f}), "f", timeout=0.05))
+    assert (await failure(calling)).error_type == "timeout_error"
+
+
 async def test_each_call_has_its_whole_timeout(outside_with):
     loop = asyncio.get_running_loop()
     outside = outside_with({"f": as_async(lambda p: p), "hang": lambda p: asyncio.Event().wait()})

@@ -8,6 +8,7 @@ from aiohttp import web
 from latchwork_bindings.calls import OutcomeLost, UnusableResult
 from latchwork_bindings.webhooks import responses
 from latchwork_circuits.errors import StateError
+from latchwork_circuits.model import Webhook
 from tests.bindings.calling import failure, send
 
 
@@ -167,6 +168,22 @@ async def test_a_429_is_sent_again_ten_times_at_most(outside_with, serve, clock,
     server, began = await serve(lambda _: web.Response(status=429, headers=headers)), clock.now()
     assert (await failure(send(outside_with(), url=server.url))).code == "429"
     assert (len(server.requests), clock.now() - began) == (11, waited)
+
+
+async def test_the_engine_is_asked_only_once_the_limits_are_won(outside_with, serve):
+    server, asked = await serve(), []
+
+    class Watched:
+        payload, idempotency_key = b"1", "k"
+
+        @property
+        def before_send(self):
+            asked.append(len(server.requests))
+
+    outside = outside_with(webhooks={"w": {"url": server.url, "concurrency": 1}})
+    state = Webhook(name="Send", webhook_id="w")
+    await asyncio.gather(*(outside.call(state, Watched()) for _ in range(3)))
+    assert asked == [0, 1, 2]
 
 
 def redirecting(status, then=200):

@@ -101,7 +101,7 @@ class Exchange:
 
     def __init__(self, caller: WebhookCaller, target: Target, call: Call) -> None:
         self._caller, self._target, self._call = caller, target, call
-        self._before_send = call.before_send
+        self._has_begun = False
         self._login = target.login
         self._credentials: Credentials | None = None
         self._redirects = 0
@@ -163,9 +163,9 @@ class Exchange:
             await self._log_in()  # They may have been replaced during the wait.
             clock.busy += 1
             try:
-                if (before_send := self._before_send) is not None:
-                    self._before_send = None
+                if not self._has_begun and (before_send := self._call.before_send) is not None:
                     await before_send()
+                self._has_begun = True
                 with self._caller.facilities.deadlines.within(timeout):
                     response = await self._follow_redirects()
                 if response.status == 429:
