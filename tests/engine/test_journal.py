@@ -125,6 +125,7 @@ async def test_recovery_and_lookups_use_their_indexes(desk, tmp_path, monkeypatc
         monkeypatch.setattr(SqliteSession, "rows", explaining)
         first = await engine.run("main", over("ab"))
         await engine.retry(first.id, items=["b"])
+        await engine.wait(first.id)
         await engine.items(first.id, status="failure")
         await engine.items(first.id, key_prefix="b")
         await engine.batches(first.id)
