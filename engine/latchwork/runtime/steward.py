@@ -11,7 +11,6 @@ from time import monotonic
 
 from msgspec.structs import replace
 
-from latchwork.errors import JournalError
 from latchwork.journal import ownership
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow, Launch
@@ -176,7 +175,7 @@ class LocalSteward:
             try:
                 await self._round()
                 last_fault = ""
-            except JournalError as fault:
+            except Exception as fault:  # Whatever it was, those who wait must not wait for ever.
                 told = [runtime.announce(it, fault) for it in list(runtime.watchers)]
                 if not any(told) and str(fault) != last_fault:
                     _log.error("%s", fault)
