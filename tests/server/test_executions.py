@@ -108,6 +108,14 @@ def test_details_name_background_batches_and_states_that_a_retry_leaves_alone(se
     assert (details["not_rerun"], details["retries"]) == (["Later"], [])
 
 
+def test_a_later_batch_is_not_hidden_by_many_nested_ones(server):
+    nested = batch({"type": "circuit", "circuit_id": "doubles"}, parameters={"items": []})
+    draft = {"Outer": nested | {"result_path": None, "next": "Last"}, "Last": batch("double")}
+    execution = server.start("deep", numbers(*range(120)), text=json.dumps(draft), wait=True)
+    states = [each["state"] for each in server.get(path_of(execution, "/details"))["batches"]]
+    assert states == ["Outer", *["Double"] * 99, "Last"]
+
+
 def test_an_abort_stops_it_and_a_success_cannot_be_retried(server):
     waiting = server.start("nap", {"seconds": 100_000})
     assert server.ask("POST", path_of(waiting, "/abort"))["status"] == "aborted"

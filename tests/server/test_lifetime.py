@@ -2,7 +2,9 @@
 
 import asyncio
 import socket
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from latchwork import Engine
@@ -144,6 +146,19 @@ def test_a_broken_edit_is_told_and_the_last_good_version_goes_on(folder):
     [problem] = server.get("/api/project")["problems"]
     assert "Restart the server" in problem["message"]
     server.stop()
+
+
+def test_a_backup_made_while_it_runs_restores_what_was_under_way(folder, tmp_path):
+    server = Server(folder, "--grace", 0)
+    started = server.start("gated", {"gate": "restored"})
+    with closing(sqlite3.connect(folder.path / ".latchwork/journal.db")) as journal:
+        journal.execute("VACUUM INTO ?", [str(tmp_path / "backup.db")])
+    server.stop()
+    (folder.path / ".latchwork").rename(tmp_path / "aside")
+    (folder.path / ".latchwork").mkdir()
+    (tmp_path / "backup.db").rename(folder.path / ".latchwork/journal.db")
+    folder.write("restored", "")
+    assert Server(folder).reaches(started["id"], "success")["output"] == {"gate": "restored"}
 
 
 def test_it_does_not_start_with_a_broken_schedule(folder):

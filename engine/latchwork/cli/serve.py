@@ -3,6 +3,7 @@ import os
 import re
 import secrets
 from datetime import datetime
+from ipaddress import ip_address
 
 import click
 
@@ -52,6 +53,8 @@ def command(invocation: Invocation, host: str, port: int, grace: int) -> None:
                 with stop_signals(service.stopping.set):
                     async with service.running(grace), answering(app, listener):
                         _announce(invocation, address_of(listener), None if given else token, on)
+                        if not ip_address(listener.getsockname()[0]).is_loopback:
+                            say("This is plain HTTP on a network. Put a TLS proxy in front.")
                         await service.stopping.wait()
                         say(f"Stopping. Running calls have {grace} s to end.")
 

@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import logging
 import os
 import signal
 import sys
@@ -13,6 +14,8 @@ from stat import S_ISREG
 from latchwork.journal.database import Session
 from latchwork.schedules import ticks
 from latchwork.schedules.definitions import Schedule
+
+log = logging.getLogger("latchwork.schedules")
 
 SECONDS_BETWEEN_LOOKS = 2.0
 # How uploads, downloads and office programs name what is not finished, or not a document.
@@ -36,6 +39,7 @@ class Inbox:
         self._settle = schedule.settle
         self._project_dir = project_dir
         self._unchanged_since: dict[tuple[str, str], float] = {}
+        self._unreadable: set[tuple[str, str]] = set()
 
     def stamps(self) -> dict[str, str]:
         """Oldest first."""
@@ -73,8 +77,11 @@ class Inbox:
                     return None
                 digest = hashlib.file_digest(content, "sha256").hexdigest()
                 facts = os.fstat(content.fileno())
-        except OSError:
-            return None  # Gone, or not ours to read yet: the next look tries again.
+        except OSError as error:  # The next look tries again.
+            if not isinstance(error, FileNotFoundError) and (file, stamp) not in self._unreadable:
+                self._unreadable.add((file, stamp))
+                log.warning("%s cannot be read yet: %s.", storable(file), error.strerror)
+            return None
         return digest if f"{facts.st_size} {facts.st_mtime_ns}" == stamp else None
 
 

@@ -251,6 +251,6 @@ def _file_pattern(value: object) -> str:
 def _retry_words(retry: RetryRule) -> str:
     then = f", then runs {retry.then}" if retry.then else ""
     return (
-        f": retries each execution that failed in the last {words.length(retry.within)}, "
+        f": retries each execution that failed in the last {words.period(retry.within)}, "
         f"up to {words.counted(retry.max, 'time')}{then}"
     )

@@ -64,8 +64,7 @@ def interval(values: Values, zone: ZoneInfo) -> tuple[Timetable, str]:
         # Past an hour, keeping to the wall clock would drop a tick, or repeat one an hour later.
         fixed=every > 3600 or len(seconds) == 1,
     )
-    length = words.length(every)
-    told = "Every " + (length.removeprefix("1 ") if every in fields.UNITS.values() else length)
+    told = f"Every {words.period(every)}"
     if every >= DAY:
         told += f" at {words.time_of_day(start)}"
     elif (start, end) != (0, DAY) or DAY % every:
@@ -74,7 +73,8 @@ def interval(values: Values, zone: ZoneInfo) -> tuple[Timetable, str]:
 
 
 def cron(values: Values, zone: ZoneInfo) -> tuple[Timetable, str]:
-    parts = CRON_NICKNAMES.get(values["cron"].strip().lower(), values["cron"]).split()
+    written: str = values["cron"]
+    parts = CRON_NICKNAMES.get(written.strip().lower(), written).split()
     if len(parts) != len(CRON_FIELDS):
         raise BadForm(
             "cron",

@@ -33,6 +33,7 @@ class Runner:
         self.schedule = schedule
         self._engine = engine
         self._inbox = arrivals.Inbox(schedule, project_dir)
+        self._known: dict[str, str] | None = None  # The stamps of the files it has taken.
 
     async def run(self) -> None:
         clock = self._engine.clock
@@ -59,10 +60,13 @@ class Runner:
 
     async def _note_files(self) -> float:
         journal, clock, name = self._engine.journal, self._engine.clock, self.schedule.name
-        known = await journal.read(lambda session: arrivals.known_stamps(session, name))
-        now = clock.now()
+        # Read once. What another server takes meanwhile is told apart by its digest, at the commit.
+        if self._known is None:
+            self._known = await journal.read(lambda session: arrivals.known_stamps(session, name))
+        known, now = self._known, clock.now()
         if found := await _in_thread(clock, lambda: self._inbox.complete(known, now)):
             report(await journal.write(lambda s: arrivals.record_arrivals(s, name, found, now)))
+            known.update((arrivals.storable(each.file), each.stamp) for each in found)
         return clock.now() + arrivals.SECONDS_BETWEEN_LOOKS
 
     async def _start_queued(self) -> str | None:

@@ -26,6 +26,11 @@ def length(seconds: int) -> str:
     return " ".join(parts) or "0 seconds"
 
 
+def period(seconds: int) -> str:
+    """A length that follows "every" or "the last", where "1 hour" is just "hour"."""
+    return length(seconds).removeprefix("1 " if seconds in UNITS.values() else "")
+
+
 def time_of_day(seconds: int) -> str:
     return f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}".removesuffix(":00")
 

@@ -27,7 +27,7 @@ async def follow(
         try:
             # Read before the log, so that all the log of an ended execution comes before `end`.
             execution = await engine.get(execution_id, data=False)
-            batches = await engine.batches(execution_id)
+            batches = await service.batches_to_show(execution_id)
             entries = []
             if logs:
                 entries = await engine.logs(

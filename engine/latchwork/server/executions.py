@@ -89,7 +89,7 @@ async def read_details(execution_id: str, service: Serving) -> Response:
     engine = service.engine
     execution = await engine.get(execution_id, data=False)
     linked: dict[str, Sequence[Record]] = {
-        "batches": await engine.batches(execution.id),
+        "batches": await service.batches_to_show(execution.id),
         "children": await engine.executions(parent=execution.id, limit=1000, data=False),
         "retries": await _retry_chain(engine, execution),
     }

@@ -4,11 +4,13 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Annotated
 
 from fastapi import Depends, Request
 
 from latchwork.engine import Engine
+from latchwork.records import BatchProgress
 from latchwork.schedules.scheduler import Scheduler
 from latchwork.schedules.waiting import first_of
 from latchwork.server.circuit_files import CircuitFiles
@@ -16,6 +18,7 @@ from latchwork.server.edits import Edits, log
 from latchwork_circuits.errors import LatchworkError, Refused
 
 SECONDS_BETWEEN_LOOKS = 0.5
+BATCHES_SHOWN = 100
 
 
 class Service:
@@ -50,6 +53,15 @@ class Service:
             return self.project.circuit(circuit_id).description or ""
         except Refused:
             return ""
+
+    async def batches_to_show(self, execution_id: str) -> list[BatchProgress]:
+        """The first hundred, and behind them those that matter most: running, or in no item."""
+        batches = partial(self.engine.batches, execution_id, limit=BATCHES_SHOWN)
+        found = await batches()
+        if len(found) == BATCHES_SHOWN:
+            found += await batches(frames="main") + await batches(running=True)
+        by_place = {tuple(map(int, filter(None, each.id.split(".")))): each for each in found}
+        return [by_place[place] for place in sorted(by_place)]
 
     async def wait(self, execution_id: str, seconds: float) -> None:
         """Until the execution ends, the time is up, or the server stops."""
