@@ -1,0 +1,1 @@
+"""Latchwork, its peers and the floors, side by side: `python -m benchmarks --help`."""

@@ -1,0 +1,91 @@
+"""Runs Latchwork, its peers and the floors on the same work, and prints Markdown tables.
+
+Each run is a fresh process on a fresh journal, and its results are checked. The peers need
+`pip install -e '.[peers]'`. The exit status is 1 if a run failed; a missed target is only shown.
+"""
+
+import argparse
+import sys
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from benchmarks import report
+from benchmarks.contenders import CONTENDERS
+from benchmarks.jobs import Job, RunFailed
+from benchmarks.machine import describe_machine
+from benchmarks.processes import run_job
+from benchmarks.rounds import run_rounds
+from benchmarks.workloads import workloads
+
+METHOD = (
+    "Figures are medians. Unless a table says otherwise, the time runs from the start of the work "
+    "to its result, after imports and a two-item warm-up. Peak memory is the whole process's."
+)
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse(arguments: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add, names = parser.add_argument, list(workloads(quick=False))
+    add("-w", "--workloads", nargs="+", choices=names, default=names, help="default: all")
+    add("-c", "--contenders", nargs="+", choices=list(CONTENDERS), help="default: all installed")
+    add("-r", "--repeats", type=positive, help="default: 3, but 1 for file, resume and loop")
+    add("--quick", action="store_true", help="tiny sizes, once: shows only that it all works")
+    add("--directory", type=Path, default=Path(), help="for journals: a real disk (default: here)")
+    add("--timeout", type=positive, default=900, help="seconds for one process (default: 900)")
+    options = parser.parse_args(arguments)
+    if not options.directory.is_dir():
+        parser.error(f"{options.directory} is not a directory.")
+    missing = [name for name in options.contenders or CONTENDERS if not CONTENDERS[name].installed]
+    if missing:
+        advice = f"Not installed: {', '.join(missing)}. Run: pip install -e '.[peers]'"
+        if options.contenders:
+            parser.error(advice)
+        print(advice, file=sys.stderr)
+    options.contenders = options.contenders or [name for name in CONTENDERS if name not in missing]
+    return options
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = parse(arguments)
+    run = partial(run_job, scratch=options.directory, timeout=options.timeout)
+    chosen = [
+        row for name, row in workloads(quick=options.quick).items() if name in options.workloads
+    ]
+    contenders = [each for name, each in CONTENDERS.items() if name in options.contenders]
+    packages = [package for each in contenders for package in each.packages]
+
+    print("## Method\n")
+    print(*describe_machine(options.directory, packages), f"- {METHOD}", sep="\n")
+    print(*(f"- {each.title}: {each.durability}" for each in contenders), sep="\n")
+    if options.quick:
+        print("- **These sizes are too small to judge any target by.**")
+    else:
+        for name in {"latchwork", "langgraph", "dbos"}.intersection(options.contenders):
+            with suppress(RunFailed):  # This only compiles its modules; the real runs report.
+                run(Job(name, "start", 1))
+
+    print("\n## Figures", flush=True)
+    measured = []
+    for workload in chosen:
+        if jobs := [job for job in workload.jobs if job.contender in options.contenders]:
+            print(workload.title, file=sys.stderr)
+            repeats = options.repeats or (1 if options.quick or workload.long else 3)
+            results = run_rounds(jobs, repeats, run)
+            measured.append((workload, results))
+            print(f"\n{report.details(workload, results)}", flush=True)
+    print(f"\n## Targets\n\n{report.verdicts(measured)}")
+    return int(any(results.failures for _, results in measured))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,64 @@
+"""The functions that every contender runs, and the form in which a contender is handed over."""
+
+import asyncio
+import os
+import signal
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from benchmarks.jobs import NAP_SECONDS, Job
+
+
+class Calls:
+    def __init__(self) -> None:
+        self.count = 0
+        self.first_at = 0.0
+        self.kill_after: int | None = None
+        self._lock = threading.Lock()
+
+    def _add_one(self, payload: dict[str, int]) -> int:
+        if not self.count:
+            self.first_at = time.monotonic()
+        if self.count == self.kill_after:
+            os.kill(os.getpid(), signal.SIGKILL)
+        self.count += 1
+        return payload["n"] + 1
+
+    def function(self, job: Job) -> Callable[[dict[str, int]], Any]:
+        async def add_one(payload: dict[str, int]) -> int:
+            return self._add_one(payload)
+
+        async def nap(payload: dict[str, int]) -> int:
+            await asyncio.sleep(NAP_SECONDS)
+            return self._add_one(payload)
+
+        def blocking(payload: dict[str, int]) -> int:
+            with self._lock:
+                return self._add_one(payload)
+
+        return blocking if job.call == "blocking" else nap if job.call == "nap" else add_one
+
+
+@dataclass
+class Setting:
+    job: Job
+    directory: Path
+    url: str = ""  # Of the webhook server.
+    calls: Calls = field(default_factory=Calls)
+
+    @property
+    def journal(self) -> Path:
+        return self.directory / "journal.db"
+
+
+@dataclass
+class Ready:
+    """A contender with its journal open. Only `run` is timed."""
+
+    run: Callable[[int], Awaitable[list[int]]]  # Does the job at this size, and gives the answer.
+    commits: Callable[[], int] = lambda: 0
+    audit: Callable[[], Awaitable[None]] | None = None  # Raises RunFailed if records are missing.

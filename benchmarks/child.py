@@ -1,0 +1,69 @@
+"""One job in this process: `python -m benchmarks.child JOB DIRECTORY`, with JOB as JSON.
+
+The harness starts one for each run. To profile a job, start it yourself on an empty directory.
+"""
+
+import argparse
+import asyncio
+import json
+import resource
+import sys
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.calls import Setting
+from benchmarks.contenders import CONTENDERS
+from benchmarks.jobs import Job, RunFailed, Sample
+
+WARM_UP_SIZE = 2
+
+
+async def measure(setting: Setting, spawned_at: float) -> Sample:
+    job, calls = setting.job, setting.calls
+    async with CONTENDERS[job.contender].prepare(setting) as ready:
+        if job.shape in ("batch", "sequence", "executions"):
+            await ready.run(WARM_UP_SIZE)  # Late imports belong to the start-up figure.
+            calls.count = 0
+        commits, cpu, began = ready.commits(), time.process_time(), time.monotonic()
+        answer = await ready.run(job.size)
+        ended = time.monotonic()
+        if job.shape in ("start", "resume"):
+            began, cpu = spawned_at, 0.0
+        if job.shape == "resume":
+            ended = calls.first_at
+        cpu, commits, peak = time.process_time() - cpu, ready.commits() - commits, peak_bytes()
+        job.check(answer, calls.count)
+        if ready.audit:
+            await ready.audit()
+    files = setting.directory.glob(f"{setting.journal.name}*")
+    return Sample(ended - began, cpu, commits, peak, sum(file.stat().st_size for file in files))
+
+
+def peak_bytes() -> int:
+    if sys.platform == "linux":  # There, getrusage starts from the parent's peak.
+        status = Path("/proc/self/status").read_text().split()
+        return int(status[status.index("VmHWM:") + 1]) * 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", type=lambda text: Job(**json.loads(text)))
+    parser.add_argument("directory", type=Path)
+    parser.add_argument("--url", default="")
+    parser.add_argument("--spawned-at", type=float, default=time.monotonic())
+    parser.add_argument("--die", action="store_true", help="SIGKILL itself half-way")
+    options = parser.parse_args()
+    setting = Setting(options.job, options.directory.resolve(), options.url)
+    if options.die:
+        setting.calls.kill_after = setting.job.calls_before_kill
+    try:
+        sample = asyncio.run(measure(setting, options.spawned_at))
+    except RunFailed as error:
+        sys.exit(str(error))
+    print(json.dumps(asdict(sample)))
+
+
+if __name__ == "__main__":
+    main()

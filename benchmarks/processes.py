@@ -1,0 +1,75 @@
+"""Runs one job in a fresh process, on a fresh directory."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.jobs import Job, RunFailed, Sample
+
+ROOT = Path(__file__).resolve().parent.parent
+# Without these, no peer has a tracing endpoint, a key or a cloud to report to.
+_DROPPED = ("LANGSMITH", "LANGCHAIN", "LANGGRAPH", "DBOS", "OTEL", "LATCHWORK")
+_NO_TELEMETRY = {
+    "LANGSMITH_TRACING": "false",
+    "LANGCHAIN_TRACING_V2": "false",
+    "OTEL_SDK_DISABLED": "true",
+    "DO_NOT_TRACK": "1",
+}
+
+
+def child_environment() -> dict[str, str]:
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(_DROPPED) and not name.lower().endswith("_proxy")
+    }
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # Or start-up would time the compiler.
+    return kept | _NO_TELEMETRY
+
+
+@contextmanager
+def webhook_server() -> Iterator[str]:
+    command = [sys.executable, "-m", "benchmarks.webhook_server"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe, text=True) as server:
+        assert server.stdout is not None
+        if not (url := server.stdout.readline().strip()):
+            raise RunFailed("The webhook server did not start.")
+        yield url
+
+
+def run_job(job: Job, scratch: Path, timeout: float) -> Sample:
+    def child(*options: str, ending: int = 0) -> str:
+        command = [sys.executable, "-m", "benchmarks.child", json.dumps(asdict(job)), directory]
+        try:
+            ended = subprocess.run(
+                [*command, *options, "--spawned-at", repr(time.monotonic())],
+                cwd=ROOT,
+                env=child_environment(),
+                capture_output=True,
+                text=True,
+                timeout=timeout,
+            )
+        except subprocess.TimeoutExpired:
+            raise RunFailed(f"It did not end within {timeout:g} s.") from None
+        if ended.returncode != ending:
+            raise RunFailed(ended.stderr.strip() or f"Its exit status was {ended.returncode}.")
+        return ended.stdout
+
+    with ExitStack() as stack:
+        making = tempfile.TemporaryDirectory(prefix=".benchmark-", dir=scratch.resolve())
+        directory = stack.enter_context(making)
+        if job.shape == "resume":
+            child("--die", ending=-signal.SIGKILL)
+        elif job.used_journal:
+            child()
+        url = stack.enter_context(webhook_server()) if job.call == "webhook" else ""
+        return Sample(**json.loads(child("--url", url).splitlines()[-1]))

@@ -1,0 +1,33 @@
+"""Runs a workload's jobs in turns, so that a slow minute falls on every contender alike."""
+
+import sys
+from collections.abc import Callable
+
+from benchmarks.contenders import CONTENDERS
+from benchmarks.jobs import Job, RunFailed, Sample
+from benchmarks.report import describe
+from benchmarks.results import Results
+
+FORMS_KEPT = 2  # After the first round, each peer goes on in its fastest forms only.
+
+
+def run_rounds(jobs: list[Job], repeats: int, run: Callable[[Job], Sample]) -> Results:
+    results = Results()
+    for number in range(1, repeats + 1):
+        for job in jobs:
+            name = f"  {number}/{repeats} {describe(job)}, {job.size:,}:"
+            try:
+                sample = run(job)
+            except RunFailed as error:
+                results.fail(job, str(error))
+                print(name, "FAILED", error, file=sys.stderr)
+            else:
+                results.add(job, sample)
+                print(name, f"{sample.seconds:.3f} s", file=sys.stderr)
+        jobs = [job for job in reversed(jobs) if _goes_on(job, jobs, results)]
+    return results
+
+
+def _goes_on(job: Job, jobs: list[Job], results: Results) -> bool:
+    forms = results.fastest([other for other in jobs if other.contender == job.contender])
+    return job in (forms[:FORMS_KEPT] if CONTENDERS[job.contender].role == "peer" else forms)

@@ -1,0 +1,175 @@
+"""The rows of the comparison: the jobs of each, and the targets that their figures are held to."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from benchmarks.jobs import DEGREE, NAP_SECONDS, Job
+from benchmarks.results import Results
+
+MB = 1_000_000
+
+
+@dataclass(frozen=True)
+class Target:
+    what: str
+    bound: Literal["at least", "at most", "under"]
+    limit: float
+    figure: Callable[[Results], float]  # Raises NotMeasured.
+
+    def met_by(self, figure: float) -> bool:
+        if self.bound == "at least":
+            return figure >= self.limit
+        return figure <= self.limit if self.bound == "at most" else figure < self.limit
+
+
+@dataclass(frozen=True)
+class Workload:
+    title: str
+    jobs: list[Job]  # The others' rates are compared with the first's.
+    targets: list[Target]
+    long: bool = False
+    note: str = ""
+
+
+def peers(shape: Any, *sizes: int, calls: tuple[Any, ...] = ("async", "blocking")) -> list[Job]:
+    # With one step, there is nothing for LangGraph's `sync` setting to hold back.
+    settings: tuple[Any, ...] = ("async",) if shape in ("batch", "start") else ("async", "sync")
+    forms = [(size, call) for size in sizes for call in calls]
+    return [Job("langgraph", shape, *form, each) for form in forms for each in settings] + [
+        Job("dbos", shape, *form) for form in forms
+    ]
+
+
+def floors(job: Job) -> list[Job]:
+    return [replace(job, contender="anyio"), replace(job, contender="sqlite")]
+
+
+def ratio(job: Job, other: Job, field: str = "seconds") -> Callable[[Results], float]:
+    return lambda it: float(getattr(it.median(job), field) / getattr(it.median(other), field))
+
+
+def against_peers(title: str, ours: Job, rivals: list[Job], times: float) -> Workload:
+    def figure(results: Results) -> float:
+        return results.rate(ours) / results.best_rate(rivals)
+
+    target = Target("rate, over the best peer's best", "at least", times, figure)
+    return Workload(title, [ours, *rivals, *floors(ours)], [target])
+
+
+def batch(size: int, peer_sizes: tuple[int, ...]) -> Workload:
+    ours, tenth = Job("latchwork", "batch", size), Job("latchwork", "batch", size // 10)
+    title = f"A batch of {size:,} no-op items, degree {DEGREE}"
+    row = against_peers(title, ours, peers("batch", *peer_sizes), 10)
+    growth = Target(f"time, over that of {tenth.size:,}", "at most", 12, ratio(ours, tenth))
+    return Workload(title, [ours, tenth, *row.jobs[1:]], [*row.targets, growth])
+
+
+def sequence(size: int) -> Workload:
+    ours = Job("latchwork", "sequence", size)
+    return against_peers(f"{size:,} calls in sequence", ours, peers("sequence", size), 3)
+
+
+def executions(size: int) -> Workload:
+    ours, title = Job("latchwork", "executions", size), f"{size:,} three-call executions at once"
+    row = against_peers(title, ours, peers("executions", size), 5)
+    return replace(row, note="An item here is an execution. Blocking ones share a few threads.")
+
+
+def naps(size: int) -> Workload:
+    ours, ideal = Job("latchwork", "batch", size, "nap"), size / DEGREE * NAP_SECONDS
+    what = f"time, over the ideal {ideal:g} s"
+    return Workload(
+        f"{size:,} items of {NAP_SECONDS * 1000:g} ms, degree {DEGREE}",
+        [ours, *peers("batch", size, calls=("nap",)), replace(ours, contender="anyio")],
+        [Target(what, "at most", 1.2, lambda it: it.median(ours).seconds / ideal)],
+    )
+
+
+def start(*, used_journal: bool) -> Workload:
+    ours = Job("latchwork", "start", 1, used_journal=used_journal)
+    rivals = [
+        replace(job, used_journal=used_journal) for job in peers("start", 1, calls=("async",))
+    ]
+    journal = "an existing" if used_journal else "a new"
+    row = against_peers(f"Process start to one finished call, {journal} journal", ours, rivals, 1)
+    return replace(row, note="Times here include the interpreter's start and all imports.")
+
+
+def blocking(size: int) -> Workload:
+    ours, plain = Job("latchwork", "batch", size, "blocking"), Job("latchwork", "batch", size)
+    return Workload(
+        f"{size:,} blocking no-op items, degree {DEGREE}",
+        [ours, plain, replace(ours, contender="anyio")],
+        [Target("rate, over that of async items", "at least", 1 / 3, ratio(plain, ours))],
+    )
+
+
+def webhooks(size: int) -> Workload:
+    ours, bare = (Job(name, "batch", size, "webhook") for name in ("latchwork", "aiohttp"))
+    return Workload(
+        f"{size:,} webhooks on loopback, degree {DEGREE}",
+        [ours, bare],
+        [Target("rate, over bare aiohttp's", "at least", 0.5, ratio(bare, ours))],
+        note="The server is another process on the same machine.",
+    )
+
+
+def file(size: int) -> Workload:
+    ours, tenth = Job("latchwork", "file", size), Job("latchwork", "file", size // 10)
+    over = f"over that of {tenth.size:,}"
+    targets = [
+        Target("peak memory in MB", "under", 150, lambda it: it.median(ours).peak_bytes / MB),
+        Target(f"peak memory, {over}", "at most", 1.25, ratio(ours, tenth, "peak_bytes")),
+        Target(f"time, {over}", "at most", 12, ratio(ours, tenth)),
+    ]
+    note = "The file is JSON Lines, each item has a key, and the time includes reading it."
+    return Workload(f"{size:,} items from a file", [ours, tenth], targets, long=True, note=note)
+
+
+def resume(size: int) -> Workload:
+    ours = Job("latchwork", "resume", size)
+    return Workload(
+        f"Resuming {size:,} items after SIGKILL half-way",
+        [ours],
+        [Target("seconds to the first call", "under", 2, lambda it: it.median(ours).seconds)],
+        long=True,
+        note="The time is from the start of the second process to its first call. That process "
+        f"then finishes the batch, repeating at most {DEGREE} calls; the CPU time covers all that.",
+    )
+
+
+def unused_field(title: str, without: Job, *, long: bool) -> Workload:
+    ours = replace(without, field_bytes=MB)
+
+    def growth(results: Results) -> float:
+        return (results.median(ours).journal_bytes - results.median(without).journal_bytes) / MB
+
+    targets = [
+        Target("time, over that without the field", "at most", 1.25, ratio(ours, without)),
+        # Room for a copy as input and one as output, for the run and for its warm-up.
+        Target("MB that the field adds to the journal", "at most", 5, growth),
+    ]
+    return Workload(title, [ours, without], targets, long=long)
+
+
+def workloads(*, quick: bool) -> dict[str, Workload]:
+    def size(full: int, small: int) -> int:
+        return small if quick else full
+
+    items = Job("latchwork", "batch", size(10_000, 500))
+    loop = Job("latchwork", "sequence", size(50_000, 200))
+    return {
+        "batch": batch(size(100_000, 2000), (200,) if quick else (300, 1000, 3000)),
+        "sequence": sequence(size(200, 50)),
+        "executions": executions(size(500, 30)),
+        "naps": naps(size(1000, 200)),
+        "first-start": start(used_journal=False),
+        "start": start(used_journal=True),
+        "blocking": blocking(size(20_000, 500)),
+        "webhooks": webhooks(size(10_000, 300)),
+        "file": file(size(1_000_000, 3000)),
+        "resume": resume(size(1_000_000, 3000)),
+        "field": unused_field(f"{items.size:,} items beside a 1 MB field", items, long=False),
+        "loop": unused_field(f"A {loop.size:,}-turn loop carrying a 1 MB field", loop, long=True),
+    }

@@ -1,0 +1,126 @@
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import pytest
+
+from benchmarks import __main__ as command
+from benchmarks import report
+from benchmarks.calls import Calls, Setting
+from benchmarks.child import measure
+from benchmarks.contenders import circuits
+from benchmarks.jobs import Job, RunFailed, Sample
+from benchmarks.processes import child_environment, run_job
+from benchmarks.results import Results
+from benchmarks.rounds import run_rounds
+from benchmarks.workloads import workloads
+
+OURS_AND_FLOORS = ["latchwork", "anyio", "sqlite", "aiohttp"]
+
+
+def taking(seconds):
+    return Sample(seconds, seconds, 1, 1, 1)
+
+
+def test_the_command_measures_latchwork_beside_the_floors(tmp_path, capsys):
+    chosen = ["-w", "sequence", "webhooks", "resume", "-c", *OURS_AND_FLOORS]
+    assert command.main(["--quick", "--directory", str(tmp_path), *chosen]) == 0
+    printed = capsys.readouterr().out
+    for row in ("Latchwork | 50", "raw SQLite | 50", "bare anyio pool | 50", "bare aiohttp | 300"):
+        assert f"| {row} | 1 |" in printed
+    assert "| Latchwork | 3,000 | 1 |" in printed
+    assert printed.count("not measured") == 1  # Only the comparison with the peers.
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        job
+        for name, workload in workloads(quick=True).items()
+        if name not in ("sequence", "webhooks", "resume", "first-start")
+        for job in workload.jobs
+        if job.contender in OURS_AND_FLOORS
+    ],
+    ids=lambda job: f"{job.contender}-{job.shape}-{job.call}-{job.size}-{job.field_bytes}",
+)
+async def test_every_other_job_gives_its_right_answer(job, tmp_path):
+    sample = await measure(Setting(job, tmp_path), 0.0)
+    durable = job.contender != "anyio"
+    assert (sample.commits > 0, sample.journal_bytes > 0) == (durable, durable)
+
+
+@pytest.mark.parametrize("contender", ["latchwork", "anyio", "sqlite"])
+async def test_a_wrong_result_is_caught(contender, tmp_path):
+    class OneWrong(Calls):
+        def _add_one(self, payload):
+            return super()._add_one(payload) + (payload["n"] == 7)
+
+    with pytest.raises(RunFailed, match="Result 7 is 9, not 8"):
+        await measure(Setting(Job(contender, "batch", 20), tmp_path, calls=OneWrong()), 0.0)
+
+
+async def test_a_wrong_result_that_only_the_journal_holds_is_caught(tmp_path):
+    class LastWrong(Calls):
+        def _add_one(self, payload):
+            return super()._add_one(payload) + (payload["n"] == 1199)
+
+    with pytest.raises(RunFailed, match="each item's result"):
+        await measure(Setting(Job("latchwork", "file", 1200), tmp_path, calls=LastWrong()), 0.0)
+
+
+async def test_a_right_answer_without_the_calls_is_caught(tmp_path, monkeypatch):
+    honest = circuits.prepare
+
+    @asynccontextmanager
+    async def idle(setting):
+        async def run(size):
+            return [size]
+
+        async with honest(setting) as ready:
+            yield replace(ready, run=run)
+
+    monkeypatch.setattr(circuits, "prepare", idle)
+    with pytest.raises(RunFailed, match="0 calls, not 5"):
+        await measure(Setting(Job("latchwork", "sequence", 5), tmp_path), 0.0)
+
+
+def test_a_resume_may_repeat_only_the_calls_in_flight():
+    job = Job("latchwork", "resume", 1000)
+    job.check([1000], 600)
+    with pytest.raises(RunFailed, match="601 calls, not 500 to 600"):
+        job.check([1000], 601)
+
+
+def test_a_process_that_fails_gives_no_figures_and_fails_the_command(tmp_path, monkeypatch, capsys):
+    def without_its_server(job, **options):
+        return run_job(replace(job, contender="aiohttp"), **options)
+
+    monkeypatch.setattr(command, "run_job", without_its_server)
+    chosen = ["--quick", "-w", "sequence", "-c", "latchwork", "--directory", str(tmp_path)]
+    assert command.main(chosen) == 1
+    assert "| Latchwork | 50 | **failed** |" in capsys.readouterr().out
+
+
+def test_runs_take_turns_and_a_peer_goes_on_in_its_fastest_forms():
+    ours, order = Job("latchwork", "batch", 5), []
+    slow, fast, fastest = (Job("dbos", "batch", size) for size in (1, 2, 3))
+    run_rounds([ours, slow, fast, fastest], 2, lambda job: order.append(job) or taking(1))
+    assert order == [ours, slow, fast, fastest, fastest, fast, ours]
+
+
+@pytest.mark.parametrize(("best", "verdict"), [(4, "| 4 | yes |"), (2, "| 2 | **no** |")])
+def test_a_target_holds_the_median_against_the_best_form_of_any_peer(best, verdict):
+    workload, results = workloads(quick=False)["sequence"], Results()
+    for seconds in (0.1, 1, 50):
+        results.add(workload.jobs[0], taking(seconds))
+    for job in workload.jobs[1:]:
+        results.add(job, taking(best if (job.contender, job.call) == ("dbos", "blocking") else 9))
+    assert report.verdicts([(workload, results)]).endswith(verdict)
+
+
+def test_peers_get_no_keys_to_report_with(monkeypatch):
+    for name in ("LANGSMITH_TRACING", "LANGSMITH_API_KEY", "DBOS__CONDUCTOR_KEY"):
+        monkeypatch.setenv(name, "true")
+    environment = child_environment()
+    assert environment["LANGSMITH_TRACING"] == "false"
+    assert not {"LANGSMITH_API_KEY", "DBOS__CONDUCTOR_KEY"} & set(environment)
