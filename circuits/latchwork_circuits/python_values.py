@@ -34,6 +34,8 @@ def to_json(value: object) -> Json:
     """A copy made only of JSON's own types, and small enough to be safe to encode."""
     if value is None or type(value) is str or type(value) is bool:
         return value
+    if type(value) is int and value.bit_length() <= 64:
+        return value
     copier = _Copier()
     try:
         copy = copier.copy(value, 0, False)

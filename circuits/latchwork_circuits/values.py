@@ -117,6 +117,7 @@ def _check_depth(value: Json) -> None:
 
 _LIKELY_CAUSES = (
     ("['‘’“”]", "text needs straight double quotes"),
+    ("```", "remove the Markdown fence from around the JSON"),
     ("/[/*]|#", "JSON has no comments"),
     ("-?(NaN|Infinity)", "NaN and infinity are not JSON numbers"),
     ("True|False|None", "write true, false and null in lower case"),

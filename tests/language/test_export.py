@@ -7,7 +7,7 @@ import pytest
 
 from latchwork_circuits.export import export
 from latchwork_circuits.values import parse
-from tests.language.circuits import every_state, load, problems_of
+from tests.language.circuits import every_state, load, parallel, problems_of
 
 SVG = "{http://www.w3.org/2000/svg}"
 AWKWARD = [
@@ -102,3 +102,8 @@ def test_a_picture_shows_every_state_apart_and_no_address():
     assert_nothing_overlaps(svg)
     assert all(f">{name}</text>" in svg for name in load(every_state()).states)
     assert "crm.example" not in svg
+
+
+def test_what_follows_a_parallel_is_drawn_even_if_all_its_paths_fail():
+    document = {"P": parallel("No", next="After"), "No": {"type": "failure"}}
+    assert ">After</text>" in export(load(document | {"After": {"type": "pass"}}), "svg")

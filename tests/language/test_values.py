@@ -54,6 +54,7 @@ def test_text_reads_alike_in_each_unicode_encoding(encoding):
         ("{“a”: 1}", "straight double quotes"),
         ("[1] // note", "no comments"),
         ("[NaN]", "NaN and infinity"),
+        ("```json\n{}\n```", "Markdown fence"),
         ('{"a": None}', "lower case"),
         ('{"a": 1}\n{"a": 2}', "line 2, column 1: there is more text"),
         ('{"a": [1', "ends too early"),

@@ -106,4 +106,9 @@ def draw(circuit: Circuit) -> Diagram:
             if step not in seen:
                 seen.add(step)
                 pending.append(step)
+    # Paths that all fail never reach their join, which must still hang from something.
+    reached = {arrow.target for arrow in arrows}
+    for index, join in enumerate(joins, end + 1):
+        if index not in reached:
+            arrows.append(Arrow(number[join.title], index))
     return Diagram([*boxes, Box("end", "End"), *joins], arrows)

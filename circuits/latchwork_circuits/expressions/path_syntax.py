@@ -31,7 +31,7 @@ CONTEXT: dict[str, tuple[str, ...] | None] = {
     ),
     "state": ("name", "attempt"),
     "item": ("index", "key"),
-    "schedule": ("time",),
+    "schedule": ("time", "name"),
     "portal": None,
     "requestor": None,
 }
