@@ -65,6 +65,7 @@ def test_show_folds_loops_and_nests_paths_and_circuits(ran):
     cli, execution_id, _ = ran
     tree = cli("show", execution_id).out.split("\n\n")[1].splitlines()
     starts = [
+        "main",
         "├─ ✓ Count  pass  500 visits",
         "├─ ✓ Again?  branch  500 visits",
         "└─ ✓ Both  parallel",

@@ -113,6 +113,16 @@ def test_a_failure_prints_no_output_and_a_patch_mends_it(cli):
     repair = cli("retry", failed["id"], "--patch", '{"item": 4}', "--json").json
     assert (repair["output"], repair["retry_of"]) == (4, failed["id"])
     cli("retry", repair["id"], exits=2)
+    assert "repaired already" in cli("retry", failed["id"]).err
+
+
+def test_a_lost_outcome_is_settled_by_the_suggested_command(cli):
+    cli.functions("import asyncio\n@function\nasync def hang(payload): await asyncio.sleep(1000)")
+    cli.circuit("main", {"Pay 'em": call("hang", at_most_once=True, timeout=0.05)})
+    said = cli("run", "main", exits=1).err
+    assert "Try again" not in said
+    *words, _placeholder = shlex.split(said.split("If it did:")[1])[1:]
+    assert cli(*words, "null").json is None
 
 
 def test_a_background_batch_that_did_not_wholly_succeed_exits_with_3(cli):

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 from collections import Counter, defaultdict
 from itertools import pairwise
@@ -99,6 +100,39 @@ def test_resume_without_an_id_takes_up_all_that_the_dead_left(cli):
     assert [execution["status"] for execution in resumed] == ["success", "success"]
     assert resumed[0]["id"] == first_id
     assert cli("resume", "--json").json == []
+
+
+def test_ctrl_c_at_a_terminal_fails_no_call_in_a_worker_process(cli):
+    cli.functions("""
+        import os, pathlib, time
+
+        @function(process=True)
+        def gated(payload):
+            pathlib.Path("calls").write_text("call\\n")
+            while not os.path.exists("open"):
+                time.sleep(0.01)
+            return "through"
+    """)
+    cli.circuit("main", {"A": call("gated", next="B"), "B": call("gated")})
+    process = cli.start("run", "main", start_new_session=True)
+    wait_until(lambda: cli.lines_of("calls"), process)
+    os.killpg(process.pid, signal.SIGINT)
+    read_until(process.stderr, "To go on")
+    cli.write("open", "")
+    finish(process, exits=130)
+    assert cli("resume").json == "through"
+
+
+def test_a_resumed_background_batch_is_summed_up_once(cli):
+    cli.functions(GATED)
+    aside = batch("gated", background=True, next="Ahead")
+    cli.circuit("main", {"Aside": aside, "Ahead": call("gated")})
+    process = cli.start("run", "main", "--input", '{"items": [1]}')
+    wait_until(lambda: len(cli.lines_of("calls")) == 2, process)
+    process.kill()
+    process.wait()
+    cli.write("open", "")
+    assert cli("resume").err.count("success: background batch Aside") == 1
 
 
 def test_kills_repeat_at_most_degree_calls_each_under_its_earlier_key(cli):

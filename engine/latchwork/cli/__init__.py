@@ -1,14 +1,14 @@
 """The command line. Each command is a module, imported only when that command runs."""
 
-import sys
+import io
 from importlib import import_module
 from typing import NoReturn
 
 import click
 
 from latchwork.cli.process import INTERRUPTED, REFUSED, leave
-from latchwork.cli.streams import PipeClosed, complain
-from latchwork.cli.text import without_passwords
+from latchwork.cli.streams import PipeClosed, complain, say
+from latchwork.cli.text import plain, without_passwords
 from latchwork_circuits.errors import LatchworkError
 
 MODULES = {
@@ -26,6 +26,7 @@ MODULES = {
     "export": "export",
     "schedules": "schedules",
     "serve": "serve",
+    "worker": "worker",
     "schema": "schema",
 }
 
@@ -60,8 +61,8 @@ def _exit_status() -> int:
     try:
         return int(commands.main(prog_name="latchwork", standalone_mode=False) or 0)
     except click.ClickException as error:
-        error.message = without_passwords(error.message)
-        error.show(sys.stderr)
+        error.show(text := io.StringIO())
+        say(*map(plain, without_passwords(text.getvalue()).splitlines()))
         return REFUSED
     except LatchworkError as error:
         complain(error)

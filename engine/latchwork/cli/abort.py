@@ -19,3 +19,5 @@ def command(invocation: Invocation, execution_id: str) -> None:
     say(f"{coloured(execution.status)}: {plain(execution.circuit_id)} (execution {execution.id})")
     if execution.status == "aborted":
         say(f"  To go on from there: {invocation.suggest('retry', execution.id)}")
+    else:
+        say("  It had ended already, and keeps its status. No background batch of it runs on.")

@@ -12,7 +12,7 @@ from latchwork.cli.outcome import background_batches, exit_status, summary
 from latchwork.cli.process import FAILED, INTERRUPTED, PARTIAL, run_async, stop_signals
 from latchwork.cli.progress import show_progress
 from latchwork.cli.streams import PipeClosed, complain, say
-from latchwork.cli.text import plain
+from latchwork.cli.wording import title
 from latchwork.records import Execution
 from latchwork_circuits.errors import LatchworkError
 
@@ -64,16 +64,11 @@ async def _wait_unless_stopped(
     invocation: Invocation, engine: Engine, executions: Sequence[Execution], stop: asyncio.Event
 ) -> list[Execution] | None:
     # All at once, because one may be queued behind another, or wait for a year.
-    ends = [asyncio.ensure_future(engine.resume(execution.id)) for execution in executions]
-    everything = asyncio.gather(*ends)
+    ends = {each.id: asyncio.create_task(engine.resume(each.id)) for each in executions}
+    everything = asyncio.gather(*ends.values())
     stopped = asyncio.create_task(stop.wait())
-
-    async def watch_each() -> None:
-        for execution, end in zip(executions, ends, strict=True):
-            await show_progress(invocation, engine, execution.id, until=end)
-
-    watcher = asyncio.create_task(watch_each())
-    waited: list[asyncio.Future[Any]] = [everything, stopped, watcher, *ends]
+    watcher = asyncio.create_task(show_progress(invocation, engine, ends))
+    waited: list[asyncio.Future[Any]] = [everything, stopped, watcher, *ends.values()]
     try:
         await asyncio.wait(waited[:2], return_when=asyncio.FIRST_COMPLETED)
         return everything.result() if everything.done() else None
@@ -96,12 +91,16 @@ async def _report(
                 if execution.status in ("success", "partial") and not execution.pruned:
                     invocation.output.json(execution.output)
     statuses = set()
+    told_with_a_parent: set[str] = set()
     for execution in executions:
+        if execution.id in told_with_a_parent:
+            continue
         background = await background_batches(engine, execution.id)
+        told_with_a_parent.update(batch.id for batch in background)
         say(*await summary(invocation, engine, execution, background))
         statuses.add(exit_status(execution, background))
     return next((worst for worst in (FAILED, PARTIAL) if worst in statuses), 0)
 
 
 def announce(verb: str, execution: Execution) -> None:
-    say(f"{verb} {plain(execution.circuit_id)} (execution {execution.id})")
+    say(f"{verb} {title(execution)} (execution {execution.id})")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from latchwork.cli.options import Invocation
 from latchwork.cli.process import FAILED, PARTIAL
-from latchwork.cli.text import coloured, columns, counted, plain
+from latchwork.cli.text import coloured, columns
 from latchwork.cli.wording import (
     cause,
     failed_item_lines,
@@ -15,8 +15,10 @@ from latchwork.cli.wording import (
     item_counts,
     item_name,
     time_taken,
+    title,
 )
 from latchwork.records import Execution
+from latchwork_circuits.model import Json
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
@@ -43,20 +45,18 @@ def exit_status(execution: Execution, background: Sequence[Execution]) -> int:
 async def summary(
     invocation: Invocation, engine: Engine, execution: Execution, background: Sequence[Execution]
 ) -> list[str]:
-    lines = await _account(invocation, engine, execution, plain(execution.circuit_id))
+    lines = await _account(invocation, engine, execution)
     troubled_first = sorted(background, key=lambda batch: batch.status == "success")
     for batch in troubled_first[:MOST_BACKGROUND_BATCHES_NAMED]:
-        lines += await _account(invocation, engine, batch, f"background batch {plain(batch.name)}")
+        lines += await _account(invocation, engine, batch)
     if (more := len(background) - MOST_BACKGROUND_BATCHES_NAMED) > 0:
         lines.append(f"And {more:,} more: {invocation.suggest('show', execution.id)}")
     return lines
 
 
-async def _account(
-    invocation: Invocation, engine: Engine, execution: Execution, title: str
-) -> list[str]:
+async def _account(invocation: Invocation, engine: Engine, execution: Execution) -> list[str]:
     status = coloured(execution.status)
-    lines = [f"{status}: {title}, in {time_taken(execution)} (execution {execution.id})"]
+    lines = [f"{status}: {title(execution)}, in {time_taken(execution)} (execution {execution.id})"]
     if execution.pruned:
         return [*lines, "  It was pruned, and its output is gone."]
     if execution.error:
@@ -81,11 +81,17 @@ async def _account(
         steps = [("List them:", invocation.suggest("items", execution.id, "--status", "failure"))]
     if execution.retried_by:
         steps.append(("Its latest retry:", invocation.suggest("show", execution.retried_by)))
-    lost = [item for item in failed if (item.error or {}).get("error_code") == "OUTCOME_UNKNOWN"]
+    lost = [item_name(item) for item in failed if _is_unknown(item.error)]
+    if execution.error and _is_unknown(execution.error):
+        lost.append(execution.error["state"])  # Outside a batch, a call goes by its state's name.
     if len(lost) < len(failed) or not lost:
         steps.append(("Try again:", invocation.suggest("retry", execution.id)))
     if lost:
-        named = invocation.suggest("retry", execution.id, "--item", item_name(lost[0]))
-        lines.append(f"  {counted(len(lost), 'call')} may have gone through. Find out, then:")
+        named = invocation.suggest("retry", execution.id, "--item", lost[0])
+        lines.append("  A call with OUTCOME_UNKNOWN may have gone through. Find out first.")
         steps += [("If it did not:", named), ("If it did:", f"{named} --result JSON")]
     return lines + columns(steps, "  ")
+
+
+def _is_unknown(error: dict[str, Json] | None) -> bool:
+    return error is not None and error.get("error_code") == "OUTCOME_UNKNOWN"

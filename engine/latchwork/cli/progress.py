@@ -6,8 +6,10 @@ import asyncio
 import os
 import time
 from collections import deque
+from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from latchwork.cli.options import Invocation
@@ -19,29 +21,32 @@ if TYPE_CHECKING:
     from latchwork.engine import Engine
 
 SECONDS_BETWEEN_LOOKS = 0.2
-SECONDS_BETWEEN_LOOKS_WITHOUT_BARS = 1.0
+SECONDS_WITHOUT_BARS = 1.0
 LONG_WAIT_SECONDS = 10
 RATE_WINDOW_SECONDS = 10
 MOST_BARS = 8
 
 
 async def show_progress(
-    invocation: Invocation, engine: Engine, execution_id: str, until: asyncio.Future[Execution]
+    invocation: Invocation, engine: Engine, ends: Mapping[str, asyncio.Task[Execution]]
 ) -> None:
+    """Follows the executions, by id, whose tasks are not done. Goes on until it is cancelled."""
     bars = Bars() if is_screen(2) else None
-    pause = SECONDS_BETWEEN_LOOKS if bars else SECONDS_BETWEEN_LOOKS_WITHOUT_BARS
-    told: tuple[str, datetime | None] | None = None
-    await asyncio.wait([until], timeout=SECONDS_BETWEEN_LOOKS)
+    told: dict[str, tuple[str, datetime | None]] = {}
+    await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
     try:
-        while not until.done():
-            execution = await engine.get(execution_id, data=False)
-            if told != (execution.status, execution.wakes_at):
-                told = execution.status, execution.wakes_at
-                say(*await _reason_for_delay(invocation, engine, execution))
+        while True:
+            batches: dict[str, BatchProgress] = {}
+            for execution_id in islice((it for it in ends if not ends[it].done()), MOST_BARS):
+                execution = await engine.get(execution_id, data=False)
+                if told.get(execution_id) != (execution.status, execution.wakes_at):
+                    told[execution_id] = execution.status, execution.wakes_at
+                    say(*await _reason_for_delay(invocation, engine, execution))
+                if bars:
+                    batches |= await _running_batches(engine, execution_id)
             if bars:
-                batches = await _running_batches(engine, execution_id)
                 invocation.output.messages.draw_footer(bars.lines(batches))
-            await asyncio.wait([until], timeout=pause)
+            await asyncio.sleep(SECONDS_BETWEEN_LOOKS if bars else SECONDS_WITHOUT_BARS)
     finally:
         invocation.output.messages.draw_footer([])
 

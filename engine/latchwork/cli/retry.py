@@ -47,7 +47,7 @@ def command(
         asked_at = datetime.now(UTC) - timedelta(milliseconds=1)
         left_alone = await engine.not_rerun(execution_id)
         retry = await engine.start_retry(
-            execution_id, items=items, latest=latest, origin="cli", **corrections
+            execution_id, items=items, latest=latest, origin="cli", here=True, **corrections
         )
         if retry.status == "success" and retry.started_at < asked_at:
             say(f"It was repaired already, by execution {retry.id}, so nothing runs.")

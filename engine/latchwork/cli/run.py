@@ -37,7 +37,9 @@ def command(
 
     async def begin(engine: Engine) -> list[Execution]:
         asked_at = datetime.now(UTC) - timedelta(milliseconds=1)
-        execution = await engine.start(id_or_path, value, name=name, key=key, origin="cli")
+        execution = await engine.start(
+            id_or_path, value, name=name, key=key, origin="cli", here=True
+        )
         if execution.key is not None and execution.started_at < asked_at:
             began = local_time(execution.started_at)
             say(f"The key {plain(execution.key, 200)} was used at {began}, so nothing new starts.")

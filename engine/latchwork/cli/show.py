@@ -87,7 +87,7 @@ async def _states(engine: Engine, execution: Execution) -> list[str]:
             node.failed_items += await engine.items(
                 execution.id, batch=batch.id, status="failure", limit=room
             )
-    return list(tree.lines(ended=execution.ended))
+    return [plain(execution.circuit_id), *tree.lines(ended=execution.ended)]
 
 
 async def _retries(engine: Engine, execution: Execution) -> list[Execution]:

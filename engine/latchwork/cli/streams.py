@@ -18,6 +18,7 @@ Row = TypeVar("Row")
 
 ERASE_BELOW = b"\x1b[J"
 ROWS_PER_WRITE = 500
+BYTES_PER_WRITE = 1 << 20
 
 
 class PipeClosed(Exception):
@@ -115,7 +116,13 @@ class Output:
     def json_lines(self, values: Iterable[Any]) -> None:
         from latchwork_circuits.values import encode
 
-        self.write(plain_json(b"".join(encode(value) + b"\n" for value in values).decode()))
+        text = bytearray()
+        for value in values:
+            text += encode(value) + b"\n"
+            if len(text) > BYTES_PER_WRITE:
+                self.write(plain_json(text.decode()))
+                text.clear()
+        self.write(plain_json(text.decode()))
 
 
 async def pages(rows: AsyncIterable[Row]) -> AsyncIterator[list[Row]]:

@@ -14,7 +14,7 @@ from latchwork_circuits.errors import Problem, Refused
 @click.argument("circuits", metavar="[CIRCUIT]...", nargs=-1)
 @shared_options
 def command(invocation: Invocation, circuits: tuple[str, ...]) -> int:
-    """Check circuits, settings, schedules and functions, without running anything.
+    """Check circuits, settings, schedules and functions.
 
     CIRCUIT is an id or the path of a file; by default, all of the project's. Exit status: 2 if
     there is any problem.

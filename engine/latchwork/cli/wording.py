@@ -15,6 +15,12 @@ def glimpse(value: Json, width: int = 80) -> str:
     return plain(encode(value)[: width * 4 + 4].decode(errors="ignore"), width)
 
 
+def title(execution: Execution) -> str:
+    if execution.parent_id:
+        return f"background batch {plain(execution.name, 60)}"
+    return plain(execution.circuit_id)
+
+
 def time_taken(record: Execution | BatchProgress) -> str:
     return duration(((record.ended_at or datetime.now(UTC)) - record.started_at).total_seconds())
 
@@ -48,12 +54,7 @@ def item_name(item: Item) -> str:
 
 def failed_item_lines(items: Sequence[Item], total: int, indent: str = "") -> list[str]:
     rows = [
-        (
-            plain(item_name(item), 60),
-            faint(f"index {item.index}") if item.key is None else "",
-            f"at {failed_step(item.error)}",
-            cause(item.error),
-        )
+        (plain(item_name(item), 60), f"at {failed_step(item.error)}", cause(item.error))
         for item in items
     ]
     more = [faint(f"{indent}and {total - len(items):,} more")] if total > len(items) else []
