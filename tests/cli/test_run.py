@@ -1,6 +1,9 @@
 import json
+import os
+import resource
 import shlex
 from decimal import Decimal
+from functools import partial
 
 import pytest
 
@@ -66,6 +69,7 @@ def test_json_gives_the_execution(cli):
         (["run", "gone.json"], ["gone.json", "no such"]),
         (["run", "echo", "--project", "nowhere"], ["nowhere"]),
         (["run", "echo", "--journal", "bad.json"], ["bad.json"]),
+        (["list", "--circuit", "\udcff"], ["UTF-8"]),
         (["rnu"], ["Did you mean 'run'"]),
         (["prune", "--older-than", "90"], ["--older-than", "90d"]),
     ],
@@ -206,6 +210,20 @@ def test_closed_pipes_fail_no_item_and_keep_the_exit_status(cli):
     process = cli.start("logs", execution["id"])
     process.stdout.close()
     assert (process.stderr.read(), process.wait()) == ("", 0)
+
+
+def test_without_standard_error_messages_do_not_join_the_results(cli):
+    cli.circuit("echo", ECHO)
+    assert cli("run", "echo", preexec_fn=lambda: os.close(2)).out == "{}\n"
+
+
+def test_a_journal_that_fills_up_says_how_to_resume_and_that_works(cli):
+    cli.functions(PICKY)
+    cli.circuit("main", {"Each": batch("picky", output_path="$.succeeded")})
+    full = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+    said = cli("run", "main", *items(*range(400)), preexec_fn=full, exits=1).err
+    assert "disk is full" in said
+    assert cli(*shlex.split(said.split("mended:")[1])[1:]).json == 400
 
 
 def test_a_full_disk_under_standard_output_is_told(cli):

@@ -26,9 +26,10 @@ def shell(*words, cwd):
 
 @pytest.fixture
 def clone(tmp_path):
-    """A new repository of the tracked files as they are now, committed or not."""
+    """A new repository of the files as they are now, committed or not."""
     clone = tmp_path / "clone"
-    for name in shell("git", "ls-files", "-z", cwd=REPOSITORY).split("\0"):
+    listing = ("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    for name in shell(*listing, cwd=REPOSITORY).split("\0"):
         if (REPOSITORY / name).is_file():
             (clone / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(REPOSITORY / name, clone / name)

@@ -56,7 +56,7 @@ def drive(
         if not begun:
             raise
         complain(error)
-        say(how_to_resume("What was recorded is kept. Once that is mended"))
+        say(how_to_resume("Once that is mended"))
         return FAILED
 
 

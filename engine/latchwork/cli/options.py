@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import os
+import re
+import sys
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 JOURNAL_VARIABLE = "LATCHWORK_JOURNAL"
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,6 +123,9 @@ def shared_options(command: Callable[..., int | None]) -> Callable[..., int | No
         context = click.get_current_context()
         if project and not project.is_dir() and context.info_name != "init":
             raise Refused(f"--project: there is no folder {project}.")
+        for word in sys.argv[1:]:
+            if _UNDECODED_BYTE.search(word) and not os.path.exists(word):
+                raise Refused(f"The argument {word[:200]!r} holds bytes that are not UTF-8 text.")
         return command(Invocation(project, journal or None, as_json, Output()), **arguments)
 
     return with_invocation

@@ -80,7 +80,11 @@ class Output:
     """
 
     def __init__(self) -> None:
-        descriptor = os.dup(1) if sys.stdout else os.open(os.devnull, os.O_WRONLY)
+        # A standard stream that was closed would give its number to the next file that opens.
+        while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+            os.set_inheritable(spare, True)
+        os.close(spare)
+        descriptor = os.dup(1)
         self._results = os.fdopen(descriptor, "wb")
         self._colour = _shows_colour(descriptor)
         self.is_terminal = os.isatty(descriptor)
@@ -140,7 +144,8 @@ async def pages(rows: AsyncIterable[Row]) -> AsyncIterator[list[Row]]:
 def say(*lines: str) -> None:
     """A message on standard error, in which users' text is `plain` already."""
     text = "".join(f"{line}\n" for line in lines)
-    sys.stderr.write(text if _shows_colour(2) else uncoloured(text))
+    if sys.stderr:
+        sys.stderr.write(text if _shows_colour(2) else uncoloured(text))
 
 
 def complain(error: LatchworkError) -> None:
