@@ -1,22 +1,33 @@
 """Puts together a journal, the outside world and a steward, for the kind of journal asked for."""
 
 import os
+import re
 from pathlib import Path
 
 from latchwork.errors import Refused
 from latchwork.journal.journal import Journal
 from latchwork.journal.sqlite import SqliteDatabase
 from latchwork.project import Project
+from latchwork.runtime.presence import Presence
 from latchwork.runtime.runtime import Runtime
 from latchwork.runtime.steward import LocalSteward
 from latchwork_bindings.clock import Clock
 from latchwork_bindings.outside import Outside
 
+# Another kind of URL, or libpq's keyword form, which would make a file named after a password.
+_NO_PATH = re.compile(r"://|(^|\s)(host|dbname|user|password)\s*=")
+
+
+def is_postgres(location: object) -> bool:
+    return str(location).lower().startswith(("postgresql:", "postgres:"))
+
 
 def open_runtime(
     project: Project, location: str | os.PathLike[str] | None, clock: Clock
 ) -> Runtime:
-    if isinstance(location, str) and "://" in location:
+    if is_postgres(location):
+        return _open_on_postgres(project, str(location), clock)
+    if isinstance(location, str) and _NO_PATH.search(location):
         raise Refused("A journal is the path of a file, or a postgresql:// URL.")
     path = None if location in (None, ":memory:") else Path(location or "").absolute()
     outside = Outside(
@@ -28,5 +39,17 @@ def open_runtime(
     )
     journal = Journal(SqliteDatabase(path), clock)
     runtime = Runtime(journal, outside, clock, project.known, project.settings.context)
-    runtime.steward = LocalSteward(runtime, path)
+    runtime.steward = LocalSteward(runtime, Presence(path))
     return runtime
+
+
+def _open_on_postgres(project: Project, url: str, clock: Clock) -> Runtime:
+    try:
+        from latchwork.cluster.opening import open_cluster_runtime
+    except ImportError as error:
+        missing = str(error).partition("\n")[0].rstrip(".")
+        raise Refused(
+            f"A journal on PostgreSQL needs the postgres extra ({missing})."
+            " Install it with: pip install 'latchwork[postgres]'"
+        ) from None
+    return open_cluster_runtime(project, url, clock)

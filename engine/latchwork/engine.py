@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from latchwork.reader import Reader
 from latchwork.records import Execution
 from latchwork.runtime import launches, retries
 from latchwork.runtime.definitions import load_pinned
-from latchwork.runtime.runtime import Runtime
+from latchwork.runtime.runtime import Duties, Runtime
 from latchwork_bindings.clock import Clock
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.loading import Known
@@ -136,12 +136,16 @@ class Engine(Reader):
         key: str | None = None,
         origin: str = "python",
         circuit_id: str | None = None,
+        here: bool = False,
     ) -> Execution:
-        """Returns once the execution is recorded. `circuit` is an id, a Path or a definition."""
+        """Returns once the execution is recorded. `circuit` is an id, a Path or a definition.
+
+        On PostgreSQL it goes to a worker, if one is up, unless `here` keeps it in this process.
+        """
         launch = self.prepare(
             circuit, input, name=name, key=key, origin=origin, circuit_id=circuit_id
         )
-        return await self._launch(launch)
+        return await self._launch(launch, here)
 
     async def run(
         self,
@@ -157,7 +161,7 @@ class Engine(Reader):
         launch = self.prepare(
             circuit, input, name=name, key=key, origin=origin, circuit_id=circuit_id
         )
-        execution_id, _ = await self.runtime.steward.start(launch)
+        execution_id, _ = await self.runtime.steward.start(launch, here=True)
         return await self.wait(execution_id)
 
     async def wait(self, execution_id: str) -> Execution:
@@ -234,12 +238,13 @@ class Engine(Reader):
         result: object = NOT_GIVEN,
         latest: bool = False,
         origin: str = "python",
+        here: bool = False,
     ) -> Execution:
         """Like `retry`, but returns once the new execution is recorded."""
         launch = await self.prepare_retry(
             execution_id, items=items, patch=patch, result=result, latest=latest, origin=origin
         )
-        retry = await self._launch(launch)
+        retry = await self._launch(launch, here)
         if retry.id != launch.id and (items or patch is not None or result is not NOT_GIVEN):
             raise Conflict(f"The retry {retry.id} began first, so this one was not made.")
         return retry
@@ -259,8 +264,9 @@ class Engine(Reader):
         `items` chooses by key or id. `patch` corrects the failed state's input, `result` stands in
         for its work, and `latest` uses the circuits as they are now.
         """
+        wishes: dict[str, Any] = {"items": items, "patch": patch, "result": result}
         retry = await self.start_retry(
-            execution_id, items=items, patch=patch, result=result, latest=latest, origin=origin
+            execution_id, **wishes, latest=latest, origin=origin, here=True
         )
         return await self.wait(retry.id)
 
@@ -286,17 +292,23 @@ class Engine(Reader):
                 return deleted
             after = last
 
-    async def serve_forever(self) -> None:
-        """Also drives what other processes left, and whatever comes due, until it is cancelled."""
-        await self.runtime.steward.serve()
+    async def serve_forever(
+        self, *, queues: Collection[str] | None = None, concurrency: int = 20
+    ) -> None:
+        """Also drives what other processes left, and whatever comes due, until it is cancelled.
+
+        On PostgreSQL this process is then a worker on those `queues`, or on all, and makes up to
+        `concurrency` calls of each queued function at once.
+        """
+        await self.runtime.steward.serve(Duties(queues, concurrency))
         await asyncio.Event().wait()
 
     def nudge(self) -> None:
         """Call it after admitting a launch yourself."""
         self.runtime.steward.nudge()
 
-    async def _launch(self, launch: Launch) -> Execution:
-        execution_id, row = await self.runtime.steward.start(launch)
+    async def _launch(self, launch: Launch, here: bool) -> Execution:
+        execution_id, row = await self.runtime.steward.start(launch, here)
         if row is None:
             return await self.get(execution_id)
         return views.describe(row, self.runtime.packer_for(row.chain))

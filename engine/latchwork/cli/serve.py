@@ -1,16 +1,15 @@
-import logging
 import os
 import re
 import secrets
-from datetime import datetime
 from ipaddress import ip_address
 
 import click
 
+from latchwork.cli.log_lines import log_to_standard_error
 from latchwork.cli.options import Invocation, shared_options
 from latchwork.cli.process import run_async, stop_signals
 from latchwork.cli.streams import say
-from latchwork.cli.text import counted, faint, plain, without_passwords
+from latchwork.cli.text import counted, plain
 from latchwork_circuits.errors import Refused
 
 TOKEN_VARIABLE = "LATCHWORK_TOKEN"
@@ -42,7 +41,7 @@ def command(invocation: Invocation, host: str, port: int, grace: int) -> None:
     given = _given_token()
     token = given or secrets.token_urlsafe(32)
     engine = invocation.engine()
-    _log_to_standard_error()
+    log_to_standard_error()
 
     async def serve() -> None:
         with listen(host, port) as listener:
@@ -75,20 +74,3 @@ def _announce(invocation: Invocation, url: str, made_token: str | None, schedule
     say(f"Serving {name} on {url}, with {counted(schedules, 'schedule')}.", f"Builder: {link}")
     if invocation.as_json:
         invocation.output.json_lines([{"url": url, "token": made_token, "builder": link}])
-
-
-class _Lines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        text = without_passwords(self.format(record)).rstrip()
-        lines = text.split("\n") if record.exc_info else [text]
-        time = faint(f"{datetime.fromtimestamp(record.created):%Y-%m-%d %H:%M:%S}")
-        label = "" if record.levelno < logging.WARNING else f"{record.levelname.capitalize()}: "
-        say(f"{time} {label}{plain(lines[0])}", *map(plain, lines[1:]))
-
-
-def _log_to_standard_error() -> None:
-    for name, level in (("latchwork", logging.INFO), ("uvicorn", logging.WARNING)):
-        logger = logging.getLogger(name)
-        logger.setLevel(level)
-        logger.addHandler(_Lines())
-        logger.propagate = False  # Or a project that sets up logging would have each line twice.

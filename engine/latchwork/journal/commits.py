@@ -62,7 +62,10 @@ class Commit:
             ownership.request_abort(session, row.id, self.now)
             receipt.others_due = True
         if row.ended_at is not None and row.parent_id is None:
-            receipt.others_due |= executions.promote(session, row.circuit_id, self.now)
+            limited = row.max_running is not None
+            receipt.others_due |= executions.promote(
+                session, row.circuit_id, self.now, limited=limited
+            )
         receipt.answers = [frames.answer(session, row.chain, row.generation, r) for r in self.reads]
         return receipt
 

@@ -167,8 +167,13 @@ def _must_queue(session: Session, circuit_id: str, max_running: int) -> bool:
     return bool(_first_queued(session, circuit_id)) or _active(session, circuit_id) >= max_running
 
 
-def promote(session: Session, circuit_id: str, now: float) -> bool:
-    """Makes queued executions due, oldest first, while there is room. True if any was."""
+def promote(session: Session, circuit_id: str, now: float, *, limited: bool = False) -> bool:
+    """Makes queued executions due, oldest first, while there is room. True if any was.
+
+    Unless the circuit is known to be `limited`, it takes no lock while nothing is queued.
+    """
+    if not limited and _first_queued(session, circuit_id) is None:
+        return False
     session.lock(f"queue {circuit_id}")
     promoted = False
     while (first := _first_queued(session, circuit_id)) and _active(session, circuit_id) < first[1]:

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, TypeAlias, TypeVar
@@ -68,6 +68,11 @@ class Journal:
         with self.database.reading() as session:
             return work(session)
 
+    def transact(self, works: Sequence[Callable[[Session], Any]]) -> list[Any]:
+        """One transaction, on the writer's thread."""
+        with self.database.writing() as session:
+            return [work(session) for work in works]
+
     async def close(self) -> None:
         if self._closed:
             return
@@ -92,8 +97,7 @@ class Journal:
 
     def _commit(self, works: list[Callable[[Session], Any]]) -> list[tuple[Any, Exception | None]]:
         try:
-            with self.database.writing() as session:
-                outcomes: list[tuple[Any, Exception | None]] = [(w(session), None) for w in works]
+            outcomes: list[tuple[Any, Exception | None]] = [(r, None) for r in self.transact(works)]
         except Exception as error:
             if len(works) == 1:
                 return [(None, error)]

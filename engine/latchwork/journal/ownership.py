@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from latchwork.errors import JournalError
 from latchwork.journal import executions, frames
 from latchwork.journal.database import Session, marks, pages
 from latchwork.journal.executions import ExecutionRow
@@ -22,6 +23,7 @@ class Claim:
     row: ExecutionRow
     live: Sequence[AnyFrame] = ()
     root: AnyFrame | None = None
+    damage: JournalError | None = None  # Why its frames cannot be read.
 
 
 def new_token() -> str:
@@ -40,13 +42,13 @@ def release_all(session: Session, owner: str, now: float) -> None:
     """Leaves all that a process had for any other to take."""
     for held in ("token IS NOT NULL", "wake_at IS NOT NULL"):
         session.execute(f"{_RELEASE} WHERE owner = ? AND {held}", [now, owner])
-    for (circuit_id,) in _queued_circuits(session):
+    for (circuit_id,) in queued_circuits(session):
         queued = "circuit_id = ? AND status = 'queued'"
         session.execute(f"{_RELEASE} WHERE {queued} AND owner = ?", [now, circuit_id, owner])
     session.execute("DELETE FROM owners WHERE id = ?", [owner])
 
 
-def _queued_circuits(session: Session) -> list[tuple[str]]:
+def queued_circuits(session: Session) -> list[tuple[str]]:
     # Steps from each circuit to the next in the index, instead of reading every execution.
     found: list[tuple[str]] = []
     sql = "SELECT min(circuit_id) FROM executions WHERE circuit_id > ?"
@@ -76,11 +78,13 @@ def soonest(session: Session, owner: str | None, most: int) -> list[tuple[str, f
     return [(row[0], row[1]) for row in session.rows(sql, parameters)]
 
 
-def claim(session: Session, execution_id: str, owner: str, *, force: bool = False) -> Claim | None:
+def claim(
+    session: Session, execution_id: str, owner: str, *, token: str = "", force: bool = False
+) -> Claim | None:
     """With `force`, it takes the execution from whoever drives it, whose commits then fail."""
     sql = """UPDATE executions SET owner = ?, token = ?, wake_at = NULL
              WHERE id = ? AND ended_at IS NULL"""
-    parameters = [owner, new_token(), execution_id]
+    parameters = [owner, token or new_token(), execution_id]
     if not force:
         sql += " AND wake_at IS NOT NULL AND (owner IS NULL OR owner = ?)"
         parameters.append(owner)
@@ -92,8 +96,12 @@ def claim(session: Session, execution_id: str, owner: str, *, force: bool = Fals
 def load(session: Session, row: ExecutionRow) -> Claim:
     if row.generation == row.history_length == 0:
         return Claim(row)  # Its first commit would have left a line of history.
-    live = frames.live(session, row.chain)
-    return Claim(row, live, None if live else frames.find(session, row.chain, addresses.ROOT))
+    try:
+        live = frames.live(session, row.chain)
+        return Claim(row, live, None if live else frames.find(session, row.chain, addresses.ROOT))
+    except JournalError as damage:
+        # Raised here, it would undo the claims of all that are due with this one.
+        return Claim(row, damage=damage)
 
 
 def driven_by(session: Session, owner: str) -> dict[str, tuple[str, int]]:

@@ -12,6 +12,7 @@ from latchwork.errors import JournalError
 class Presence:
     def __init__(self, journal: Path | None) -> None:
         self.owner = os.urandom(8).hex()
+        self.is_shared = journal is not None
         self._folder = None if journal is None else Path(f"{journal.resolve()}-owners")
         self._lock: BaseFileLock | None = None
 

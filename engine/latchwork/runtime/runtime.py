@@ -2,8 +2,9 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
@@ -31,19 +32,30 @@ _log = logging.getLogger("latchwork")
 _decode_plan = msgpack.Decoder(Plan).decode
 
 
+@dataclass(frozen=True, slots=True)
+class Duties:
+    """What a worker on PostgreSQL takes on."""
+
+    queues: Collection[str] | None  # None for all.
+    concurrency: int
+
+
 class Steward(Protocol):
     """Decides which process drives what, and tells a runtime what other processes did."""
 
-    async def start(self, launch: Launch) -> tuple[str, ExecutionRow | None]:
-        """Admits it and sees that it is driven. Gives what `Launch.enter` gave."""
+    async def start(self, launch: Launch, here: bool) -> tuple[str, ExecutionRow | None]:
+        """Admits it and has it driven, `here` or by any worker. Gives what `Launch.enter` gave."""
 
     async def abort(self, execution_id: str) -> None: ...
 
     async def orphans(self) -> list[str]:
         """Unfinished executions that no living process will drive, oldest first."""
 
-    async def serve(self) -> None:
+    async def serve(self, duties: Duties) -> None:
         """From now on, drives any execution that is due and has nobody else."""
+
+    def calls_in_flight(self) -> list[asyncio.Task[None]]:
+        """Those that this process makes for executions that others drive."""
 
     def nudge(self) -> None:
         """Something in the journal may be due, or someone has begun to wait."""
@@ -161,6 +173,7 @@ class Runtime:
             run.stopping = True
         await self.steward.stop()
         calls = [call for run in self.runs.values() for call in run.calls_in_flight()]
+        calls += self.steward.calls_in_flight()
         if calls and grace > 0:
             await asyncio.wait(calls, timeout=grace)
         for run in self.runs.values():
@@ -175,6 +188,8 @@ class Runtime:
         await self._services.outside.aclose()
 
     def _load(self, claim: Claim) -> Run:
+        if claim.damage is not None:
+            raise claim.damage
         row = claim.row
         circuits = {} if row.aborting else self.circuits_of(row)
         context = self.context | {"execution": _execution_context(row, circuits)}

@@ -1,13 +1,14 @@
-"""Finds this process's work in a SQLite journal, by looking at it in rounds."""
+"""Finds this process's work in the journal, by looking at it in rounds."""
 
 import asyncio
 import logging
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from time import monotonic
+from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
@@ -16,18 +17,31 @@ from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow, Launch
 from latchwork.journal.ownership import Claim
 from latchwork.runtime.aborts import abort_family
-from latchwork.runtime.presence import Presence
-from latchwork.runtime.runtime import Runtime
+from latchwork.runtime.runtime import Duties, Runtime
 
+T = TypeVar("T")
 _BUSY_ROUND, _IDLE_ROUND = 0.1, 0.5  # Seconds between looks for what other processes did.
-_CLAIMS_PER_ROUND = 200
-_MOST_RUNS = 10_000
+CLAIMS_PER_ROUND = 200
+MOST_RUNS = 10_000
 _AFTER_BREAKDOWN = 5.0
 _log = logging.getLogger("latchwork")
 
 
+class Attendance(Protocol):
+    """How the processes of one journal know of each other."""
+
+    owner: str
+    is_shared: bool
+
+    def arrive(self) -> None: ...
+
+    def is_alive(self, owner: str) -> bool: ...
+
+    def depart(self) -> None: ...
+
+
 @dataclass(frozen=True, slots=True)
-class _Survey:
+class Survey:
     driven: dict[str, tuple[str, int]]
     watched: dict[str, str | None]  # The owner of each that has not ended.
     owners: list[str]
@@ -35,30 +49,31 @@ class _Survey:
 
 
 class LocalSteward:
-    def __init__(self, runtime: Runtime, journal_file: Path | None) -> None:
+    def __init__(self, runtime: Runtime, presence: Attendance) -> None:
         self._runtime = runtime
         self._journal = runtime.journal
         self._clock = runtime.clock
-        self._presence = Presence(journal_file)
+        self._presence = presence
         self._owner = self._presence.owner
-        self._is_shared = journal_file is not None
+        self._is_shared = presence.is_shared
         self._registered = False
         self._serving = False
-        self._stranded: dict[str, str] = {}
+        self._stranded: set[tuple[str, str]] = set()  # Ids, with tokens that no run has.
         self._nudged = asyncio.Event()
         self._rounds: asyncio.Task[None] | None = None
         self._alarm: asyncio.Task[None] | None = None
         self._alarm_time = math.inf
 
-    async def start(self, launch: Launch) -> tuple[str, ExecutionRow | None]:
+    async def start(self, launch: Launch, here: bool) -> tuple[str, ExecutionRow | None]:
         self._arrive()
         owned = Launch(
             replace(launch.row, owner=self._owner), launch.definitions, launch.large_values
         )
+        token = ownership.new_token()
 
         def admit(session: Session) -> tuple[str, ExecutionRow | None, Claim | None]:
             self._register(session)
-            execution_id, row = owned.enter(session, ownership.new_token())
+            execution_id, row = owned.enter(session, token)
             driven = row is not None and row.token is not None
             # The run changes its row as it goes, so it gets a copy.
             return (
@@ -67,7 +82,7 @@ class LocalSteward:
                 ownership.load(session, replace(row)) if row and driven else None,
             )
 
-        admitted = self._journal.write(admit)
+        admitted = self._write_claims(admit, [launch.id], token)
         # It is driven even if the caller stops waiting.
         admitted.add_done_callback(self._drive_admitted)
         execution_id, row, _ = await asyncio.shield(admitted)
@@ -82,9 +97,12 @@ class LocalSteward:
         alive = {owner for owner in owners if owner and self._presence.is_alive(owner)}
         return [execution_id for execution_id, owner in unfinished if owner not in alive]
 
-    async def serve(self) -> None:
+    async def serve(self, duties: Duties) -> None:
         self._serving = True
         self.nudge()
+
+    def calls_in_flight(self) -> list[asyncio.Task[None]]:
+        return []
 
     def nudge(self) -> None:
         if self._runtime.stopping:
@@ -99,7 +117,7 @@ class LocalSteward:
         self._set_alarm(row.wake_at)
 
     def stranded(self, execution_id: str, token: str) -> None:
-        self._stranded[execution_id] = token
+        self._stranded.add((execution_id, token))
         self._begin_rounds()
 
     async def stop(self) -> None:
@@ -136,12 +154,26 @@ class LocalSteward:
 
     async def _seize(self, execution_id: str) -> Claim | None:
         self._arrive()
+        token = ownership.new_token()
 
         def seize(session: Session) -> Claim | None:
             self._register(session)
-            return ownership.claim(session, execution_id, self._owner, force=True)
+            return ownership.claim(session, execution_id, self._owner, token=token, force=True)
 
-        return await self._journal.write(seize)
+        return await asyncio.shield(self._write_claims(seize, [execution_id], token))
+
+    def _write_claims(
+        self, work: Callable[[Session], T], ids: list[str], token: str
+    ) -> asyncio.Future[T]:
+        """A commit that failed may have been kept, and would leave a token that no run has."""
+
+        def let_go_if_failed(written: asyncio.Future[T]) -> None:
+            if not written.cancelled() and written.exception() is not None:
+                self._stranded.update((execution_id, token) for execution_id in ids)
+
+        written = self._journal.write(work)
+        written.add_done_callback(let_go_if_failed)
+        return written
 
     def _begin_rounds(self) -> None:
         if self._rounds is None and not self._runtime.stopping:
@@ -197,18 +229,18 @@ class LocalSteward:
         dead = [owner for owner in others if owner and not self._presence.is_alive(owner)]
         adopted = [it for it, owner in survey.watched.items() if owner is None or owner in dead]
         now = self._clock.now()
-        room = _MOST_RUNS - len(runtime.runs)
+        room = MOST_RUNS - len(runtime.runs)
         due = [it for it, wake_at in survey.upcoming if wake_at <= now][: max(room, 0)]
         if dead or adopted or due or self._stranded:
             await self._take_over(dead, adopted, due)
         elif later := [wake_at for _, wake_at in survey.upcoming if wake_at > now]:
             self._set_alarm(min(later))
 
-    def _survey(self, session: Session, watched: list[str]) -> _Survey:
-        upcoming = ownership.soonest(session, self._owner, _CLAIMS_PER_ROUND)
+    def _survey(self, session: Session, watched: list[str]) -> Survey:
+        upcoming = ownership.soonest(session, self._owner, CLAIMS_PER_ROUND)
         if self._serving:
-            upcoming += ownership.soonest(session, None, _CLAIMS_PER_ROUND)
-        return _Survey(
+            upcoming += ownership.soonest(session, None, CLAIMS_PER_ROUND)
+        return Survey(
             ownership.driven_by(session, self._owner),
             ownership.owners_of(session, watched),
             ownership.owners(session) if self._serving else [],
@@ -217,22 +249,21 @@ class LocalSteward:
 
     async def _take_over(self, dead: list[str], adopted: list[str], due: list[str]) -> None:
         self._presence.arrive()
-        now, stranded = self._clock.now(), dict(self._stranded)
+        now, stranded, token = self._clock.now(), set(self._stranded), ownership.new_token()
 
         def take(session: Session) -> list[Claim | None]:
             self._register(session)
             for owner in dead:
                 ownership.release_all(session, owner, now)
-            for execution_id, token in stranded.items():
-                ownership.release(session, execution_id, token, now + _AFTER_BREAKDOWN)
+            for execution_id, unused in stranded:
+                ownership.release(session, execution_id, unused, now + _AFTER_BREAKDOWN)
             for execution_id in adopted:
                 ownership.adopt(session, execution_id, self._owner, now)
-            return [ownership.claim(session, execution_id, self._owner) for execution_id in due]
+            return [ownership.claim(session, it, self._owner, token=token) for it in due]
 
-        claims = await self._journal.write(take)
+        claims = await self._write_claims(take, due, token)
         self._registered = True
-        for execution_id in stranded:
-            del self._stranded[execution_id]
+        self._stranded -= stranded
         for claim in claims:
             if claim is not None:
                 self._runtime.drive(claim)

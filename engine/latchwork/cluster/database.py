@@ -1,0 +1,138 @@
+"""The journal in PostgreSQL."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from types import MappingProxyType
+from typing import Any
+
+from latchwork.cluster import tables
+from latchwork.cluster.address import Address
+from latchwork.cluster.session import PostgresSession, Unreachable
+from latchwork.errors import JournalError
+
+# A transaction that changed anything leaves its number. One that arrives after it was given up
+# finds a higher number there, and fails on the null.
+_COMMIT = """
+INSERT INTO writers (owner, sequence) SELECT '{owner}', {sequence}
+WHERE pg_current_xact_id_if_assigned() IS NOT NULL
+ON CONFLICT (owner) DO UPDATE SET written_at = now(),
+    sequence = CASE WHEN writers.sequence < excluded.sequence THEN excluded.sequence END;
+COMMIT"""
+_SETTLE = """
+INSERT INTO writers (owner, sequence) VALUES (?, ?) ON CONFLICT (owner) DO UPDATE
+SET sequence = CASE WHEN writers.sequence = ? THEN writers.sequence ELSE excluded.sequence END
+RETURNING sequence"""
+
+
+class CommitInDoubt(Unreachable):
+    """The connection was lost while it committed. `last_commit_held` finds out what happened."""
+
+
+class PostgresDatabase:
+    types = MappingProxyType(
+        {
+            "name": 'TEXT COLLATE "C"',  # Addresses and ids must sort by their bytes.
+            "bytes": "BYTEA",
+            "time": "DOUBLE PRECISION",
+            "serial": "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+            "clustered": "",
+        }
+    )
+
+    def __init__(self, address: Address, takeover_seconds: float) -> None:
+        self.name = address.name
+        self.owner = os.urandom(8).hex()
+        self.takeover_seconds = takeover_seconds
+        self._address = address
+        self._sequence = 0
+        self._idle_readers: list[PostgresSession] = []
+        self._closed = False
+        self._writer = self._connect_writer()
+        try:
+            tables.migrate(self._writer, self.name)
+        except BaseException:
+            self._writer.close()
+            raise
+
+    def connect(self) -> PostgresSession:
+        return PostgresSession(self._address, self.owner)
+
+    @contextmanager
+    def writing(self, *, impatient: bool = False) -> Iterator[PostgresSession]:
+        """An impatient transaction soon gives up on a lock, as Contended."""
+        session = self._open_writer()
+        self._sequence += 2
+        with _rolled_back_on_error(session):
+            session.script("BEGIN; SET LOCAL lock_timeout = '250ms'" if impatient else "BEGIN")
+            yield session
+            try:
+                session.script(_COMMIT.format(owner=self.owner, sequence=self._sequence))
+            except Unreachable as loss:
+                raise CommitInDoubt(str(loss)) from None
+
+    def last_commit_held(self) -> bool:
+        """Once this has said no, that commit can no longer go through.
+
+        `pg_xact_status` will not do: after a crash, another transaction may get the same id.
+        """
+        doubted = self._sequence
+        [(found,)] = self._open_writer().rows(_SETTLE, [self.owner, doubted + 1, doubted])
+        return bool(found == doubted)
+
+    @contextmanager
+    def reading(self) -> Iterator[PostgresSession]:
+        try:
+            session = self._idle_readers.pop()
+        except IndexError:
+            session = self.connect()
+        try:
+            with _rolled_back_on_error(session):
+                session.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                yield session
+                session.script("COMMIT")
+        finally:
+            if session.is_open and not self._closed:
+                self._idle_readers.append(session)
+            else:
+                session.close()
+                self._close_idle_readers()  # What cut one connection has cut the others.
+
+    def has_table(self, session: Any, table: str) -> bool:
+        return table in tables.tables_of(session)
+
+    def close(self) -> None:
+        self._closed = True
+        self._close_idle_readers()
+        if self._sequence and self._writer.is_open:
+            with suppress(JournalError):
+                self._writer.execute("DELETE FROM writers WHERE owner = ?", [self.owner])
+        self._writer.close()
+
+    def _open_writer(self) -> PostgresSession:
+        if not self._writer.is_open:
+            self._writer = self._connect_writer()
+        return self._writer
+
+    def _connect_writer(self) -> PostgresSession:
+        session = self.connect()
+        # A process that freezes in a transaction must not keep its locks from the others.
+        milliseconds = int(self.takeover_seconds / 3 * 1000)
+        session.script(f"SET idle_in_transaction_session_timeout = {milliseconds}")
+        return session
+
+    def _close_idle_readers(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle_readers.pop().close()
+
+
+@contextmanager
+def _rolled_back_on_error(session: PostgresSession) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        if session.is_open:
+            with suppress(Unreachable):
+                session.script("ROLLBACK")
+        raise

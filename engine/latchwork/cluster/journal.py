@@ -1,0 +1,79 @@
+"""A journal that waits out a lost connection, and still makes each write exactly once."""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+from latchwork.cluster.database import CommitInDoubt, PostgresDatabase
+from latchwork.cluster.session import Contended, Unreachable
+from latchwork.journal.database import Session
+from latchwork.journal.journal import Journal
+from latchwork_bindings.clock import Clock
+
+T = TypeVar("T")
+RECONNECT_SECONDS = 0.5
+_WHILE_CLOSING = 5.0
+_log = logging.getLogger("latchwork")
+
+
+class PatientJournal(Journal):
+    database: PostgresDatabase
+
+    def __init__(self, database: PostgresDatabase, clock: Clock) -> None:
+        self._give_up_at = math.inf
+        self._loss: Unreachable | None = None
+        super().__init__(database, clock)
+
+    def transact(self, works: Sequence[Callable[[Session], Any]]) -> list[Any]:
+        # Groups take their locks in any order. One that waits is split up, long before PostgreSQL
+        # would look for a deadlock.
+        grouped = len(works) > 1
+        while True:
+            try:
+                return self._patiently(partial(self._attempt, works, grouped))
+            except Contended:
+                if grouped:
+                    raise
+
+    def read_now(self, work: Callable[[Session], T]) -> T:
+        return self._patiently(partial(super().read_now, work))
+
+    def lose_patience(self, after: float = _WHILE_CLOSING) -> None:
+        """From that many seconds on, a lost connection is an error."""
+        self._give_up_at = min(self._give_up_at, time.monotonic() + after)
+
+    async def close(self) -> None:
+        self.lose_patience()
+        await super().close()
+        self.lose_patience(0)
+
+    def _attempt(self, works: Sequence[Callable[[Session], Any]], grouped: bool) -> list[Any]:
+        try:
+            with self.database.writing(impatient=grouped) as session:
+                results = [work(session) for work in works]
+        except CommitInDoubt:
+            if not self._patiently(self.database.last_commit_held):
+                raise
+        return results
+
+    def _patiently(self, action: Callable[[], T]) -> T:
+        failures = 0
+        while self._loss is None or time.monotonic() < self._give_up_at:
+            try:
+                result = action()
+            except Unreachable as loss:
+                # The first failure may be only an idle connection that was cut.
+                if (failures := failures + 1) > 1:
+                    if self._loss is None:
+                        _log.warning("%s Waiting for it.", loss)
+                    self._loss = loss
+                    time.sleep(RECONNECT_SECONDS)
+                continue
+            if self._loss is not None and time.monotonic() < self._give_up_at:
+                self._loss = None
+                _log.warning("The journal %s can be reached again.", self.database.name)
+            return result
+        raise Unreachable(str(self._loss))

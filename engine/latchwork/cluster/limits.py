@@ -1,0 +1,160 @@
+"""Rates, concurrency and the pause after a 429, held across all processes of a journal."""
+
+import asyncio
+from collections import OrderedDict
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+
+from latchwork.cluster import allowances
+from latchwork.cluster.allowances import Allowance, Request
+from latchwork.cluster.membership import Membership
+from latchwork.cluster.pump import Pump
+from latchwork.errors import JournalError
+from latchwork_bindings.limits import UNLIMITED, Gate, Leave, Limit
+
+_OLDEST_VIEW = 0.5  # Of the pauses. A process that is at work reads them more often anyway.
+_LONGEST_LATENCY = 0.5  # Anything longer was an outage, and says nothing of the next request.
+
+
+class SharedLimits:
+    def __init__(self, member: Membership) -> None:
+        self._member = member
+        self._gates: dict[str, LimitedGate] = {}
+        member.listeners[allowances.PLACES] = self._look_for_places
+
+    def gate(self, target: str, limit: Limit) -> Gate:
+        if limit == UNLIMITED:
+            return OpenGate(self._member, target)
+        if target not in self._gates:
+            self._gates[target] = LimitedGate(self._member, target, limit)
+        return self._gates[target]
+
+    async def close(self) -> None:
+        for gate in list(self._gates.values()):
+            await gate.close()
+
+    def _look_for_places(self) -> None:
+        for gate in self._gates.values():
+            gate.ask_if_waiting()
+
+
+class OpenGate:
+    """Only a pause closes it, so passing costs no transaction."""
+
+    def __init__(self, member: Membership, target: str) -> None:
+        self._member = member
+        self._clock = member.clock
+        self._target = target
+
+    async def enter(self) -> Leave:
+        await self._member.look(unless_within=_OLDEST_VIEW)
+        while self._is_paused():
+            await self._clock.sleep_until(self._member.pauses[self._target])
+        return lambda: None
+
+    async def pause(self, seconds: float) -> None:
+        member, target = self._member, self._target
+        member.pauses[target] = max(member.pauses.get(target, 0), self._clock.now() + seconds)
+        record = partial(allowances.pause, member=member, target=target, seconds=seconds)
+        with suppress(JournalError):  # The others will get a 429 of their own.
+            await member.journal.write(record)
+
+    def _is_paused(self) -> bool:
+        return self._member.pauses.get(self._target, 0) > self._clock.now()
+
+
+class LimitedGate(OpenGate):
+    """First come, first served. All who wait in this process share one request."""
+
+    def __init__(self, member: Membership, target: str, limit: Limit) -> None:
+        super().__init__(member, target)
+        self._limit = limit
+        self._line: OrderedDict[asyncio.Future[None], None] = OrderedDict()
+        self._inside = 0
+        self._least_slack = self._slack = allowances.least_slack(limit.rate) if limit.rate else 0
+        self._pump = Pump(self._ask, member.clock)
+        self._timer: asyncio.Task[None] | None = None  # Lets in those who have a start.
+        self._promised = 0
+        self._latency = 0.05
+
+    async def enter(self) -> Leave:
+        turn = asyncio.get_running_loop().create_future()
+        self._line[turn] = None
+        if self._timer is None:
+            self._pump.kick()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                self._leave()
+            self._line.pop(turn, None)
+            if not self._line and self._timer is not None:
+                self._timer.cancel()
+            raise
+        return self._leave
+
+    def ask_if_waiting(self) -> None:
+        if self._line:
+            self._pump.kick()
+
+    async def close(self) -> None:
+        await self._pump.stop()
+        if self._timer is not None:
+            self._timer.cancel()
+            await asyncio.wait([self._timer])
+
+    def _leave(self) -> None:
+        self._inside -= 1
+        if self._limit.concurrency is not None:
+            self._pump.kick()
+
+    async def _ask(self) -> float | None:
+        waiting = 0 if self._timer else len(self._line)
+        if not waiting and self._limit.concurrency is None:
+            return None
+        held = self._inside + self._promised
+        lead, began = max(0, 2 * self._latency - self._slack), monotonic()
+        request = Request(self._member, self._target, self._limit, held, waiting, self._slack, lead)
+        allowance = await self._member.journal.write(request)
+        self._latency = min(monotonic() - began, _LONGEST_LATENCY)
+        if not waiting:
+            return None
+        if allowance.starts and self._limit.rate is None:
+            if not all([self._let_one_in() for _ in allowance.starts]):
+                self._pump.kick()  # To give back the places that nobody took.
+        elif allowance.starts or allowance.not_before is not None:
+            self._promised = len(allowance.starts)
+            self._timer = asyncio.create_task(self._keep_to(allowance))
+            self._timer.add_done_callback(self._ask_anew)
+        return allowances.ASK_AGAIN if self._line and self._timer is None else None
+
+    async def _keep_to(self, allowance: Allowance) -> None:
+        slack, missed = self._slack, False
+        if allowance.not_before is not None and self._line:
+            await self._clock.sleep_until(allowance.not_before)
+        for start in allowance.starts:
+            if not self._line:
+                return
+            await self._clock.sleep_until(start)
+            self._promised -= 1
+            if self._clock.now() > start + slack:
+                missed = True  # Made now, it could crowd those that other processes were given.
+            else:
+                self._let_one_in()
+        # A process that is often late takes more slack, and leaves a gap to match.
+        self._slack = slack * 2 if missed else max(self._least_slack, slack * 0.8)
+
+    def _ask_anew(self, _: object) -> None:
+        self._timer, self._promised = None, 0
+        self._pump.kick()
+
+    def _let_one_in(self) -> bool:
+        while self._line and not self._is_paused():
+            turn = next(iter(self._line))
+            del self._line[turn]
+            if not turn.cancelled():
+                self._inside += 1
+                turn.set_result(None)
+                return True
+        return False

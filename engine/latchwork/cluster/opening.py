@@ -1,0 +1,32 @@
+"""Puts together the runtime of one process of a cluster."""
+
+import os
+
+from latchwork.cluster.address import read_url
+from latchwork.cluster.database import PostgresDatabase
+from latchwork.cluster.exchange import Exchange
+from latchwork.cluster.journal import PatientJournal
+from latchwork.cluster.membership import Membership
+from latchwork.cluster.steward import ClusterSteward
+from latchwork.errors import Refused
+from latchwork.project import Project
+from latchwork.runtime.runtime import Runtime
+from latchwork_bindings.clock import Clock
+
+TAKEOVER_VARIABLE = "LATCHWORK_TAKEOVER_SECONDS"
+
+
+def open_cluster_runtime(project: Project, url: str, clock: Clock) -> Runtime:
+    journal = PatientJournal(PostgresDatabase(read_url(url), _takeover_seconds()), clock)
+    member = Membership(journal, clock)
+    exchange = Exchange(project, member)
+    runtime = Runtime(journal, exchange, clock, project.known, project.settings.context)
+    runtime.steward = ClusterSteward(runtime, member, exchange)
+    return runtime
+
+
+def _takeover_seconds() -> int:
+    given = os.environ.get(TAKEOVER_VARIABLE, "").strip() or "30"
+    if not (given.isdecimal() and len(given) < 6 and 3 <= int(given) <= 3600):
+        raise Refused(f"{TAKEOVER_VARIABLE} must be a whole number of seconds from 3 to 3600.")
+    return int(given)
