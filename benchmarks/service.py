@@ -1,4 +1,4 @@
-"""Measures a real `latchwork serve`, on Linux: `python benchmarks/service.py`.
+"""Measures a real `latchwork serve`, on Linux: `python -m benchmarks.service`.
 
 waiting  Starts executions that wait for a day, over HTTP. Gives the server's peak memory, and its
          CPU use while they wait; then the same for a server that finds them after a kill.

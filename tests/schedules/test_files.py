@@ -22,7 +22,7 @@ async def after(world, seconds):
 
 
 async def test_a_file_runs_once_through_restarts_and_touches_and_again_with_new_content(
-    world, inbox
+    world, inbox, journal
 ):
     async with world.server(START), world.server():
         (inbox / "a.csv").write_text("one")

@@ -38,7 +38,9 @@ async def steps(world, execution):
 
 
 @pytest.mark.parametrize("servers", [1, 2])
-async def test_each_execution_is_retried_by_itself_until_it_succeeds_or_reaches_max(world, servers):
+async def test_each_execution_is_retried_by_itself_until_it_succeeds_or_reaches_max(
+    world, journal, servers
+):
     world.schedules(it="circuit = 'sync'; every = '1h'; retry = { max = 3, then = 'echo' }")
     async with world.server(DAY + "00:30") as engine:
         mends = await engine.run("sync", {"items": ["a0", "b2"]})

@@ -11,7 +11,7 @@ DAY = "2027-03-01T"
 LONG_ON_FRIDAY = """input.hours = "{{ if(format_time($$.schedule.time, '%d') == '05', 30, 1) }}" """
 
 
-async def test_a_week_with_a_clock_change_an_outage_and_an_overrun(world):
+async def test_a_week_with_a_clock_change_an_outage_and_an_overrun(world, journal):
     world.schedules(
         nightly="circuit = 'echo'; cron = '30 1 * * *'; input.at = '$$.schedule.time'",
         small_hours="circuit = 'echo'; cron = '*/30 1 * * sun'",
@@ -92,7 +92,7 @@ async def test_a_machine_clock_that_is_set_back_repeats_nothing(world):
     assert await world.told("it") == ["09:00 started", "10:00 started", "11:00 started"]
 
 
-async def test_two_servers_on_one_journal_fire_each_tick_once(world):
+async def test_two_servers_on_one_journal_fire_each_tick_once(world, journal):
     world.schedules(it="circuit = 'echo'; every = '1h'; overlap = 'allow'")
     async with world.server(DAY + "00:30"), world.server():
         await world.until(DAY + "20:30")
@@ -142,7 +142,7 @@ async def test_a_long_outage_is_recorded_whole_and_only_its_last_tick_runs(world
     assert [tick.outcome for tick in await world.ticks("it")] == ["missed"] * 1439 + ["started"]
 
 
-async def test_a_queue_keeps_its_order_through_a_restart_and_ends_with_its_schedule(world):
+async def test_a_queue_keeps_its_order_through_a_restart_and_ends_with_its_schedule(world, journal):
     table = "circuit = 'nap'; every = '1h'; overlap = 'queue'; input.hours = 2.5"
     world.schedules(it=table)
     await world.serve(DAY + "00:30", DAY + "03:10")
@@ -153,7 +153,7 @@ async def test_a_queue_keeps_its_order_through_a_restart_and_ends_with_its_sched
     assert await world.told("it") == ["01:00 started", "02:00 started", "03:00 skipped"]
 
 
-async def test_a_background_batch_counts_as_not_ended(world):
+async def test_a_background_batch_counts_as_not_ended(world, journal):
     bind = {"type": "circuit", "circuit_id": "nap"}
     world.circuit("later", {"Later": batch(bind, background=True, parameters={"hours": 1.5})})
     world.schedules(it="circuit = 'later'; every = '1h'; input.items = [1]")
@@ -177,7 +177,7 @@ async def test_a_tick_says_why_it_started_nothing(world):
     assert "'day'" in refused.reason
 
 
-async def test_pruning_deletes_old_ticks_and_fires_none_again(world):
+async def test_pruning_deletes_old_ticks_and_fires_none_again(world, journal):
     world.schedules(it="circuit = 'echo'; every = '1h'; missed = 'all'")
     async with world.server(DAY + "00:30") as engine:
         await world.until(DAY + "05:30")

@@ -20,8 +20,9 @@ def local(text):
 
 
 class World:
-    def __init__(self, path):
+    def __init__(self, path, journal=None):
         self.path = path
+        self.journal = journal or path / ".latchwork/journal.db"
         self.clock = None
         (path / "circuits").mkdir()
         self.circuit("echo", {"Echo": {"type": "pass"}})
@@ -48,7 +49,7 @@ class World:
         if at is not None:
             self.clock = JumpingClock(local(at))
         async with (
-            Engine.from_project(self.path, clock=self.clock) as engine,
+            Engine.from_project(self.path, journal=self.journal, clock=self.clock) as engine,
             Service(engine).running(),
         ):
             yield engine
@@ -61,7 +62,7 @@ class World:
             await self.until(end)
 
     async def ticks(self, name):
-        async with Engine(journal=self.path / ".latchwork/journal.db") as engine:
+        async with Engine(journal=self.journal) as engine:
             return (await engine.journal.read(lambda s: ticks.history(s, name, limit=10**6)))[::-1]
 
     async def told(self, name, pattern="%H:%M"):
@@ -69,5 +70,5 @@ class World:
         return [f"{tick.time.astimezone(ZONE):{pattern}} {tick.outcome}" for tick in found]
 
     async def executions(self, **filters):
-        async with Engine(journal=self.path / ".latchwork/journal.db") as engine:
+        async with Engine(journal=self.journal) as engine:
             return (await engine.executions(**filters))[::-1]

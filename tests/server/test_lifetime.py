@@ -21,13 +21,14 @@ def descriptions(server):
     return {each["name"]: each["description"] for each in server.get("/api/schedules")["schedules"]}
 
 
-def was_served_yesterday(folder):
+def was_served_yesterday(folder, journal=None):
     """So that a schedule has a tick to catch up, without a test that waits for one."""
 
     async def serve():
         project = Project.load(folder.path, functions=False)
         clock = JumpingClock(datetime.now(UTC) - timedelta(days=1))
-        async with Engine.from_project(project, clock=clock) as engine, Service(engine).running():
+        engine = Engine.from_project(project, journal=journal, clock=clock)
+        async with engine, Service(engine).running():
             pass
 
     asyncio.run(serve())
@@ -60,10 +61,10 @@ def test_a_wait_and_a_schedule_survive_sigkill(folder):
     second.stop()
 
 
-def test_two_servers_that_are_killed_as_they_catch_up_fire_each_tick_once(folder):
+def test_two_servers_that_are_killed_as_they_catch_up_fire_each_tick_once(folder, journal):
     rules = "missed = 'all'\ninput = { at = '$$.schedule.time' }\n"
     folder.write("latchwork.toml", INTERVAL.format("often", "10m") + rules)
-    was_served_yesterday(folder)
+    was_served_yesterday(folder, journal)
 
     def executions(server):
         return server.every("/api/executions", "executions", limit=1000)
@@ -73,9 +74,9 @@ def test_two_servers_that_are_killed_as_they_catch_up_fire_each_tick_once(folder
         ran = [tick for tick in ticks if tick["outcome"] != "skipped"]
         return len(ran) >= 143 and all(tick["status"] == "success" for tick in ran) and ran
 
-    survivor = Server(folder)
+    survivor = Server(folder, "--journal", journal)
     for _ in range(2):
-        server, survivor = survivor, Server(folder)
+        server, survivor = survivor, Server(folder, "--journal", journal)
         server.kill()
     server = survivor
     ran = server.until(caught_up)
