@@ -23,10 +23,7 @@ function plain(value: Json): unknown {
   if (value instanceof Digits) return Number(value.text);
   if (Array.isArray(value)) return value.map(plain);
   if (!isObject(value)) return value;
-  const entry = ([key, each]: [string, Json]) => {
-    // The keys of `definitions` are circuit ids, and its values are text either way.
-    return [key, DATA_FIELDS.has(key) ? each : plain(each)];
-  };
+  const entry = ([key, each]: [string, Json]) => [key, DATA_FIELDS.has(key) ? each : plain(each)];
   return Object.fromEntries([...value].map(entry));
 }
 

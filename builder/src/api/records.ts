@@ -155,3 +155,8 @@ export interface Schedule {
 }
 
 export type Page<Name extends string, Row> = Record<Name, Row[]> & { next: string | number | null };
+
+/** An execution that was given no name has its id for one, which tells a reader nothing. */
+export function titleOf({ id, name, circuit_id }: Execution): string {
+  return name === id ? circuit_id : name;
+}

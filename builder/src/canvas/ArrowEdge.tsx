@@ -24,7 +24,7 @@ export function ArrowEdge({ data }: EdgeProps<ArrowEdgeType>) {
   const classes = [
     `kind-${link.kind}`,
     trace && wasFollowed(trace, data.arrow) && "followed",
-    link.from === selected && link.kind !== "path" && "near",
+    !trace && link.from === selected && link.kind !== "path" && "near",
     hovered && "hovered",
     data.aimedAt && "aimed",
   ]

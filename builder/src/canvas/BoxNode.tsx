@@ -1,5 +1,5 @@
 import { Handle, type Node, type NodeProps, Position } from "@xyflow/react";
-import { CornerUpLeft, Unlink } from "lucide-react";
+import { MoveRight, Unlink } from "lucide-react";
 import { isState } from "../circuit/document";
 import { useCanvas } from "./context";
 import type { Box } from "./scene";
@@ -61,8 +61,13 @@ function Content({ box: { kind, name } }: { box: Box }) {
       );
     case "jump":
       return isState(circuit, name) ? (
-        <button className="pill nopan" tabIndex={-1} onClick={() => onSelect(name)}>
-          <CornerUpLeft />
+        <button
+          className="pill nopan"
+          title={`Goes to ${name}`}
+          tabIndex={-1}
+          onClick={() => onSelect(name)}
+        >
+          <MoveRight />
           <span className="clip">{name}</span>
         </button>
       ) : (

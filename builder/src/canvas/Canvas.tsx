@@ -62,6 +62,7 @@ function Drawing(props: CanvasProps) {
   const flow = useReactFlow();
   const pane = useRef<HTMLDivElement>(null);
   const [aim, setAim] = useState<string>();
+  const [distant, setDistant] = useState(false);
   const shape = shapeOf(circuit);
   // eslint-disable-next-line react-hooks/exhaustive-deps -- Most edits move nothing, and skip this.
   const scene = useMemo(() => layOut(circuit), [shape]);
@@ -156,7 +157,7 @@ function Drawing(props: CanvasProps) {
     <CanvasContext value={{ ...props, tabStop: (selectedBox ?? states[0])?.name }}>
       <div
         ref={pane}
-        className={`canvas ${editing?.cargo ? "carrying" : ""}`}
+        className={`canvas ${editing?.cargo ? "carrying" : ""} ${distant ? "distant" : ""}`}
         role="region"
         aria-label="Canvas"
         tabIndex={-1}
@@ -171,6 +172,7 @@ function Drawing(props: CanvasProps) {
           nodeTypes={NODE_TYPES}
           edgeTypes={EDGE_TYPES}
           onConnectEnd={onConnectEnd}
+          onMove={(_, { zoom }) => setDistant(zoom < READABLE_ZOOM / 2)}
           onPaneClick={() => onSelect(undefined)}
           zIndexMode="manual"
           minZoom={LEAST_ZOOM}

@@ -1,88 +1,168 @@
 /** Places one region's boxes in layers, top to bottom, and routes its arrows between them. */
 import { type EdgeLabel, Graph, type GraphLabel, layout, type NodeLabel } from "@dagrejs/dagre";
+import { groupBy } from "../groupBy";
+import { placeColumns, type Spot, type Tie } from "./columns";
 import type { Arrow, Box, Point, Scene } from "./scene";
 
 export type LooseBox = Omit<Box, "x" | "y">;
 export type LooseArrow = Omit<Arrow, "points" | "middle">;
 
+interface Place extends Spot, Point {
+  height: number;
+  /** The bottom of its layer. */
+  floor: number;
+}
+
+/** An arrow's way: its source, a stop in every layer between, and its target. */
+interface Route {
+  arrow: LooseArrow;
+  source: Place;
+  stops: [Place, ...Place[]];
+  target: Place;
+}
+
 const LABEL_HEIGHT = 24;
-const PLAIN_HEIGHT = 4;
-const PORT_GAP = 26;
+const BUTTON = 18;
+const LAYER_GAP = { least: 14, most: 44 };
+const PORT = { gap: 20, inset: 28 };
 
 export function labelWidth({ link }: Pick<Arrow, "link">): number {
   if (!["condition", "default", "fallback"].includes(link.kind)) return 0;
   const letters = link.label.length || 12;
-  return Math.min(230, Math.ceil(letters * 6.7) + (link.kind === "default" ? 18 : 40));
+  return Math.min(250, Math.ceil(letters * 6.7) + (link.kind === "default" ? 18 : 40));
 }
 
 export function arrange(looseBoxes: LooseBox[], looseArrows: LooseArrow[]): Scene {
-  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true });
-  const forks = looseArrows.some(labelWidth);
-  graph.setGraph({ nodesep: 32, edgesep: 24, ranksep: forks ? 48 : 40 });
-  for (const { id, width, height } of looseBoxes) graph.setNode(id, { width, height });
-  for (const arrow of looseArrows) {
-    // The room on both sides of a label is for the arrow's buttons.
-    const width = labelWidth(arrow) ? labelWidth(arrow) + 36 : 20;
-    const height = labelWidth(arrow) ? LABEL_HEIGHT : PLAIN_HEIGHT;
-    const weight = arrow.link.kind === "fallback" ? 1 : 4;
-    graph.setEdge(arrow.source, arrow.target, { width, height, weight, labelpos: "c" }, arrow.id);
+  const { places, routes, layers } = sortIntoLayers(looseBoxes, looseArrows);
+  const ties = tiesOf(routes);
+  placeColumns(layers, ties);
+
+  const all = layers.flat();
+  const left = all.reduce((least, { x, width }) => Math.min(least, x - width / 2), Infinity);
+  for (const place of all) place.x -= left;
+  const width = all.reduce((most, { x, width }) => Math.max(most, x + width / 2), 0);
+
+  // An arrow that goes far sideways gets more room to bend in.
+  const gaps = layers.map(() => LAYER_GAP.least);
+  for (const { upper, lower } of ties) {
+    const wanted = Math.min(LAYER_GAP.most, LAYER_GAP.least + Math.abs(upper.x - lower.x) / 10);
+    gaps[upper.layer] = Math.max(gaps[upper.layer] ?? 0, Math.round(wanted));
   }
+  let height = 0;
+  for (const [index, layer] of layers.entries()) {
+    const y = height + (gaps[index - 1] ?? 0);
+    height = y + Math.max(...layer.map((place) => place.height));
+    for (const place of layer) [place.y, place.floor] = [y, height];
+  }
+
+  const boxes = looseBoxes.map((box) => {
+    const { x, y } = places.get(box.id) as Place;
+    return { ...box, x: x - box.width / 2, y };
+  });
+  return { boxes, arrows: drawRoutes(routes), width, height };
+}
+
+/** Dagre's part: which layer everything is in, and an order in each that has few crossings. */
+function sortIntoLayers(boxes: LooseBox[], arrows: LooseArrow[]) {
+  const graph = new Graph<GraphLabel, NodeLabel, EdgeLabel>({ multigraph: true }).setGraph({});
+  for (const { id } of boxes) graph.setNode(id, { width: 1, height: 1 });
+  // Dagre puts the last edge on the left, and the first condition belongs there.
+  for (const { id, source, target } of arrows.toReversed()) graph.setEdge(source, target, {}, id);
   layout(graph, { useDynamic: false });
-  const edgeOf = (arrow: LooseArrow) => graph.edge(arrow.source, arrow.target, arrow.id);
 
-  // Everything in a layer shares one centre line. Arrows run straight through a layer and bend
-  // only in the gaps, so that none cuts across a tall neighbour.
-  const thickness = new Map<number, number>();
-  for (const { y = 0, height = 0 } of [
-    ...looseBoxes.map((box) => graph.node(box.id)),
-    ...looseArrows.map(edgeOf),
-  ]) {
-    thickness.set(y, Math.max(thickness.get(y) ?? 0, height));
+  const rows = new Map<number, Place[]>();
+  function place({ x = 0, y = 0 }: Partial<Point>, width: number, height: number): Place {
+    const placed = { x, y, width, height, layer: 0, order: 0, floor: 0 };
+    rows.set(y, [...(rows.get(y) ?? []), placed]);
+    return placed;
   }
-  const half = (y: number) => (thickness.get(y) ?? 0) / 2;
+  const places = new Map(
+    boxes.map(({ id, width, height }) => [id, place(graph.node(id), width, height)]),
+  );
+  const routes = arrows.map((arrow) => {
+    const { points = [] } = graph.edge(arrow.source, arrow.target, arrow.id);
+    const label = labelWidth(arrow);
+    // The first stop holds the label and the buttons, so that they stay near the source.
+    const stops = points
+      .slice(1, -1)
+      .map((point, i) =>
+        i ? place(point, 0, 0) : place(point, label + BUTTON, label ? LABEL_HEIGHT : BUTTON),
+      );
+    return {
+      arrow,
+      source: places.get(arrow.source),
+      stops,
+      target: places.get(arrow.target),
+    } as Route;
+  });
 
-  const boxes = new Map<string, Box & { floor: number }>();
-  for (const box of looseBoxes) {
-    const { x = 0, y = 0 } = graph.node(box.id);
-    boxes.set(box.id, { ...box, x: x - box.width / 2, y: y - half(y), floor: y + half(y) });
+  const layers = [...rows]
+    .sort(([a], [b]) => a - b)
+    .map(([, row]) => row.sort((a, b) => a.x - b.x));
+  for (const [layer, row] of layers.entries()) {
+    for (const [order, placed] of row.entries()) Object.assign(placed, { layer, order });
   }
+  return { places, routes, layers };
+}
 
-  const sides = new Map<string, { toward: number; box: Box; points: Point[] }[]>();
-  /** Where an arrow meets a box, from the box outwards. `spread` settles its x. */
-  function port(id: string, toward: Point): Point[] {
-    const box = boxes.get(id);
-    if (!box) return [];
-    const below = toward.y > box.y;
+const goesDown = ({ source, target }: Route) => source.layer < target.layer;
+
+/** The stretches of every arrow, those of the main line first. */
+function tiesOf(routes: Route[]): Tie[] {
+  const isMain = (route: Route) => goesDown(route) && route.arrow.link.kind !== "fallback";
+  const arrivals = groupBy(routes.filter(goesDown), (route) => route.target);
+  const ties = routes.flatMap((route) => {
+    const { arrow, source, stops, target } = route;
+    const rivals = (arrivals.get(target) ?? []).filter((other) => other !== route);
+    const leavesStraight = isMain(route) && !labelWidth(arrow);
+    const arrivesStraight =
+      goesDown(route) && !rivals.some((other) => isMain(other) || !isMain(route));
+    const way = [source, ...stops, target];
+    return way.slice(1).map((end, i): Tie => {
+      const ends = [way[i] as Place, end] as const;
+      const [upper, lower] = goesDown(route) ? ends : [ends[1], ends[0]];
+      const plumb = i === 0 ? leavesStraight : end === target ? arrivesStraight : true;
+      return { upper, lower, plumb, weight: isMain(route) ? 1 : 0.2 };
+    });
+  });
+  return ties.sort((a, b) => b.weight - a.weight);
+}
+
+/** Arrows run straight through a layer and bend only in the gaps, so none cuts across a box. */
+function drawRoutes(routes: Route[]): Arrow[] {
+  const ports: { box: Place; below: boolean; toward: number; points: Point[] }[] = [];
+  /** Where an arrow meets a box, from the box outwards. Its x is settled below. */
+  function port(box: Place, toward: Place): Point[] {
+    const below = toward.layer > box.layer;
     const points = (below ? [box.y + box.height, box.floor] : [box.y]).map((y) => ({ x: 0, y }));
-    const side = `${below} ${id}`;
-    sides.set(side, [...(sides.get(side) ?? []), { toward: toward.x, box, points }]);
+    ports.push({ box, below, toward: toward.x, points });
     return points;
   }
 
-  const arrows = looseArrows.map((arrow): Arrow => {
-    const { points = [], x = 0, y = 0 } = edgeOf(arrow);
-    const middle = { x, y };
-    const stops = points.slice(1, -1);
-    const direction = Math.sign((points.at(-1)?.y ?? 0) - (points[0]?.y ?? 0));
-    const through = stops.flatMap((stop) =>
-      [-direction, direction].map((side) => ({ x: stop.x, y: stop.y + side * half(stop.y) })),
+  const arrows = routes.map((route): Arrow => {
+    const { arrow, source, stops, target } = route;
+    const [first] = stops;
+    const through = stops.flatMap(({ x, y, floor }) =>
+      (goesDown(route) ? [y, floor] : [floor, y]).map((level) => ({ x, y: level })),
     );
-    const leaving = port(arrow.source, stops[0] ?? middle);
-    const arriving = port(arrow.target, stops.at(-1) ?? middle).toReversed();
-    return { ...arrow, middle, points: [...leaving, ...through, ...arriving] };
+    const arriving = port(target, stops.at(-1) ?? first).toReversed();
+    const points = [...port(source, first), ...through, ...arriving];
+    return { ...arrow, points, middle: { x: first.x, y: (first.y + first.floor) / 2 } };
   });
 
-  for (const ports of sides.values()) spread(ports);
-  const { width = 0, height = 0 } = graph.graph();
-  return { boxes: [...boxes.values()], arrows, width, height };
-}
-
-/** Gives the arrows on one side of a box a place each, in an order that does not cross them. */
-function spread(ports: { toward: number; box: Box; points: Point[] }[]): void {
-  ports.sort((a, b) => a.toward - b.toward);
-  for (const [index, { box, points }] of ports.entries()) {
-    const gap = Math.min(PORT_GAP, (box.width - 24) / ports.length);
-    const x = box.x + box.width / 2 + (index - (ports.length - 1) / 2) * gap;
-    for (const point of points) point.x = x;
+  // Each port lies as near to where its arrow goes as the box and the other ports allow.
+  const sides = groupBy(ports, ({ box, below }) => `${box.layer} ${box.order} ${below}`);
+  for (const side of sides.values()) {
+    let last = -Infinity;
+    for (const [index, { box, toward, points }] of side
+      .sort((a, b) => a.toward - b.toward)
+      .entries()) {
+      const reach = Math.max(0, box.width / 2 - PORT.inset);
+      const gap = Math.min(PORT.gap, (2 * reach) / side.length);
+      const rightmost = box.x + reach - (side.length - 1 - index) * gap;
+      last = Math.min(Math.max(toward, box.x - reach, last + gap), rightmost);
+      for (const point of points) point.x = last;
+    }
   }
+  return arrows;
 }

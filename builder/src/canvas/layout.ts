@@ -1,9 +1,10 @@
 /** Turns a circuit into a scene. A parallel is one large box, with a scene of its own in each lane. */
-import { type Circuit, stateNames, typeOf } from "../circuit/document";
+import { type Circuit, isTerminal, stateNames, typeOf } from "../circuit/document";
 import { leadsOn, type Link, linksOf, startOf } from "../circuit/links";
 import { mainRegion, type Region } from "../circuit/regions";
+import { groupBy } from "../groupBy";
 import { arrange, type LooseArrow, type LooseBox } from "./layers";
-import { type Box, type Scene, shifted } from "./scene";
+import { type Arrow, type Box, type Scene, shifted } from "./scene";
 
 /** Past this, laying out takes seconds and the picture tells nothing. */
 export const MOST_STATES_DRAWN = 500;
@@ -11,6 +12,8 @@ export const MOST_STATES_DRAWN = 500;
 const STATE = { width: 248, height: 56 };
 const BATCH = { width: 280, height: 100 };
 const PILL = { width: 64, height: 26 };
+const JUMP = { kind: "jump", ...PILL, width: 180 } as const;
+const LONGEST_DETOUR = 520;
 const LANE = { padding: 14, gap: 10, least: 150, top: 8 };
 
 /** Everything that a layout depends on, as text to compare. */
@@ -60,7 +63,13 @@ function layOutRegion(circuit: Circuit, region: Region, prefix: string): Scene {
     for (const link of linksOf(circuit, name)) if (link.kind !== "path") draw(id, link);
   }
 
-  const scene = arrange(boxes, arrows);
+  let scene = arrange(boxes, arrows);
+  const detours = longDetours(circuit, scene);
+  for (const arrow of arrows.filter(({ id }) => detours.has(id))) {
+    arrow.target = `${arrow.id}-end`;
+    boxes.push({ id: arrow.target, name: arrow.link.target ?? "", ...JUMP });
+  }
+  if (detours.size) scene = arrange(boxes, arrows);
   const nested = scene.boxes.flatMap((box) => {
     const inside = insides.get(box.id);
     return inside ? [shifted(inside, box.x, box.y)] : [];
@@ -72,8 +81,26 @@ function layOutRegion(circuit: Circuit, region: Region, prefix: string): Scene {
   };
 }
 
+/**
+ * Many states may share one fallback or ending. Arrows to it from afar would fence the picture in,
+ * so they become jumps. The nearest arrow stays.
+ */
+function longDetours(circuit: Circuit, { arrows }: Scene): Set<string> {
+  const length = ({ points }: Arrow) => Math.abs((points.at(-1)?.y ?? 0) - (points[0]?.y ?? 0));
+  const isDetour = ({ link }: Arrow) =>
+    link.kind === "fallback" || isTerminal(circuit.get(link.target ?? ""));
+  const byTarget = groupBy(
+    arrows.toSorted((a, b) => length(a) - length(b)),
+    ({ target }) => target,
+  );
+  const spare = [...byTarget.values()].flatMap((arriving) => arriving.slice(1));
+  return new Set(
+    spare.filter((arrow) => isDetour(arrow) && length(arrow) > LONGEST_DETOUR).map(({ id }) => id),
+  );
+}
+
 function ending(link: Link, ends: boolean, isMain: boolean): Omit<LooseBox, "id" | "name"> {
-  if (!ends) return { kind: "jump", ...PILL, width: 180 };
+  if (!ends) return JUMP;
   if (link.kind === "default" && link.target === undefined) {
     return { kind: "unmatched", ...PILL, width: 120 };
   }

@@ -11,6 +11,8 @@ export const look = [
     "&.cm-focused": { outline: "none" },
     ".cm-scroller": { fontFamily: "var(--mono)", lineHeight: "1.6" },
     ".cm-content": { caretColor: "var(--text)", padding: "8px 0" },
+    // A wrapped line hangs in, so that it does not pass for an outer one.
+    ".cm-line": { paddingLeft: "9ch", textIndent: "-8ch" },
     ".cm-gutters": { ...raised, color: "var(--faint)", border: "none" },
     ".cm-placeholder": { color: "var(--faint)" },
     ".cm-activeLine": { background: "none" },

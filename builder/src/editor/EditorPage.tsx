@@ -4,18 +4,21 @@ import { apiPath, useApi } from "../api/client";
 import type { CircuitFile } from "../api/records";
 import { to } from "../routes";
 import { Pending } from "../ui/notices";
-import { keptDraft, newFile } from "./drafts";
+import { isUnsaved, keptDraft, newFile } from "./drafts";
 import { Editor } from "./Editor";
 
 export function EditorPage({ id }: { id: string }) {
   const { data, error, mutate } = useApi<CircuitFile>(apiPath(["circuits", id]));
-  const [kept, setKept] = useState(() => keptDraft(id)?.base);
-  const file = data ?? (error ? kept : undefined);
+  const [created, setCreated] = useState<CircuitFile>();
+  const missing = error?.status === 404;
+  // Unsaved work opens even if its file is not there, or the server is not.
+  const kept = error && keptDraft(id);
+  const file = (missing ? undefined : data) ?? (kept && isUnsaved(kept) ? kept.base : created);
   if (file) return <Editor file={file} onFile={(newer) => mutate(newer, { revalidate: false })} />;
   return (
     <Pending error={error}>
-      {error?.status === 404 && (
-        <button className="primary" onClick={() => setKept(newFile(id))}>
+      {missing && (
+        <button className="primary" onClick={() => setCreated(newFile(id))}>
           <Plus />
           Create it
         </button>

@@ -13,6 +13,7 @@ import { IconButton } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
 import { StateIcon } from "../ui/StateIcon";
 import { forgetDraft } from "./drafts";
+import { FindState } from "./FindState";
 import type { OpenDraft } from "./useDraft";
 
 interface InspectorProps {
@@ -24,7 +25,7 @@ interface InspectorProps {
 
 export function Inspector({ draft, onRename, onSelect, onRemove }: InspectorProps) {
   const form = useForm();
-  if (form.owner === "$circuit") return <CircuitSettings draft={draft} />;
+  if (form.owner === "$circuit") return <CircuitSettings draft={draft} onSelect={onSelect} />;
   const type = typeOf(form.get());
   function duplicate() {
     const copy = duplicateState(form.circuit, form.owner);
@@ -49,7 +50,10 @@ export function Inspector({ draft, onRename, onSelect, onRemove }: InspectorProp
   );
 }
 
-function CircuitSettings({ draft: { id, version } }: { draft: OpenDraft }) {
+function CircuitSettings({
+  draft: { id, version },
+  onSelect,
+}: Pick<InspectorProps, "draft" | "onSelect">) {
   const [deleting, setDeleting] = useState(false);
   async function remove() {
     if (version !== null) await request(apiPath(["circuits", id], { version }), "DELETE");
@@ -58,6 +62,7 @@ function CircuitSettings({ draft: { id, version } }: { draft: OpenDraft }) {
   }
   return (
     <div className="stack padded">
+      <FindState onSelect={onSelect} />
       <p className="hint">These apply to the whole circuit. Select a state to edit it.</p>
       <Fields fields={SETTINGS} />
       <button className="add" onClick={() => setDeleting(true)}>

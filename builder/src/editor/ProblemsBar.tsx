@@ -2,7 +2,7 @@ import { ChevronUp, CircleAlert, CircleCheck, LoaderCircle } from "lucide-react"
 import { problemPath } from "../circuit/problems";
 import { describeMistake } from "../json/parse";
 import type { Path } from "../json/value";
-import { count } from "../ui/words";
+import { count, placeOf } from "../ui/words";
 import type { OpenDraft } from "./useDraft";
 import type { useProblems } from "./useProblems";
 
@@ -19,8 +19,6 @@ interface ProblemsBarProps {
 export function ProblemsBar({ draft, check, states, onProblem, onMistake }: ProblemsBarProps) {
   const { mistake } = draft.parsed;
   const { problems, error, checking } = check;
-  const place = ({ state, field }: (typeof problems)[number]) =>
-    [state, field].filter(Boolean).join(" › ");
 
   function content() {
     if (mistake) {
@@ -57,7 +55,7 @@ export function ProblemsBar({ draft, check, states, onProblem, onMistake }: Prob
           <CircleAlert className="tone-bad" />
           <strong className="tone-bad">{count(problems.length, "problem")}</strong>
           <span className="clip">
-            {place(problems[0])} {problems[0].message}
+            {placeOf(problems[0].state, problems[0].field)} {problems[0].message}
           </span>
           <ChevronUp />
         </summary>
@@ -65,7 +63,7 @@ export function ProblemsBar({ draft, check, states, onProblem, onMistake }: Prob
           {problems.slice(0, MOST_LISTED).map((problem, index) => (
             <li key={index}>
               <button onClick={() => onProblem(problemPath(problem))}>
-                <strong>{place(problem)}</strong> {problem.message}
+                <strong>{placeOf(problem.state, problem.field)}</strong> {problem.message}
               </button>
             </li>
           ))}

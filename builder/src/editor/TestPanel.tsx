@@ -1,15 +1,17 @@
 import { ArrowUpRight, Play, Square } from "lucide-react";
 import { useMemo, useState } from "react";
 import { apiPath, request } from "../api/client";
-import { type Execution, hasEnded } from "../api/records";
-import { FileButton } from "../code/FileButton";
-import { JsonInput, useJson } from "../code/JsonInput";
+import { hasEnded } from "../api/records";
+import { field } from "../circuit/document";
+import { useJson } from "../code/JsonInput";
 import { BatchBars } from "../executions/BatchBars";
 import { Failure } from "../executions/Failure";
+import { InputEditor, KeyInput, startExecution } from "../executions/starting";
 import { traceOf } from "../executions/trace";
 import { useExecution } from "../executions/useExecution";
 import { useLog } from "../executions/useLog";
 import { StateVisits } from "../executions/Visits";
+import type { Json } from "../json/value";
 import { to } from "../routes";
 import { DataView } from "../ui/DataView";
 import { ErrorNotice, Notice } from "../ui/notices";
@@ -30,9 +32,8 @@ export function useTestRun({ id, text }: OpenDraft) {
     () => execution && traceOf(id, log.entries, details?.batches ?? [], log.complete),
     [id, execution, log.entries, log.complete, details],
   );
-  const start = useAction(async (input: Execution["input"]) => {
-    const body = { circuit_id: id, text, input };
-    setExecutionId((await request<Execution>(apiPath(["executions"]), "POST", body)).id);
+  const start = useAction(async (input: Json | undefined, key: string) => {
+    setExecutionId((await startExecution({ circuit_id: id, text, input, key })).id);
     setTested(text);
   });
   return { ...watched, log, trace, start, outdated: tested !== undefined && tested !== text };
@@ -48,6 +49,7 @@ interface TestPanelProps {
 export function TestPanel({ test, draft, selected, onSelect }: TestPanelProps) {
   const [inputText, setInputText] = useRemembered(`input.${draft.id}`, "{}");
   const input = useJson(inputText);
+  const [key, setKey] = useState("");
   const { execution, details, whole, trace, start } = test;
   const abort = useAction(() =>
     request(apiPath(["executions", execution?.id ?? "", "abort"]), "POST"),
@@ -69,20 +71,21 @@ export function TestPanel({ test, draft, selected, onSelect }: TestPanelProps) {
   return (
     <div className="side-body">
       <div className="stack padded">
-        <JsonInput label="Input" text={inputText} onChange={setInputText} />
+        <InputEditor circuitId={draft.id} text={inputText} onChange={setInputText} />
+        {field(draft.circuit?.get("$circuit"), "key") && <KeyInput text={key} onChange={setKey} />}
         <div className="actions">
           <button
-            className="primary"
+            className="primary grow"
             disabled={input === undefined || start.busy}
             onClick={() => {
               onSelect(undefined);
-              void start.run(input ?? null);
+              void start.run(input, key);
             }}
           >
             <Play />
             Run
           </button>
-          <FileButton onText={setInputText} />
+
           {execution && !hasEnded(execution.status) && (
             <button onClick={() => abort.run()}>
               <Square />
@@ -108,11 +111,7 @@ export function TestPanel({ test, draft, selected, onSelect }: TestPanelProps) {
               Open the execution <ArrowUpRight />
             </a>
           </div>
-          {execution.origin !== "draft" && (
-            <Notice tone="info">
-              The circuit's key joined an earlier execution, so nothing new ran.
-            </Notice>
-          )}
+
           {test.outdated && <Notice tone="info">The draft has changed since this run.</Notice>}
           <BatchBars execution={execution} batches={details?.batches ?? []} />
           <Failure error={whole?.error} />

@@ -1,6 +1,6 @@
 import { ChevronRight } from "lucide-react";
 import { apiPath, useApi } from "../api/client";
-import { type Execution, hasEnded } from "../api/records";
+import { type Execution, hasEnded, titleOf } from "../api/records";
 import { asText } from "../json/print";
 import { replace, to, useRoute } from "../routes";
 import { Tabs } from "../ui/controls";
@@ -45,7 +45,7 @@ export function ExecutionPage({ id }: { id: string }) {
         <nav className="crumbs" aria-label="Breadcrumb">
           <a href={to.executions()}>Executions</a>
           <ChevronRight />
-          <h1 className="clip">{execution.name}</h1>
+          <h1 className="clip">{titleOf(execution)}</h1>
           <span role="status" aria-label="Status">
             <StatusBadge status={execution.status} />
           </span>
@@ -66,7 +66,7 @@ export function ExecutionPage({ id }: { id: string }) {
         onChange={(chosen) => replace(to.execution(id, { tab: chosen }))}
       />
       {tab === "graph" && <GraphTab key={query.item} execution={execution} batches={batches} />}
-      {tab === "items" && <ItemsTab execution={execution} batches={batches} />}
+      {tab === "items" && <ItemsTab execution={execution} details={details} />}
       {tab === "data" && <DataTab execution={execution} whole={whole} />}
       {tab === "history" && <HistoryTab execution={execution} />}
     </div>

@@ -13,11 +13,14 @@ export function Failure({ error }: { error: Json | undefined }) {
     errorPart(error, "message"),
     errorPart(error, "error_description"),
   ];
+  const more = description.startsWith(message)
+    ? description.slice(message.length).trim()
+    : description;
   const kind = ["state", "error_type", "error_code"].map((key) => errorPart(error, key));
   return (
     <Notice tone="bad">
       <strong className="wrapped">{message}</strong>
-      {description !== message && <p className="wrapped">{description}</p>}
+      {more && <p className="wrapped">{more}</p>}
       <p className="hint">{kind.filter(Boolean).join(" · ")}</p>
     </Notice>
   );

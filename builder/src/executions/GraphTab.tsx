@@ -20,7 +20,9 @@ export function GraphTab({ execution, batches }: { execution: Execution; batches
   const circuit = definitions?.get(circuitId)?.circuit;
   const trace = useMemo(() => {
     const shown = batches.filter((batch) => !item || batch.id.startsWith(`${item}.`));
-    return traceOf(circuitId, log.entries, shown, log.complete);
+    // The item's own frame bears its batch's name, which the bound circuit may use too.
+    const entries = log.entries.filter((entry) => entry.frame !== item);
+    return traceOf(circuitId, entries, shown, log.complete);
   }, [circuitId, item, log.entries, log.complete, batches]);
   if (!circuit)
     return <Pending error={definitions ? new Error("Its circuit is not kept.") : error} />;
@@ -32,7 +34,9 @@ export function GraphTab({ execution, batches }: { execution: Execution; batches
     replace(
       to.execution(
         execution.id,
-        batch ? { tab: "items", batch: batch.id } : { ...query, circuit: id },
+        batch
+          ? { tab: "items", batch: batch.visits > 1 ? undefined : batch.id }
+          : { ...query, circuit: id },
       ),
     );
   }

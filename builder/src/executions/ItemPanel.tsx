@@ -1,7 +1,7 @@
 import { Wrench, X } from "lucide-react";
 import { useState } from "react";
 import { apiPath, useApi } from "../api/client";
-import { type Execution, hasEnded, type Item, type Page } from "../api/records";
+import { type Execution, type Item, type Page } from "../api/records";
 import { asText } from "../json/print";
 import { to } from "../routes";
 import { IconButton } from "../ui/controls";
@@ -11,6 +11,8 @@ import { StatusBadge } from "../ui/StatusBadge";
 import { count } from "../ui/words";
 import { Failure } from "./Failure";
 import { canRetry, RetryDialog } from "./RetryDialog";
+import { phaseOf } from "./useExecution";
+import { useLastRun } from "./useLastRun";
 import { useLog } from "./useLog";
 import { LogNotice, Steps } from "./Visits";
 
@@ -20,21 +22,29 @@ export function itemName(item: Item): string {
 
 interface ItemPanelProps {
   execution: Execution;
+  retries: Execution[];
   id: string;
   onClose: () => void;
 }
 
-export function ItemPanel({ execution, id, onClose }: ItemPanelProps) {
+export function ItemPanel({ execution, retries, id, onClose }: ItemPanelProps) {
   const { data, error } = useApi<Page<"items", Item>>(
-    apiPath(["executions", execution.id, "items"], { key: id }),
-    { refreshInterval: (page) => (page?.items.every((each) => hasEnded(each.status)) ? 0 : 1000) },
+    apiPath(["executions", execution.id, "items"], { key: id }) + phaseOf(execution),
+    { refreshInterval: execution.ended_at ? 0 : 1000, keepPreviousData: true },
   );
   const item = data?.items.find((each) => each.id === id);
-  const log = useLog(execution, { item: id });
+  const earlier = retries.slice(
+    0,
+    Math.max(
+      0,
+      retries.findIndex((each) => each.id === execution.id),
+    ),
+  );
+  const run = useLastRun([...earlier, execution], id);
+  const log = useLog(run, { item: id });
   const [retrying, setRetrying] = useState(false);
-  const first = log.entries[0];
-  // An item whose steps bear its batch's name is one call, and has no graph of its own.
-  const circuit = first && first.state !== item?.state ? first.circuit_id : undefined;
+  // An item with no frame below its own is one call, and has no graph.
+  const circuit = log.entries.find((entry) => entry.frame !== id)?.circuit_id;
 
   return (
     <aside className="side" aria-label="Item">
@@ -49,13 +59,18 @@ export function ItemPanel({ execution, id, onClose }: ItemPanelProps) {
             <div className="actions">
               <StatusBadge status={item.status} />
               <span className="hint grow">{count(item.attempts, "attempt")}</span>
-              {circuit && (
-                <a href={to.execution(execution.id, { circuit, item: id, name: itemName(item) })}>
+              {circuit && run && (
+                <a href={to.execution(run.id, { circuit, item: id, name: itemName(item) })}>
                   Show on the graph
                 </a>
               )}
             </div>
             <Failure error={item.error} />
+            {item.status !== "success" && execution.retried_by && (
+              <a href={to.execution(execution.retried_by, { tab: "items", item: id })}>
+                See this item after the latest retry
+              </a>
+            )}
             {item.status !== "success" && canRetry(execution) && (
               <button className="primary" onClick={() => setRetrying(true)}>
                 <Wrench />

@@ -1,13 +1,14 @@
-import { Layers, Search, SearchX } from "lucide-react";
+import { Layers, SearchX } from "lucide-react";
 import { useEffect, useState } from "react";
-import { type Batch, type Execution, type Item, STATUSES } from "../api/records";
+import { type Details, type Execution, type Item, STATUSES } from "../api/records";
 import { inline } from "../json/print";
 import { replace, to, useRoute } from "../routes";
-import { Filter } from "../ui/Filter";
+import { Filter, SearchBox } from "../ui/Filter";
 import { Empty, ErrorNotice, Pending } from "../ui/notices";
 import { Pager, usePages } from "../ui/Pager";
 import { STATUS_LOOKS, StatusBadge } from "../ui/StatusBadge";
 import { useSettled } from "../ui/useSettled";
+import { batchTitle } from "./batches";
 import { errorPart } from "./Failure";
 import { itemName, ItemPanel } from "./ItemPanel";
 
@@ -18,7 +19,14 @@ const ITEM_STATUSES = [
 ] as const;
 const LONGEST_PREVIEW = 200;
 
-export function ItemsTab({ execution, batches }: { execution: Execution; batches: Batch[] }) {
+export function ItemsTab({
+  execution,
+  details,
+}: {
+  execution: Execution;
+  details: Details | undefined;
+}) {
+  const { batches = [], retries = [] } = details ?? {};
   const { query } = useRoute();
   const { status, batch, item: chosen } = query;
   const [search, setSearch] = useState("");
@@ -33,21 +41,21 @@ export function ItemsTab({ execution, batches }: { execution: Execution; batches
   const href = (changes: typeof query) => to.execution(execution.id, { ...query, ...changes });
   const filtered = status || batch || key_prefix;
   const manyBatches = batches.length > 1;
+  function batchOf(item: Item): string {
+    const own = batches.find(({ id }) => item.id === `${id}.${item.index}`);
+    return own ? batchTitle(own, batches) : item.state;
+  }
 
   return (
     <div className="workspace">
       <div className="stage">
         <div className="filters">
-          <label className="search">
-            <Search />
-            <input
-              type="search"
-              aria-label="Search by key"
-              placeholder="Key begins with…"
-              value={search}
-              onChange={(event) => setSearch(event.target.value)}
-            />
-          </label>
+          <SearchBox
+            label="Search by key"
+            placeholder="Key begins with…"
+            value={search}
+            onChange={setSearch}
+          />
           <Filter
             label="Status"
             value={status}
@@ -58,7 +66,7 @@ export function ItemsTab({ execution, batches }: { execution: Execution; batches
             <Filter
               label="Batch"
               value={batch}
-              options={batches.map(({ id, state }) => [id, `${state} (${id})`])}
+              options={batches.map((each) => [each.id, batchTitle(each, batches)])}
               onChange={(batch) => replace(href({ batch }))}
             />
           )}
@@ -83,7 +91,7 @@ export function ItemsTab({ execution, batches }: { execution: Execution; batches
               <thead>
                 <tr>
                   <th className="w-medium">Item</th>
-                  {manyBatches && <th className="w-medium">Batch</th>}
+                  {manyBatches && <th className="w-large">Batch</th>}
                   <th className="w-small">Status</th>
                   <th className="w-tiny">Attempts</th>
                   <th>Output or error</th>
@@ -97,7 +105,7 @@ export function ItemsTab({ execution, batches }: { execution: Execution; batches
                         {itemName(item)}
                       </a>
                     </td>
-                    {manyBatches && <td>{item.state}</td>}
+                    {manyBatches && <td>{batchOf(item)}</td>}
                     <td>
                       <StatusBadge status={item.status} />
                     </td>
@@ -123,6 +131,7 @@ export function ItemsTab({ execution, batches }: { execution: Execution; batches
         <ItemPanel
           key={chosen}
           execution={execution}
+          retries={retries}
           id={chosen}
           onClose={() => replace(href({ item: undefined }))}
         />

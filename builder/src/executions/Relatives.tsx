@@ -1,4 +1,4 @@
-import type { Details, Execution } from "../api/records";
+import { type Details, type Execution, titleOf } from "../api/records";
 import { to } from "../routes";
 import { Notice } from "../ui/notices";
 import { Tally } from "../ui/Progress";
@@ -44,7 +44,7 @@ export function Relatives({ execution, details }: { execution: Execution; detail
       {children.length > 0 && (
         <nav className="relatives" aria-label="Background batches">
           <span className="hint">Background batches</span>
-          {children.map((child) => chip(child, child.name))}
+          {children.map((child) => chip(child, titleOf(child)))}
         </nav>
       )}
     </>

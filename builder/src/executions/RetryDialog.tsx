@@ -14,6 +14,7 @@ import { errorPart, Failure } from "./Failure";
 import { resumedVisit } from "./resumption";
 import { logged, visitsOf } from "./trace";
 import { useDefinitions } from "./useExecution";
+import { useLastRun } from "./useLastRun";
 import { useLog } from "./useLog";
 
 export function canRetry({ status, pruned, repaired_by }: Execution): boolean {
@@ -28,18 +29,22 @@ interface RetryDialogProps {
 }
 
 /** The state at which the retry goes on, and that state's input. */
-function useResumption(execution: Execution, item: Item | undefined) {
+function useResumption(chain: Execution[], item: Item | undefined) {
+  const execution = useLastRun(chain, item?.id);
   // Where items failed, a correction has to name one of them.
-  const correctable = item || !execution.items.failed;
+  const correctable = item || !execution?.items.failed;
   const log = useLog(
     correctable ? execution : undefined,
     item ? { item: item.id } : { frames: "main" },
   );
-  const { definitions } = useDefinitions(execution.id);
+  const { definitions } = useDefinitions(execution?.id);
   return useMemo(() => {
     if (!log.complete || !definitions) return undefined;
     const visits = visitsOf(log.entries, true);
-    const error = item ? item.error : log.entries.findLast((entry) => entry.error)?.error;
+    const error = log.entries.findLast((entry) => entry.event === "failed")?.error;
+    // An item that was undone, or never began, starts from the top.
+    if (item && !error && item.status !== "aborted")
+      return { state: item.state, input: item.input };
     const visit = resumedVisit(visits, errorPart(error, "state"), ({ circuitId, state }) =>
       typeOf(definitions.get(circuitId)?.circuit.get(state)),
     );
@@ -50,7 +55,10 @@ function useResumption(execution: Execution, item: Item | undefined) {
 
 export function RetryDialog({ execution, item, onClose }: RetryDialogProps) {
   const details = useApi<Details>(apiPath(["executions", execution.id, "details"])).data;
-  const resumption = useResumption(execution, item);
+  // A retry goes on from the latest one, whichever execution it is asked of.
+  const chain = details && (details.retries.length ? details.retries : [execution]);
+  const resumption = useResumption(chain ?? [], item);
+  const unknown = errorPart(resumption?.error, "error_code") === "OUTCOME_UNKNOWN";
   const [mode, setMode] = useState<"input" | "result">("input");
   const [edited, setEdited] = useState<string>();
   const [resultText, setResultText] = useState("");
@@ -64,7 +72,9 @@ export function RetryDialog({ execution, item, onClose }: RetryDialogProps) {
   const correction: Record<string, Json | undefined> = mode === "input" ? { patch } : { result };
 
   async function run() {
-    const body = { items: item && [item.id], latest, ...correction };
+    // Only a call that is named is sent again. Outside a batch, its state is its name.
+    const named = item?.id ?? (unknown ? resumption?.state : undefined);
+    const body = { items: named === undefined ? undefined : [named], latest, ...correction };
     const retry = await request<Execution>(
       apiPath(["executions", execution.id, "retry"]),
       "POST",
@@ -73,13 +83,14 @@ export function RetryDialog({ execution, item, onClose }: RetryDialogProps) {
     go(to.execution(retry.id, item && { tab: "items", item: item.id }));
   }
 
+  const resends = unknown && mode === "input";
   const title = item ? `Correct and retry ${asText(item.key ?? `#${item.index}`)}` : "Retry";
   const disabled = !!resumption && (mode === "input" ? input : result) === undefined;
   return (
     <Dialog
       title={title}
       wide={!!resumption || !!item}
-      action={{ label: "Retry", run, disabled }}
+      action={{ label: resends ? "Send it again" : "Retry", danger: resends, run, disabled }}
       onClose={onClose}
     >
       <p>
@@ -96,13 +107,17 @@ export function RetryDialog({ execution, item, onClose }: RetryDialogProps) {
       </p>
       {execution.retried_by && (
         <Notice tone="info">
-          This continues from <a href={to.execution(execution.retried_by)}>the latest retry</a>,
-          with any corrections made there.
+          This continues from the latest retry, with the corrections made so far.
         </Notice>
       )}
       {resumption && (
         <>
           <Failure error={resumption.error} />
+          {unknown && (
+            <Notice tone="warn">
+              This call may have taken effect. Find out first: if it did, supply its result.
+            </Notice>
+          )}
           <Tabs
             label="Correction"
             look="segments"

@@ -1,13 +1,14 @@
 import { useState } from "react";
-import { apiPath, request, useApi } from "../api/client";
+import { apiPath, useApi } from "../api/client";
 import type { Execution } from "../api/records";
-import { FileButton } from "../code/FileButton";
-import { JsonInput, useJson } from "../code/JsonInput";
-import { Labelled } from "../forms/inputs";
-import { asText, pretty } from "../json/print";
+
+import { useJson } from "../code/JsonInput";
+
+import { pretty } from "../json/print";
 import { go, to } from "../routes";
 import { Dialog } from "../ui/Dialog";
 import { Pending } from "../ui/notices";
+import { InputEditor, KeyInput, startExecution } from "./starting";
 import { useDefinitions } from "./useExecution";
 
 interface StartDialogProps {
@@ -25,15 +26,7 @@ export function StartDialog({ circuitId, earlier, text, onClose }: StartDialogPr
   const input = useJson(inputText);
 
   async function run() {
-    const body = { circuit_id: circuitId, input, text, key: key || undefined };
-    const started = await request<Execution>(apiPath(["executions"]), "POST", body);
-    if (started.id === earlier?.id) {
-      const taken = asText(started.key);
-      throw new Error(
-        `Nothing new ran: this execution has the key ${taken}. Change the input or the key.`,
-      );
-    }
-    go(to.execution(started.id));
+    go(to.execution((await startExecution({ circuit_id: circuitId, input, key, text })).id));
   }
 
   const action = { label: "Run", run, disabled: input === undefined };
@@ -43,18 +36,8 @@ export function StartDialog({ circuitId, earlier, text, onClose }: StartDialogPr
         A new execution of {text ? "the same draft" : "the circuit as it is saved"}, from its start.
         {earlier && " Every call is made again. To repeat only what failed, use Retry."}
       </p>
-      <JsonInput label="Input" text={inputText} onChange={setInputText} />
-      <div className="actions">
-        <FileButton onText={setInputText} />
-      </div>
-      <Labelled
-        label="Key"
-        hint="Optional. A second start with the same key joins the first, and runs nothing."
-      >
-        {(wiring) => (
-          <input {...wiring} value={key} onChange={(event) => setKey(event.target.value)} />
-        )}
-      </Labelled>
+      <InputEditor circuitId={circuitId} text={inputText} onChange={setInputText} />
+      <KeyInput text={key} onChange={setKey} />
     </Dialog>
   );
 }

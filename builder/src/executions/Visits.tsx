@@ -10,6 +10,8 @@ import { errorPart, Failure } from "./Failure";
 import { logged, type Trace, type Visit, visitsOf } from "./trace";
 import type { Log } from "./useLog";
 
+const DEEPEST_INDENT = 6;
+
 function timeSpent({ entries }: Visit): string {
   return duration(secondsBetween(entries[0]?.time ?? "", entries.at(-1)?.time));
 }
@@ -119,27 +121,25 @@ export function LogNotice({ log }: { log: Log }) {
 /** Every visit in order, each opening to its data. */
 export function Steps({ log }: { log: Log }) {
   const visits = visitsOf(log.entries, log.complete);
+  const frames = new Set(visits.map(({ frame }) => frame));
+  const depthOf = (frame: string) =>
+    frame
+      .split(".")
+      .filter((_, length, steps) => frame && frames.has(steps.slice(0, length).join("."))).length;
   return (
     <div className="steps">
       {visits.map((visit) => (
-        <Step
-          key={visit.entries[0]?.position}
-          visit={visit}
-          nested={visit.frame !== visits[0]?.frame}
-        />
+        <Step key={visit.entries[0]?.position} visit={visit} depth={depthOf(visit.frame)} />
       ))}
     </div>
   );
 }
 
-function Step({ visit, nested }: { visit: Visit; nested: boolean }) {
+function Step({ visit, depth }: { visit: Visit; depth: number }) {
   const [open, setOpen] = useState(false);
   return (
-    <details
-      className={nested ? "nested" : ""}
-      onToggle={(event) => setOpen(event.currentTarget.open)}
-    >
-      <summary>
+    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
+      <summary style={{ paddingLeft: 8 + 16 * Math.min(depth, DEEPEST_INDENT) }}>
         <ChevronRight />
         <StatusBadge status={visit.status} bare />
         <strong className="clip grow">{visit.state}</strong>

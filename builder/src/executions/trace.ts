@@ -1,7 +1,9 @@
 /** An execution's log, sorted into what happened at each state. */
 import type { Batch, LogEntry } from "../api/records";
 import type { Arrow } from "../canvas/scene";
+import { groupBy } from "../groupBy";
 import type { ShownStatus } from "../ui/StatusBadge";
+import { type BatchState, byState } from "./batches";
 
 export interface Visit {
   state: string;
@@ -13,7 +15,7 @@ export interface Visit {
 
 export interface Trace {
   visits: Map<string, Visit[]>;
-  batches: Map<string, Batch>;
+  batches: Map<string, BatchState>;
 }
 
 const STATUS_AFTER: Record<LogEntry["event"], ShownStatus | undefined> = {
@@ -55,19 +57,14 @@ export function traceOf(
   all: Batch[],
   ended: boolean,
 ): Trace {
-  const visits = new Map<string, Visit[]>();
-  for (const visit of visitsOf(entries, ended)) {
-    if (visit.circuitId !== circuitId) continue;
-    if (!visits.has(visit.state)) visits.set(visit.state, []);
-    visits.get(visit.state)?.push(visit);
-  }
-  const own = all.filter((batch) => batch.circuit_id === circuitId);
-  const batches = new Map(own.map((batch) => [batch.state, batch]));
-  for (const [state, { items }] of batches) {
+  const ownVisits = visitsOf(entries, ended).filter((visit) => visit.circuitId === circuitId);
+  const visits = groupBy(ownVisits, ({ state }) => state);
+  const own = byState(all.filter((batch) => batch.circuit_id === circuitId));
+  for (const { state, items } of own) {
     const last = visits.get(state)?.at(-1);
     if (last?.status === "success" && items.succeeded < items.total) last.status = "partial";
   }
-  return { visits, batches };
+  return { visits, batches: new Map(own.map((batch) => [batch.state, batch])) };
 }
 
 export function wasFollowed({ visits }: Trace, { link, ends }: Arrow): boolean {

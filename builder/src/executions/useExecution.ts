@@ -12,14 +12,18 @@ export function pace(execution: Execution | undefined): number {
   return execution && hasEnded(execution.status) ? AT_REST : WHILE_RUNNING;
 }
 
+/** A fragment for a path. It is never sent, but makes a new request when the execution ends. */
+export function phaseOf(execution: Execution | undefined): string {
+  return execution && hasEnded(execution.status) ? "#ended" : "";
+}
+
 /** Follows an execution. Its input and output may be large, so `whole` has them, once it ends. */
 export function useExecution(id: string | undefined) {
   const path = (...steps: string[]) => apiPath(["executions", id ?? "", ...steps]);
   const watched = useApi<Execution>(id ? `${path()}?data=false` : null, { refreshInterval: pace });
   const execution = watched.data;
   const ended = execution && hasEnded(execution.status);
-  // The fragment is never sent. It makes each of these a new request when the execution ends.
-  const phase = ended ? "#ended" : "";
+  const phase = phaseOf(execution);
   const details = useApi<Details>(execution ? path("details") + phase : null, {
     refreshInterval: pace(execution),
     keepPreviousData: true,
@@ -35,9 +39,9 @@ export function useExecution(id: string | undefined) {
 }
 
 /** Each circuit as it was when the execution began. */
-export function useDefinitions(id: string) {
+export function useDefinitions(id: string | undefined) {
   const { data, error } = useApi<{ definitions: Record<string, string> }>(
-    apiPath(["executions", id, "definitions"]),
+    id ? apiPath(["executions", id, "definitions"]) : null,
     { revalidateOnFocus: false },
   );
   const definitions = useMemo(() => {

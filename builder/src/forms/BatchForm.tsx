@@ -51,6 +51,7 @@ export function BatchSections() {
           {(wiring) => (
             <Select
               {...wiring}
+              name="source"
               value={origin}
               onChoose={setOrigin}
               options={[
@@ -87,7 +88,8 @@ export function BatchSections() {
 type BindName = "bind" | "undo";
 
 function bindOptions(type: string): fields.Field[] {
-  return [...(type === "webhook" ? fields.REQUEST : []), ...(fields.CALL_OPTIONS.get(type) ?? [])];
+  const request = type === "webhook" ? fields.REQUEST : [];
+  return [...request, ...(fields.CALL_OPTIONS.get(type) ?? []), fields.DESCRIPTION];
 }
 
 function BindType({ name, field: choice }: { name: BindName; field: fields.Field }) {

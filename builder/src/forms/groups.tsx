@@ -69,7 +69,7 @@ export function Rows({ path, noun, onAdd, children }: RowsProps) {
           </section>
         );
       })}
-      <button type="button" className="add" onClick={onAdd}>
+      <button type="button" className="add" name={path.join(".")} onClick={onAdd}>
         <Plus />
         Add a {noun.toLowerCase()}
       </button>

@@ -42,10 +42,13 @@ export function Labelled({ label, hint, mistakes = [], children }: LabelledProps
   );
 }
 
-function useMistakes(path: Path): string[] {
+/** A message reads on from the name of its field, as in "is missing". */
+function useMistakes(label: string, path: Path): string[] {
   return useForm()
     .problemsUnder(path)
-    .map((problem) => problem.message);
+    .map(({ message }) =>
+      /^(is|must|has|needs|cannot)\b/.test(message) ? `${label} ${message}` : message,
+    );
 }
 
 /** The inputs for some fields of the object at `at`. */
@@ -65,13 +68,14 @@ interface InputProps<Kind = Field> {
 export function FieldInput({ field, path, onChoose }: InputProps) {
   const form = useForm();
   const project = useProject().data;
-  const mistakes = useMistakes(path);
+  const mistakes = useMistakes(field.label, path);
   const value = form.get(...path);
   if (field.kind === "flag") {
     const standard = field.standard ?? false;
     return (
       <div className="field">
         <Checkbox
+          name={path.join(".")}
           checked={value === undefined ? standard : value === true}
           onChange={(checked) => form.set(path, checked === standard ? undefined : checked)}
         >
@@ -95,6 +99,7 @@ export function FieldInput({ field, path, onChoose }: InputProps) {
         <>
           <Select
             {...wiring}
+            name={path.join(".")}
             value={current}
             options={unset ? [["", unset], ...options] : options}
             onChoose={onChoose ?? ((chosen) => form.set(path, chosen))}
@@ -122,6 +127,7 @@ const NONE_YET: Record<Catalogue, string> = {
 const ownTitle = (value: string): [string, string] => [value, value];
 
 interface SelectProps extends Wiring {
+  name: string;
   value: string;
   options: [string, string][];
   onChoose: (value: string | undefined) => void;
@@ -147,7 +153,7 @@ export function Select({ value, options, onChoose, ...wiring }: SelectProps) {
 
 function Typed({ field, path }: InputProps<TypedField>) {
   const form = useForm();
-  const mistakes = useMistakes(path);
+  const mistakes = useMistakes(field.label, path);
   const value = form.get(...path);
   // What was typed stays on show for as long as the circuit holds the value that it gave.
   const [typing, setTyping] = useState<{
@@ -174,6 +180,7 @@ function Typed({ field, path }: InputProps<TypedField>) {
       {(wiring) => (
         <textarea
           {...wiring}
+          name={path.join(".")}
           rows={text.split("\n").length}
           className={field.kind === "text" ? "" : "mono"}
           value={text}
@@ -194,11 +201,12 @@ export function Target({ label, path, unset }: { label: string; path: Path; unse
   const isRoot = path.at(-1) === "root";
   const options = [...(isRoot ? [] : [END]), ...stateNames(form.circuit)].map(ownTitle);
   return (
-    <Labelled label={label} mistakes={useMistakes(path)}>
+    <Labelled label={label} mistakes={useMistakes(label, path)}>
       {(wiring) => (
         <>
           <Select
             {...wiring}
+            name={path.join(".")}
             value={asText(form.get(...path)) || (unset ? "" : END)}
             options={unset ? [["", unset], ...options] : options}
             onChoose={(target) => form.change(connect(form.circuit, slot, target))}

@@ -1,6 +1,6 @@
 import { ListChecks, SearchX } from "lucide-react";
 import { useProject } from "../api/client";
-import { type Execution, STATUSES } from "../api/records";
+import { type Execution, STATUSES, titleOf } from "../api/records";
 import { replace, to, useRoute } from "../routes";
 import { Filter } from "../ui/Filter";
 import { Empty, ErrorNotice, Pending } from "../ui/notices";
@@ -74,37 +74,40 @@ export function ExecutionsPage() {
 }
 
 function Row({ execution }: { execution: Execution }) {
-  const { id, name, circuit_id, items, started_at, ended_at, origin } = execution;
+  const name = titleOf(execution);
+  const { id, circuit_id, items, started_at, ended_at, origin } = execution;
   const relatives = [
-    ["retry of", execution.retry_of],
-    ["background batch of", execution.parent_id],
-    ["repaired by", execution.repaired_by],
+    ["retry of", "an earlier run", execution.retry_of],
+    ["background batch of", "its parent", execution.parent_id],
+    ["repaired by", "a retry", execution.repaired_by],
   ] as const;
   return (
     <tr>
-      <td>
+      <td className="wrapped">
+        {" "}
         <a className="row-link" href={to.execution(id)}>
           {name}
         </a>
+        {relatives.map(
+          ([relation, title, other]) =>
+            other && (
+              <span key={relation} className="hint">
+                {" · "}
+                {relation} <a href={to.execution(other)}>{title}</a>
+              </span>
+            ),
+        )}
         <div className="hint clip">
           {[id, name !== circuit_id && circuit_id, origin === "draft" ? "test run" : origin]
             .filter(Boolean)
             .join(" · ")}
-          {relatives.map(
-            ([relation, other]) =>
-              other && (
-                <span key={relation}>
-                  {" · "}
-                  {relation} <a href={to.execution(other)}>{other}</a>
-                </span>
-              ),
-          )}
         </div>
       </td>
       <td>
         <StatusBadge status={execution.status} />
       </td>
-      <td>
+      <td className="hint">
+        {" "}
         {items.total > 0 && (
           <>
             <Tally items={items} brief />

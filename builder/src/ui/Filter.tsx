@@ -1,3 +1,5 @@
+import { Search } from "lucide-react";
+
 interface FilterProps {
   label: string;
   value: string | undefined;
@@ -21,5 +23,26 @@ export function Filter({ label, value = "", options, onChange }: FilterProps) {
         </option>
       ))}
     </select>
+  );
+}
+
+interface SearchBoxProps {
+  label: string;
+  placeholder: string;
+  value: string;
+  onChange: (value: string) => void;
+}
+
+export function SearchBox({ label, onChange, ...rest }: SearchBoxProps) {
+  return (
+    <label className="search">
+      <Search />
+      <input
+        type="search"
+        aria-label={label}
+        onChange={(e) => onChange(e.target.value)}
+        {...rest}
+      />
+    </label>
   );
 }

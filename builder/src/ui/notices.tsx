@@ -2,7 +2,7 @@ import { CircleAlert, CircleCheck, Info, type LucideIcon, TriangleAlert } from "
 import type { ReactNode } from "react";
 import { ApiError } from "../api/client";
 import type { Problem } from "../api/records";
-import { count } from "./words";
+import { count, placeOf } from "./words";
 
 const TONES = { info: Info, good: CircleCheck, warn: TriangleAlert, bad: CircleAlert };
 const MOST_PROBLEMS_LISTED = 20;
@@ -24,7 +24,7 @@ export function ProblemsNotice({ problems }: { problems: Problem[] | undefined }
     <Notice tone="bad">
       {problems.slice(0, MOST_PROBLEMS_LISTED).map(({ file, state, field, message }, index) => (
         <p key={index}>
-          <strong>{[file, state, field].filter(Boolean).join(" › ")}</strong> {message}
+          <strong>{placeOf(file, state, field)}</strong> {message}
         </p>
       ))}
       {unlisted > 0 && <p>And {count(unlisted, "more problem")}.</p>}

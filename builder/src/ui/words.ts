@@ -1,4 +1,4 @@
-/** Numbers and times, as people read them. */
+/** Numbers, times and places, as people read them. */
 
 export function count(amount: number, noun: string): string {
   return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
@@ -40,4 +40,10 @@ export function fromNow(iso: string): string {
   ] as const;
   const [unit, size] = units.find(([, size]) => Math.abs(seconds) >= size) ?? ["second", 1];
   return new Intl.RelativeTimeFormat("en").format(Math.round(seconds / size), unit);
+}
+
+/** Where a problem is, to stand before its message. */
+export function placeOf(...steps: (string | null)[]): string {
+  const place = steps.filter(Boolean).join(" › ");
+  return place && `${place}:`;
 }
