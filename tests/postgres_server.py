@@ -51,6 +51,10 @@ class PostgresServer:
         """`immediate` is a crash: the next start recovers from the write-ahead log."""
         self._run("pg_ctl", "stop", "--wait", "--timeout=120", "-D", "data", "-m", mode)
 
+    @property
+    def pid(self):
+        return int((self._folder / "data/postmaster.pid").read_text().split()[0])
+
     def log(self):
         return (self._folder / "log").read_text()
 

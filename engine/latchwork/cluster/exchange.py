@@ -1,4 +1,4 @@
-"""The outside world as a process of a cluster has it, where a queued function runs on any worker."""
+"""The outside world of one process in a cluster, where a queued function runs on any worker."""
 
 from collections.abc import Coroutine
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Shows that this process lives, and hears the others, on a thread that users' code cannot block."""
+"""Shows that this process lives, and hears the others, on a thread that no function can block."""
 
 import asyncio
 import math

@@ -121,7 +121,7 @@ class LimitedGate(OpenGate):
         if not waiting:
             return None
         if allowance.starts and self._limit.rate is None:
-            if not all([self._let_one_in() for _ in allowance.starts]):
+            if not all(self._let_one_in() for _ in allowance.starts):
                 self._pump.kick()  # To give back the places that nobody took.
         elif allowance.starts or allowance.not_before is not None:
             self._promised = len(allowance.starts)

@@ -1,0 +1,240 @@
+"""Measures workers on a throwaway PostgreSQL: against DBOS, one against two, and an item's cost.
+
+It needs Debian's PostgreSQL and `pip install -e '.[peers,postgres,test]'`. The server and its data
+are on this machine, under TMPDIR, and every commit is flushed. Each run has a fresh database.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from benchmarks.jobs import DEGREE, RunFailed
+from benchmarks.machine import describe_machine
+from benchmarks.processes import ROOT, child_environment
+from benchmarks.report import number, table
+from latchwork import Engine
+from tests.postgres_server import PostgresServer
+
+FUNCTIONS = """
+from latchwork import function
+
+@function
+async def add_one(payload):
+    return payload["n"] + 1
+
+@function
+async def queued(payload):
+    return payload["n"] + 1
+
+@function
+def crunch(payload):
+    total = 0
+    for number in range(2_000_000):
+        total += number * number
+    return payload["n"] + 1
+"""
+SETTINGS = '[functions.queued]\nqueue = "default"\n[functions.crunch]\nqueue = "default"\n'
+COLUMNS = ("work", "items", "items/s (range)", "commits", "rows", "WAL KB", "disk KB", "CPU ms")
+_ROWS = "SELECT sum(n_tup_ins + n_tup_upd + n_tup_del) FROM pg_stat_user_tables"
+_SIZE = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
+_XID = "SELECT pg_snapshot_xmax(pg_current_snapshot())::text::bigint"
+_WAL = "SELECT pg_current_wal_insert_lsn() - '0/0'"
+_OTHERS = """SELECT count(*) FROM pg_stat_activity
+             WHERE datname = current_database() AND pid <> pg_backend_pid()"""
+
+
+@dataclass(frozen=True)
+class Work:
+    title: str
+    size: int
+    function: str = "add_one"
+    workers: int = 1  # None of ours, for DBOS.
+    degree: int = DEGREE  # 0 for an execution to each item.
+    concurrency: int = DEGREE
+
+
+NO_OP = Work("no-op batch, one worker", 20_000)
+DBOS = Work("no-op batch, DBOS", 4_000, workers=0)
+ONE = Work("CPU-bound queued function, one worker", 200, "crunch", 1, 8, 2)
+TWO = Work("CPU-bound queued function, two workers", 200, "crunch", 2, 8, 2)
+WORKS = [
+    NO_OP,
+    DBOS,
+    ONE,
+    TWO,
+    Work("no-op batch at degree 1", 2_000, degree=1),
+    Work("no-op queued function, two workers", 5_000, "queued", 2),
+    Work("executions of one call, two workers", 2_000, workers=2, degree=0),
+]
+
+
+def write_project(folder: Path, work: Work) -> None:
+    call = {"type": "function", "function_id": work.function}
+    over = {"collection_path": "$.numbers", "collection_variable": "n"}
+    batch = {"type": "batch", "degree": work.degree, "bind": call, **over}
+    (folder / "circuits").mkdir()
+    (folder / "circuits/job.json").write_text(json.dumps({"Do": batch if work.degree else call}))
+    (folder / "functions.py").write_text(FUNCTIONS)
+    (folder / "latchwork.toml").write_text(SETTINGS)
+
+
+@contextmanager
+def worker(folder: Path, url: str, concurrency: int) -> Iterator[None]:
+    command = [sys.executable, "-m", "latchwork", "worker", "--concurrency", str(concurrency)]
+    environment = child_environment() | {"LATCHWORK_JOURNAL": url}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, cwd=folder, env=environment, stderr=pipe, text=True) as process:
+        try:
+            assert process.stderr is not None
+            if not (said := process.stderr.readline()).startswith("Working"):
+                raise RunFailed(f"A worker did not start: {said}")
+            yield
+        finally:
+            process.terminate()
+
+
+async def time_latchwork(folder: Path, url: str, work: Work) -> float:
+    """From the start to the end that the journal records. This process only asks and checks."""
+    async with Engine.from_project(folder, journal=url) as engine:
+
+        async def one(input: dict[str, Any]) -> Any:
+            return await engine.wait((await engine.start("job", input)).id)
+
+        for size in (2, work.size):
+            inputs = [{"n": n} for n in range(size)]
+            ended = await asyncio.gather(
+                *map(one, [{"numbers": list(range(size))}] if work.degree else inputs)
+            )
+            outputs = [execution.output for execution in ended]
+            if (outputs[0]["results"] if work.degree else outputs) != list(range(1, size + 1)):
+                raise RunFailed(f"{work.title}: the results are wrong.")
+    span = max(it.ended_at for it in ended) - min(it.started_at for it in ended)
+    return float(span.total_seconds())
+
+
+async def time_dbos(url: str, size: int) -> float:
+    import dbos
+
+    from benchmarks.contenders.workflows import async_workflows
+
+    settings = {"name": "benchmark", "application_version": "1", "system_database_url": url}
+    dbos.DBOS(config={**settings, "enable_otlp": False, "log_level": "ERROR"})
+
+    @dbos.DBOS.step()
+    async def add_one(payload: dict[str, int]) -> int:
+        return payload["n"] + 1
+
+    batch, _ = async_workflows(add_one)
+    dbos.DBOS.launch()
+    try:
+        await batch([0, 1])
+        began = time.monotonic()
+        if await batch(list(range(size))) != list(range(1, size + 1)):
+            raise RunFailed("DBOS's results are wrong.")
+        return time.monotonic() - began
+    finally:
+        dbos.DBOS.destroy()
+
+
+def run_dbos(url: str, size: int) -> float:
+    command = [sys.executable, "-m", "benchmarks.cluster", "--dbos", str(size)]
+    done = subprocess.run(
+        command, input=url, cwd=ROOT, env=child_environment(), capture_output=True, text=True
+    )
+    if done.returncode:
+        raise RunFailed(done.stderr)
+    return float(done.stdout.splitlines()[-1])
+
+
+def counters(server: PostgresServer, url: str) -> list[float]:
+    """The server's totals, to which a connection adds its rows and its CPU time as it ends."""
+    with psycopg.connect(url, autocommit=True) as connection:
+
+        def ask(sql: str) -> float:
+            return float(connection.execute(sql).fetchall()[0][0] or 0)
+
+        while ask(_OTHERS):
+            time.sleep(0.05)
+        time.sleep(0.2)
+        fields = Path(f"/proc/{server.pid}/stat").read_text().rpartition(")")[2].split()
+        cpu_ms = (int(fields[13]) + int(fields[14])) * 1000 / os.sysconf("SC_CLK_TCK")
+        return [ask(_XID), ask(_ROWS), ask(_WAL) / 1000, ask(_SIZE) / 1000, cpu_ms]
+
+
+def measure(server: PostgresServer, work: Work) -> list[float]:
+    """Items a second, and then what each cost the database."""
+    url = server.new_database()
+    with tempfile.TemporaryDirectory() as scratch:
+        write_project(folder := Path(scratch), work)
+        if work.workers:  # The tables are made before anything is counted.
+            with worker(folder, url, 1):
+                pass
+        else:
+            run_dbos(url, 1)
+        before = counters(server, url)
+        with ExitStack() as stack:
+            for _ in range(work.workers):
+                stack.enter_context(worker(folder, url, work.concurrency))
+            if work.workers:
+                seconds = asyncio.run(time_latchwork(folder, url, work))
+            else:
+                seconds = run_dbos(url, work.size)
+    costs = [
+        (now - then) / work.size for then, now in zip(before, counters(server, url), strict=True)
+    ]
+    server.drop_database(url)
+    return [work.size / seconds, *costs]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-r", "--rounds", type=int, default=3)
+    parser.add_argument("--dbos", type=int, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.dbos:
+        print(asyncio.run(time_dbos(sys.stdin.read(), options.dbos)))
+        return
+    packages = ["latchwork", "procrastinate", "psycopg", "dbos"]
+    print(*describe_machine(Path(tempfile.gettempdir()), packages), sep="\n")
+    samples: dict[Work, list[list[float]]] = {work: [] for work in WORKS}
+    with PostgresServer(durable=True) as server:
+        with psycopg.connect(server.url("postgres")) as connection:
+            print(f"- PostgreSQL {connection.info.parameter_status('server_version')}.")
+        for work in WORKS * options.rounds:
+            samples[work].append(measure(server, work))
+    rows, rates = [], {}
+    for work, runs in samples.items():
+        rates[work], *costs = map(statistics.median, zip(*runs, strict=True))
+        spread = f"{number(rates[work])} ({number(min(runs)[0])} to {number(max(runs)[0])})"
+        rows.append([work.title, f"{work.size:,}", spread, *map(number, costs)])
+    print(f"\nMedians of {options.rounds}. The last five columns are the database's, per item.\n")
+    print(table(COLUMNS, rows), end="\n\n")
+    ratios = [
+        ("one worker ÷ DBOS", 5, rates[NO_OP] / rates[DBOS]),
+        ("two workers ÷ one", 1.7, rates[TWO] / rates[ONE]),
+    ]
+    verdicts = [
+        [what, f"at least {least}", number(ratio), "yes" if ratio >= least else "**no**"]
+        for what, least, ratio in ratios
+    ]
+    print(table(("figure", "target", "measured", "met"), verdicts))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except RunFailed as failure:
+        sys.exit(str(failure))

@@ -1,0 +1,76 @@
+import asyncio
+
+from latchwork import testing
+from latchwork.testing import JumpingClock, Response
+from tests.cluster.world import query, until
+from tests.engine.desk import Desk, batch, call, over
+
+
+async def test_concurrency_holds_across_processes_and_each_gets_its_turn(cluster):
+    cluster.circuits = {"main": {"B": batch(degree=10)}}
+    cluster.settings = {"functions": {"act": {"concurrency": 3}}}
+    desk = Desk()
+    desk.hold(*range(60))
+    one, two = await cluster.client(act=desk.act), await cluster.client(act=desk.act)
+    first = await one.start("main", over(range(60)))
+    await desk.begun(0, 1, 2)
+    second = await two.start("main", over(["a", "b"]))
+    waiting = "SELECT 1 FROM places HAVING count(waiting_since) = 2"
+    await until(lambda: query(one, waiting))
+    assert desk.calls == [0, 1, 2]
+    desk.let_go()
+    assert (await one.wait(first.id)).status == (await two.wait(second.id)).status == "success"
+    assert desk.peak == 3
+    assert desk.calls.index("a") < 59
+
+
+async def test_the_places_of_a_process_come_back_when_it_goes(cluster):
+    cluster.circuits = {"main": {"Act": call("$.id")}}
+    cluster.settings = {"functions": {"act": {"concurrency": 1}}}
+    desk = Desk()
+    desk.hold("first")
+    one, two = await cluster.client(act=desk.act), await cluster.client(act=desk.act)
+    await one.start("main", {"id": "first"})
+    await desk.begun("first")
+    second = await two.start("main", {"id": "second"})
+    await until(lambda: query(two, "SELECT 1 FROM places WHERE waiting_since IS NOT NULL"))
+    await one.close()
+    assert (await two.wait(second.id)).status == "success"
+
+
+async def test_a_rate_holds_across_processes(cluster):
+    cluster.circuits = {"main": {"B": batch(degree=10)}}
+    cluster.settings = {"functions": {"act": {"rate": "5/h"}}}
+    clock, starts = JumpingClock(), []
+
+    async def act(payload):
+        starts.append(clock.now())
+
+    engines = [await cluster.client(clock, act=act) for _ in "abc"]
+    await asyncio.gather(*(engine.run("main", over(range(7))) for engine in engines))
+    assert len(starts) == 21
+    assert min(later - start for start, later in zip(starts, starts[5:], strict=False)) >= 3600
+    assert starts[-1] - starts[0] < 4.1 * 3600
+
+
+async def test_a_429_pauses_other_processes_too(postgres_url):
+    clock, asked = JumpingClock(), []
+
+    def bank(request):
+        asked.append(clock.now())
+        return Response(429, {}, {"Retry-After": "300"}) if len(asked) == 1 else {}
+
+    def engine(clock):
+        main = {"Pay": {"type": "webhook", "webhook_id": "bank"}}
+        return testing.engine(
+            circuits={"main": main}, webhooks={"bank": bank}, journal=postgres_url, clock=clock
+        )
+
+    clock.busy += 1  # Time stands still until the first has gone.
+    async with engine(clock) as first:
+        await first.start("main")
+        await until(lambda: query(first, "SELECT 1 FROM pauses"))
+    clock.busy -= 1
+    async with engine(clock) as second:
+        assert (await second.run("main")).status == "success"
+    assert asked[1] - asked[0] >= 300

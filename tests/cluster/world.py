@@ -1,0 +1,49 @@
+"""Several engines on one journal in this process, and a way to wait for what only a query shows."""
+
+import asyncio
+from contextlib import AsyncExitStack
+
+from latchwork import Engine
+from latchwork.runtime.runtime import Duties
+
+
+async def until(condition):
+    """Gives the first answer of the function, async or not, that is true."""
+    while True:
+        answer = condition()
+        if answer := await answer if asyncio.iscoroutine(answer) else answer:
+            return answer
+        await asyncio.sleep(0.02)
+
+
+async def query(engine, sql, *parameters):
+    return await engine.journal.read(lambda session: session.rows(sql, parameters))
+
+
+async def is_empty(engine, table):
+    return not await query(engine, f"SELECT 1 FROM {table} LIMIT 1")
+
+
+def owner_of(engine):
+    return engine.journal.database.owner
+
+
+class Cluster(AsyncExitStack):
+    """Set `circuits` and `settings`, then add engines. Each has functions of its own."""
+
+    def __init__(self, url):
+        super().__init__()
+        self.url = url
+        self.circuits = {}
+        self.settings = {}
+
+    async def client(self, clock=None, **functions):
+        engine = Engine(
+            self.circuits, functions, journal=self.url, settings=self.settings, clock=clock
+        )
+        return await self.enter_async_context(engine)
+
+    async def worker(self, queues=None, concurrency=20, **functions):
+        engine = await self.client(**functions)
+        await engine.runtime.steward.serve(Duties(queues, concurrency))
+        return engine
