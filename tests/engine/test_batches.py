@@ -153,3 +153,13 @@ async def test_a_background_batch_has_its_own_status_and_repair(desk, journal):
     assert parent.output["sent"] == {"execution_id": child.id}
     assert (child.status, child.output["results"]) == ("partial", ["a", None])
     assert (repair.status, desk.calls) == ("success", ["b"])
+
+
+async def test_a_status_and_a_common_key_prefix_narrow_each_other(desk, journal):
+    desk.fail("k5500", "other")
+    names = [f"k{n}" for n in range(6000)]
+    async with desk.engine(journal, {"B": keyed(degree=1000)}) as engine:
+        execution = await engine.run("main", over(["other", "fine", *names]))
+        failed = await statuses(engine, execution, status="failure", key_prefix="k")
+        first = await statuses(engine, execution, status="success", key_prefix="k", limit=2)
+    assert (list(failed), list(first)) == (["k5500"], ["k0", "k1"])

@@ -128,12 +128,16 @@ async def test_recovery_and_lookups_use_their_indexes(desk, tmp_path, monkeypatc
         await engine.wait(first.id)
         await engine.items(first.id, status="failure")
         await engine.items(first.id, key_prefix="b")
+        await engine.items(first.id, key="b")
         await engine.batches(first.id)
+        await engine.logs(first.id)
     expected = {
         "status <> 'success' AND": "frames_unsuccessful",
         "kind = 'batch' AND": "frames_of_batches",
         "key_text = ?": "entries_by_key",
         "key_text >= ?": "entries_by_key",
+        "address IN (": "address=?",
+        "FROM history": "outside_items=? AND position>?",
         "wake_at IS NOT NULL": "executions_due",
         "token IS NOT NULL": "executions_driven",
     }

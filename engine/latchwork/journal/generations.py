@@ -20,16 +20,17 @@ def select(
     most: int,
     index: str = "",
 ) -> list[Any]:
-    """In order of address."""
+    """In order of address. `where` may call the table `f`."""
     tail = f"generation <= ? AND {where} ORDER BY address LIMIT {most}"
     through = index and session.through(index)
     found = session.rows(
-        f"SELECT address, body FROM frames {through} WHERE chain = ? AND {tail}",
+        f"SELECT address, body FROM frames f {through} WHERE chain = ? AND {tail}",
         [row.chain, row.generation, *parameters],
     )
     if row.ended_at is not None and row.status != "success":
         found += session.rows(
-            f"SELECT address, body FROM old_frames WHERE chain = ? AND replaced_in > ? AND {tail}",
+            f"""SELECT address, body FROM old_frames f
+                WHERE chain = ? AND replaced_in > ? AND {tail}""",
             [row.chain, row.generation, row.generation, *parameters],
         )
     return [frames.from_body(body) for _, body in sorted(found)[:most]]

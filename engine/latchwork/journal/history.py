@@ -10,7 +10,7 @@ from msgspec import msgpack
 
 from latchwork.journal.database import Session
 from latchwork.machine import addresses
-from latchwork.machine.frames import ItemRef
+from latchwork.machine.frames import ItemRef, is_within
 from latchwork.machine.packing import Packer
 from latchwork.machine.scope import key_of
 from latchwork.records import Event, LogEntry, iso, moment
@@ -32,6 +32,7 @@ class _Line(NamedTuple):
     details: list[Any]
 
 
+_ADDRESS, _ITEM = (itemgetter(_Line._fields.index(name)) for name in ("address", "item"))
 _encode = msgpack.Encoder().encode
 _decode = msgpack.Decoder(list[_Line]).decode
 
@@ -41,11 +42,11 @@ def save(session: Session, execution_id: str, length: int, lines: Sequence[Any])
     body = _encode(lines)
     if len(body) > _WORTH_COMPRESSING:
         body = zlib.compress(body, 1)
-    places = [*map(itemgetter(1), lines)]
-    row = (execution_id, length, min(places), max(places), body)
-    session.insert(
-        "history (execution_id, position, low, high, lines)", [row], "ON CONFLICT DO NOTHING"
-    )
+    places = [*map(_ADDRESS, lines)]
+    outside = not all(map(is_within, places, map(_ITEM, lines)))
+    row = (execution_id, length, min(places), max(places), int(outside), body)
+    into = "history (execution_id, position, low, high, outside_items, lines)"
+    session.insert(into, [row], "ON CONFLICT DO NOTHING")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,13 +62,18 @@ def page(
     session: Session, execution_id: str, packer: Packer, wanted: Selection, after: int, most: int
 ) -> tuple[list[LogEntry], int | None]:
     """Some entries, and the position to go on from, which is None at the end."""
-    sql = "SELECT position, lines FROM history WHERE execution_id = ? AND position > ?"
+    where = "execution_id = ? AND position > ?"
     parameters: list[Any] = [execution_id, after]
     if wanted.under is not None:
-        sql += " AND high >= ? AND low < ?"
+        where += " AND high >= ? AND low < ?"
         parameters += [min(wanted.under), addresses.past(max(wanted.under))]
+    parts = [
+        f"SELECT position, lines FROM history WHERE outside_items = {outside} AND {where}"
+        for outside in ((1,) if wanted.main_only else (0, 1))
+    ]
+    sql = f"{' UNION ALL '.join(parts)} ORDER BY position LIMIT {_ROWS_PER_READ}"
+    rows = session.rows(sql, parameters * len(parts))
     entries: list[LogEntry] = []
-    rows = session.rows(f"{sql} ORDER BY position LIMIT {_ROWS_PER_READ}", parameters)
     for position, line in _lines(rows):
         if position > after and _is_wanted(line, wanted):
             entries.append(_entry(position, line, packer, wanted.data))
@@ -83,8 +89,7 @@ def _lines(rows: list[tuple[Any, ...]]) -> Iterator[tuple[int, _Line]]:
 
 
 def _own_item(line: _Line) -> ItemRef | None:
-    """A background batch's surrounding item is another execution's."""
-    return line.item if line.item and line.address.startswith(line.item.address) else None
+    return line.item if is_within(line.address, line.item) else None
 
 
 def _is_wanted(line: _Line, wanted: Selection) -> bool:

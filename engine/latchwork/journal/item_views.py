@@ -1,6 +1,6 @@
 """Batches and their items, as each execution of a chain left them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from latchwork.journal import frames, generations
@@ -16,6 +16,7 @@ from latchwork.records import BatchProgress, Item, moment
 from latchwork_circuits.values import decode
 
 _BY_KEY = "entries_by_key"
+_KEY_IN_RANGE = "key_text >= ? AND key_text < ?"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,34 +42,31 @@ def items(
     session: Session, row: ExecutionRow, wanted: ItemFilter, after: str, most: int
 ) -> tuple[list[Item], str | None]:
     """Some items, and the address to go on after, which is None at the end."""
-    low, high = after, addresses.past(addresses.ROOT)
-    tests, parameters = "", []
+    low, high, level = after, addresses.past(addresses.ROOT), None
     if wanted.batch is not None:
-        batch = addresses.from_id(wanted.batch) or high
-        frame = frames.find(session, row.chain, batch)
-        if not isinstance(frame, BatchFrame):
+        batch = generations.find(session, row, addresses.from_id(wanted.batch) or high)
+        if not isinstance(batch, BatchFrame):
             return [], None
-        low, high = max(low, batch), addresses.past(batch)
-        tests, parameters = " AND level = ?", [frame.level + 1]
-    span = _Span(f"address > ? AND address < ?{tests}", [low, high, *parameters], most)
-    packer = packer_for(session, row)
-    keyed = wanted.key is not None or wanted.key_prefix
-    if wanted.status not in (None, "not_started") and not keyed:
-        status, index = frames.HAS_STATUS, frames.BY_STATUS
-        if wanted.status == "success":
-            status, index = "status = ?", ""
-        where, values = f"kind = 'item' AND {status} AND {span.where}", span.parameters
-        found = generations.select(session, row, where, [wanted.status, *values], most, index)
-        page = [_started(frame, packer) for frame in found]
-        return page, found[-1].address if len(found) == most else None
+        low, high, level = max(low, batch.address), addresses.past(batch.address), batch.level + 1
     if wanted.status == "not_started" and row.total == row.succeeded + row.failed + row.reverted:
         return [], None
-    entries = _entries(session, row, wanted, span)
-    page = [
-        item
-        for item in _joined(session, row, entries, packer)
-        if wanted.status in (None, item.status)
-    ]
+    where = _Where()
+    if wanted.key is None:
+        where.add("address > ? AND address < ?", low, high)
+    else:
+        found = [it for it in named(session, row, wanted.key) if low < it < high][:most]
+        where.add(f"address IN ({marks(len(found) + 1)})", *found, addresses.ROOT)
+    if level is not None:
+        where.add("level = ?", level)
+    packer = packer_for(session, row)
+    by_key = _is_rare(session, row, wanted.key_prefix)
+    if wanted.status not in (None, "not_started") and wanted.key is None and not by_key:
+        started = _with_status(session, row, wanted, where, most)
+        page = [_started(frame, packer) for frame in started]
+        return page, started[-1].address if len(started) == most else None
+    entries = _entries(session, row, wanted, where, most, by_key)
+    joined = _joined(session, row, entries, packer)
+    page = [item for item in joined if wanted.status in (None, item.status)]
     return page, entries[-1][0] if len(entries) == most else None
 
 
@@ -94,44 +92,62 @@ def batches(
     return [_progress(frame) for frame in found[:limit]]
 
 
-@dataclass(frozen=True, slots=True)
-class _Span:
-    where: str
-    parameters: list[Any]
-    most: int
+@dataclass(slots=True)
+class _Where:
+    tests: list[str] = field(default_factory=list)
+    parameters: list[Any] = field(default_factory=list)
+
+    def add(self, test: str, *parameters: Any) -> None:
+        self.tests.append(test)
+        self.parameters += parameters
+
+    def __str__(self) -> str:
+        return " AND ".join(self.tests)
 
 
 def _bytes(text: str) -> bytes:
     return text.encode(errors="replace")
 
 
-def _entries(session: Session, row: ExecutionRow, wanted: ItemFilter, span: _Span) -> list[Row]:
-    where, parameters = span.where, [*span.parameters]
-    if wanted.key is not None:
-        found = [address for address in named(session, row, wanted.key) if address > parameters[0]]
-        where += f" AND address IN ({marks(len(found[: span.most]) + 1)})"
-        parameters += [*found[: span.most], ""]
-    if wanted.key_prefix:
-        where += " AND key_text >= ? AND key_text < ?"
-        parameters += [_bytes(wanted.key_prefix), _bytes(wanted.key_prefix) + b"\xff"]
-    if wanted.status == "not_started":
-        for table in ("frames", "old_frames"):
-            where += f""" AND NOT EXISTS (SELECT 1 FROM {table} f WHERE f.chain = entries.chain
-                          AND f.address = entries.address AND f.generation <= ?)"""
-            parameters.append(row.generation)
-    through = session.through(_BY_KEY) if _is_rare(session, row, wanted.key_prefix) else ""
-    sql = f"""SELECT address, key, value FROM entries {through}
-              WHERE chain = ? AND generation <= ? AND {where} ORDER BY address LIMIT {span.most}"""
-    return session.rows(sql, [row.chain, row.generation, *parameters])
+def _key_range(prefix: str) -> tuple[bytes, bytes]:
+    return _bytes(prefix), _bytes(prefix) + b"\xff"
 
 
 def _is_rare(session: Session, row: ExecutionRow, key_prefix: str | None) -> bool:
     """Few matches are best found by key and sorted; many, by going through the items in order."""
     if not key_prefix:
         return False
-    sql = """SELECT 1 FROM entries WHERE chain = ? AND key_text >= ? AND key_text < ?
-             LIMIT 1 OFFSET 20000"""
-    return not session.rows(sql, [row.chain, _bytes(key_prefix), _bytes(key_prefix) + b"\xff"])
+    sql = f"SELECT 1 FROM entries WHERE chain = ? AND {_KEY_IN_RANGE} LIMIT 1 OFFSET 5000"
+    return not session.rows(sql, [row.chain, *_key_range(key_prefix)])
+
+
+def _with_status(
+    session: Session, row: ExecutionRow, wanted: ItemFilter, where: _Where, most: int
+) -> list[PathFrame]:
+    indexed = wanted.status != "success"
+    where.add(f"kind = 'item' AND {frames.HAS_STATUS if indexed else 'status = ?'}", wanted.status)
+    if wanted.key_prefix:
+        key = "(SELECT key_text FROM entries e WHERE e.chain = f.chain AND e.address = f.address)"
+        where.add(f"{key} BETWEEN ? AND ?", *_key_range(wanted.key_prefix))
+    index = frames.BY_STATUS if indexed else ""
+    return generations.select(session, row, str(where), where.parameters, most, index)
+
+
+def _entries(
+    session: Session, row: ExecutionRow, wanted: ItemFilter, where: _Where, most: int, by_key: bool
+) -> list[Row]:
+    if wanted.key_prefix:
+        where.add(_KEY_IN_RANGE, *_key_range(wanted.key_prefix))
+    if wanted.status == "not_started":
+        for table in ("frames", "old_frames"):
+            where.add(
+                f"""NOT EXISTS (SELECT 1 FROM {table} f WHERE f.chain = e.chain
+                                AND f.address = e.address AND f.generation <= ?)""",
+                row.generation,
+            )
+    sql = f"""SELECT address, key, value FROM entries e {session.through(_BY_KEY) if by_key else ""}
+              WHERE chain = ? AND generation <= ? AND {where} ORDER BY address LIMIT {most}"""
+    return session.rows(sql, [row.chain, row.generation, *where.parameters])
 
 
 def _joined(session: Session, row: ExecutionRow, entries: list[Row], packer: Packer) -> list[Item]:

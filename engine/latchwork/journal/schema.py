@@ -125,13 +125,15 @@ CREATE TABLE sent_marks (
 ) {clustered};
 
 -- The lines of one commit, with the position of the last and the range of their addresses.
+-- `outside_items` is 1 if any is, so that the main line is read without a million items' lines.
 CREATE TABLE history (
     execution_id {name} NOT NULL,
     position BIGINT NOT NULL,
     low {name} NOT NULL,
     high {name} NOT NULL,
+    outside_items INTEGER NOT NULL,
     lines {bytes} NOT NULL,
-    PRIMARY KEY (execution_id, position)
+    PRIMARY KEY (execution_id, outside_items, position)
 );
 """
 

@@ -171,9 +171,13 @@ def as_uuid(raw: bytes) -> str:
     return f"{text[:8]}-{text[8:12]}-4{text[13:16]}-{variant}{text[17:20]}-{text[20:]}"
 
 
-def is_inside_item(frame: Frame) -> bool:
+def is_within(address: str, item: ItemRef | None) -> bool:
     """The item around a background batch is another execution's, and does not count."""
-    return frame.item is not None and frame.address.startswith(frame.item.address)
+    return item is not None and address.startswith(item.address)
+
+
+def is_inside_item(frame: Frame) -> bool:
+    return is_within(frame.address, frame.item)
 
 
 def is_item(frame: Frame) -> bool:
