@@ -82,7 +82,7 @@ async def test_closing_with_grace_records_running_calls_and_starts_no_more(desk,
         await desk.begun("pay a")
         running.cancel()
         closing = asyncio.create_task(engine.close(grace=600))
-        for _ in range(10):
+        while not engine.runtime.stopping:
             await asyncio.sleep(0)
         desk.let_go()
         await closing
@@ -90,6 +90,21 @@ async def test_closing_with_grace_records_running_calls_and_starts_no_more(desk,
     async with desk.engine(journal, PAY_THEN_MAIL) as engine:
         await engine.resume((await engine.executions())[0].id)
     assert desk.calls == ["pay a", "mail a"]
+
+
+async def test_a_function_that_fails_while_the_engine_stops_uses_no_attempt(desk, journal):
+    desk.hold("a")
+    desk.fail("a", times=1)
+    async with desk.engine(journal, {"A": call("a")}) as engine:
+        started = await engine.start("main")
+        await desk.begun("a")
+        closing = asyncio.create_task(engine.close(grace=600))
+        while not engine.runtime.stopping:
+            await asyncio.sleep(0)
+        desk.let_go()
+        await closing
+    async with desk.engine(journal, {"A": call("a")}) as engine:
+        assert (await engine.resume(started.id)).status == "success"
 
 
 async def test_abort_from_another_engine_stops_every_depth_and_can_be_retried(desk, journal):

@@ -219,7 +219,11 @@ class Run:
     async def _call(self, request: Invoke) -> None:
         attempt = self._attempts[request] = Attempt(self, request.frame, request.payload, request)
         try:
-            self._answer(request, await attempt.make(self._services.outside))
+            answer = await attempt.make(self._services.outside)
+            # The signal that stops this process also reaches any program that a function runs. Such
+            # a failure is not the item's, so the call is left in flight, for the resume to repeat.
+            if not self.stopping or isinstance(answer, bytes) or request.state.type == "webhook":
+                self._answer(request, answer)
         except asyncio.CancelledError:
             if request not in self._tasks:
                 raise
