@@ -15,3 +15,7 @@ class Conflict(Refused):
 
 class JournalError(LatchworkError):
     """The journal cannot be read or written. What was committed before is kept."""
+
+
+def damaged(how: str) -> JournalError:
+    return JournalError(f"The journal is damaged: {how}. Restore a backup.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import DecodeError, msgpack
 
-from latchwork.errors import JournalError
+from latchwork.errors import damaged
 from latchwork.journal.database import Row, Session, marks, pages
 from latchwork.machine import addresses, requests
 from latchwork.machine.addresses import below, past
@@ -41,8 +41,7 @@ def from_body(body: bytes) -> Any:
     try:
         return _decode(body)
     except DecodeError as error:
-        message = f"The journal is damaged: a frame cannot be read ({error}). Restore a backup."
-        raise JournalError(message) from error
+        raise damaged(f"a frame cannot be read ({error})") from error
 
 
 def save(session: Session, chain: str, generation: int, rows: Sequence[Row]) -> None:
@@ -88,20 +87,24 @@ def live(session: Session, chain: str) -> list[AnyFrame]:
     """In order of address, so parents come first."""
     sql = f"""SELECT address, body FROM frames {session.through(BY_STATUS)}
               WHERE chain = ? AND status <> 'success' AND status IN ('running', 'waiting')"""
-    return [from_body(body) for _, body in sorted(session.rows(sql, [chain]))]
+    found = [from_body(body) for _, body in sorted(session.rows(sql, [chain]))]
+    if {frame.parent for frame in found} - {None, *(frame.address for frame in found)}:
+        raise damaged("a frame is missing")
+    return found
 
 
-def children(session: Session, chain: str, parent: Frame) -> list[Any]:
+def children(session: Session, chain: str, parent: Frame, under: str | None = None) -> list[Any]:
     sql = """SELECT body FROM frames WHERE chain = ? AND address > ? AND address < ? AND level = ?
              ORDER BY address"""
-    bounds = [chain, parent.address, past(parent.address), parent.level + 1]
+    under = under or parent.address
+    bounds = [chain, under, past(under), parent.level + 1]
     return [from_body(body) for (body,) in session.rows(sql, bounds)]
 
 
 def large_value(session: Session, chain: str, digest: str) -> bytes:
     sql = "SELECT body FROM large_values WHERE chain = ? AND digest = ?"
     if not (found := session.rows(sql, [chain, digest])):
-        raise JournalError("The journal is damaged: a stored value is missing. Restore a backup.")
+        raise damaged("a stored value is missing")
     body: bytes = found[0][0]
     return body
 
@@ -118,7 +121,7 @@ def answer(session: Session, chain: str, generation: int, read: requests.Read) -
         case requests.ReadFrame():
             return find(session, chain, read.address)
         case requests.ReadChildren():
-            return children(session, chain, frame)
+            return children(session, chain, frame, read.under)
         case requests.ReadUnsuccessful():
             statuses = ["partial", "failure", "aborted"]
             return next(iter(_ended_as(session, chain, frame, statuses, read.start, 1)), None)
@@ -147,7 +150,7 @@ def _entries(session: Session, chain: str, read: requests.ReadEntries) -> list[E
         sql = f"SELECT key, value FROM entries e WHERE {where} ORDER BY address"
         rows = session.rows(sql, bounds)
         if len(rows) != read.stop - read.start:
-            raise JournalError("The journal is damaged: items are missing. Restore a backup.")
+            raise damaged("items are missing")
         return [Entry(index, *row) for index, row in enumerate(rows, read.start)]
     sql = f"""SELECT e.address, e.key, e.value, f.body FROM entries e
               LEFT JOIN frames f ON f.chain = e.chain AND f.address = e.address

@@ -2,14 +2,16 @@
 
 import asyncio
 import threading
+import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any, TypeAlias, TypeVar
 
 from anyio import CapacityLimiter, to_thread
+from msgspec import DecodeError
 
-from latchwork.errors import JournalError
+from latchwork.errors import JournalError, damaged
 from latchwork.journal.database import Database, Session
 from latchwork.journal.schema import migrate
 from latchwork_bindings.clock import Clock
@@ -65,8 +67,11 @@ class Journal:
             self._clock.busy -= 1
 
     def read_now(self, work: Callable[[Session], T]) -> T:
-        with self.database.reading() as session:
-            return work(session)
+        try:
+            with self.database.reading() as session:
+                return work(session)
+        except (DecodeError, zlib.error) as error:
+            raise damaged(f"a record cannot be read ({error})") from error
 
     def transact(self, works: Sequence[Callable[[Session], Any]]) -> list[Any]:
         """One transaction, on the writer's thread."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from latchwork.errors import JournalError
+from latchwork.errors import damaged
 from latchwork.journal import executions, frames
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
@@ -76,7 +76,7 @@ def tally(session: Session) -> dict[tuple[str, str], int]:
 def pinned(session: Session, digest: str) -> bytes:
     found = session.rows("SELECT circuits FROM definitions WHERE digest = ?", [digest])
     if not found:
-        raise JournalError("The journal is damaged: a definition is missing. Restore a backup.")
+        raise damaged("a definition is missing")
     body: bytes = found[0][0]
     return body
 

@@ -7,13 +7,15 @@ from latchwork.machine import addresses, flow
 from latchwork.machine.call_states import payload_of, state_at
 from latchwork.machine.core import Machine
 from latchwork.machine.frames import AnyFrame, BatchFrame, ItemRef, ParallelFrame, PathFrame, Plan
-from latchwork.machine.requests import Background, ReadFrame
+from latchwork.machine.requests import Background, ReadChildren, ReadFrame
 from latchwork.machine.scope import select
 from latchwork_circuits.errors import DataError, StateError
-from latchwork_circuits.model import Batch, Parallel, SubCircuit
+from latchwork_circuits.model import Batch, Parallel, State, SubCircuit
 
 ChildState: TypeAlias = SubCircuit | Parallel | Batch
 MAX_NESTING = 100
+# A circuit that calls itself twice would fill the memory long before it was nested too deeply.
+MAX_OPEN_IN_RECURSION = 100_000
 # Edited circuits rank their states afresh, so each edition has its own range of numbers.
 _RANKS_PER_EDITION = 10_000
 
@@ -26,7 +28,9 @@ def run_child(machine: Machine, frame: PathFrame, state: ChildState) -> None:
     if frame.child is None:
         rank = state.rank + machine.plan.edition * _RANKS_PER_EDITION
         frame.child = addresses.below(addresses.below(frame.address, frame.lap), rank)
-    if may_exist:
+    if frame.rewound and machine.plan.edition:
+        machine.ask(ReadChildren(frame, _rejoin_any_edition, addresses.above(frame.child)))
+    elif may_exist:
         machine.ask(ReadFrame(frame, _rejoin, frame.child))
     else:
         machine.open(_new_child(machine, frame, state))
@@ -53,6 +57,31 @@ def set_time_limit(machine: Machine, frame: PathFrame, caller: SubCircuit | None
     frame.deadline = None if limit is None else machine.now + limit
 
 
+def _rejoin_any_edition(machine: Machine, frame: PathFrame, children: list[AnyFrame]) -> None:
+    """The visit may have had its child before the circuit was edited, at another address."""
+    state, seed = state_at(machine, frame), _child_seed(frame)
+    child = next((it for it in children if it.address == frame.child), None) or next(
+        (it for it in reversed(children) if it.seed == seed and _fits(machine, it, state)), None
+    )
+    if child is not None:
+        frame.child = child.address
+    _rejoin(machine, frame, child)
+
+
+def _fits(machine: Machine, child: AnyFrame, state: State) -> bool:
+    """A retry has checked the shape of children that did not succeed, but not of the others."""
+    if isinstance(state, SubCircuit):
+        return isinstance(child, PathFrame) and child.circuit == state.circuit_id
+    if isinstance(state, Parallel) and isinstance(child, ParallelFrame):
+        names = [name for name, _ in state.paths]
+        return child.output is None or list(machine.packer.unpack(child.output)) == names
+    return isinstance(state, Batch) and isinstance(child, BatchFrame)
+
+
+def _child_seed(frame: PathFrame) -> str:
+    return urlsafe_b64encode(frame.derive("child")).decode().rstrip("=")
+
+
 def _rejoin(machine: Machine, frame: PathFrame, child: AnyFrame | None) -> None:
     state = state_at(machine, frame)
     assert isinstance(state, ChildState)
@@ -72,8 +101,7 @@ def _new_child(machine: Machine, frame: PathFrame, state: ChildState) -> AnyFram
     assert address is not None
     if len(address) > addresses.LONGEST:
         raise DataError("TOO_DEEP", "circuits, parallels and batches are nested too deeply")
-    seed = urlsafe_b64encode(frame.derive("child")).decode().rstrip("=")
-    place = (address, frame.address, frame.level + 1, seed)
+    place = (address, frame.address, frame.level + 1, _child_seed(frame))
     here = (frame.circuit, frame.state, frame.depth, frame.item)
     if isinstance(state, Batch):
         degree = state.degree(*select(machine, frame, state))
@@ -87,16 +115,20 @@ def _new_child(machine: Machine, frame: PathFrame, state: ChildState) -> AnyFram
     if frame.role != "item":
         machine.record(frame, "called", payload)
     child = PathFrame(
-        *place, circuit.id, circuit.start, _deeper(frame), frame.item, payload,
+        *place, circuit.id, circuit.start, _deeper(machine, frame), frame.item, payload,
         input=payload, first_state=circuit.start,
     )  # fmt: skip
     set_time_limit(machine, child, state)
     return child
 
 
-def _deeper(frame: PathFrame) -> int:
+def _deeper(machine: Machine, frame: PathFrame) -> int:
     if frame.depth >= MAX_NESTING:
         raise DataError("TOO_DEEP", f"circuits are nested more than {MAX_NESTING} deep")
+    recursing = frame.depth + 1 >= len(machine.setting.circuits)
+    if recursing and len(machine.frames) > MAX_OPEN_IN_RECURSION:
+        message = f"over {MAX_OPEN_IN_RECURSION:,} paths and items are open at once"
+        raise DataError("TOO_DEEP", f"a circuit keeps calling itself, and {message}")
     return frame.depth + 1
 
 

@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from hashlib import blake2b
 from typing import TypeAlias
 
+from msgspec import DecodeError
+
+from latchwork.errors import damaged
 from latchwork_circuits.limits import MAX_BYTES, MAX_DEPTH, too_deep, too_large
 from latchwork_circuits.model import Json
 from latchwork_circuits.values import decode, encode
@@ -67,7 +70,10 @@ class Packer:
         return text if len(text) < LARGE else self.pack(decode(text))
 
     def unpack(self, packed: bytes) -> Json:
-        return decode(packed) if packed[0] != _LINKED else self._join(packed)[0]
+        try:
+            return decode(packed) if packed[0] != _LINKED else self._join(packed)[0]
+        except DecodeError as error:
+            raise damaged(f"a value cannot be read ({error})") from error
 
     def unpack_all(self, packed: list[bytes]) -> list[Json]:
         """Refuses a list that is past the limit before it is all in memory."""

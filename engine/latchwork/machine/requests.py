@@ -63,7 +63,9 @@ class ReadFrame(Read):
 
 @dataclass(slots=True, eq=False)
 class ReadChildren(Read):
-    """Answer: every child, in order."""
+    """Answer: every child, or every one under this address, in order."""
+
+    under: str | None = None
 
 
 @dataclass(slots=True, eq=False)

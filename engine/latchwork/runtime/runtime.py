@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from msgspec import msgpack
+from msgspec import DecodeError, msgpack
 
-from latchwork.errors import JournalError, LatchworkError
+from latchwork.errors import JournalError, LatchworkError, damaged
 from latchwork.journal import frames, views
 from latchwork.journal.executions import ExecutionRow, Launch
 from latchwork.journal.journal import Journal
@@ -221,6 +221,8 @@ class Runtime:
             self.steward.released(row)
 
     def _break_down(self, execution_id: str, token: str, fault: Exception) -> None:
+        if isinstance(fault, DecodeError):
+            fault = damaged(f"a record of {execution_id} cannot be read ({fault})")
         if not self.announce(execution_id, fault):
             unexpected = None if isinstance(fault, LatchworkError) else fault
             _log.error("%s cannot go on for now: %s", execution_id, fault, exc_info=unexpected)

@@ -1,0 +1,59 @@
+"""Checks that all the ways of counting an execution's items agree."""
+
+from collections import Counter
+from dataclasses import replace
+
+from latchwork.records import ENDED, ITEM_STATUSES, Counts
+
+
+def _counts(items):
+    statuses = Counter(item.status for item in items)
+    succeeded, failed = statuses["success"] + statuses["partial"], statuses["failure"]
+    return Counts(len(items), succeeded, failed + statuses["aborted"], statuses["reverted"])
+
+
+def _reports_in(value):
+    if isinstance(value, dict):
+        if "errors" in value:
+            yield value
+        value = list(value.values())
+    if isinstance(value, list):
+        for part in value:
+            yield from _reports_in(part)
+
+
+def _check_report(report):
+    ends = [report.get(name, 0) for name in ("succeeded", "failed", "reverted", "not_started")]
+    assert min(ends) >= 0, report
+    assert sum(ends) == report["total"] == len(report["results"]), report
+    assert sum(result is not None for result in report["results"]) == report["succeeded"], report
+    indexes = [error["index"] for error in report["errors"]]
+    assert indexes == sorted(set(indexes)) and len(indexes) == report["failed"], report
+    assert all(report["results"][index] is None for index in indexes), report
+
+
+async def audit(engine, execution_id):
+    """Gives all that it read of this ended execution, none of which may ever change."""
+    execution = await engine.get(execution_id)
+    items = await engine.items(execution_id)
+    batches = await engine.batches(execution_id, limit=None)
+    assert execution.items == _counts(items)
+    assert execution.items.total == sum(batch.items.total for batch in batches)
+    assert all(batch.status in ENDED and not batch.running for batch in batches)
+    assert not [item for item in items if item.status in ("running", "waiting")]
+    for batch in batches:
+        own = [item for item in items if item.id.rpartition(".")[0] == batch.id]
+        assert batch.items == _counts(own), batch
+        assert [item.index for item in own] == list(range(len(own)))
+    for status in ITEM_STATUSES[3:]:
+        listed = await engine.items(execution_id, status=status)
+        assert listed == [item for item in items if item.status == status], status
+    for report in _reports_in([execution.output, execution.error]):
+        _check_report(report)
+    outermost = await engine.batches(execution_id, frames="main", limit=None)
+    ids = {batch.id for batch in outermost}
+    whole = all(item.status == "success" for item in items if item.id.rpartition(".")[0] in ids)
+    if execution.status in ("success", "partial"):
+        assert whole == (execution.status == "success")
+    assert (execution.error is not None) == (execution.status == "failure")
+    return replace(execution, retried_by=None, repaired_by=None), items, batches
