@@ -1,9 +1,12 @@
 import json
+import os
 import signal
+import sqlite3
+from contextlib import closing
 
 import pytest
 
-from tests.cli.harness import batch, call, finish, wait_until
+from tests.cli.harness import PATIENCE, batch, call, finish, wait_until
 from tests.faults.project import calls_of, id_of, wait_for_calls
 
 ITEMS = json.dumps({"items": [0, 1, 2, 3]})
@@ -51,7 +54,11 @@ def test_an_abort_from_another_process_stops_whatever_it_does(cli, doing):
 def test_a_frozen_owner_is_aborted_and_writes_nothing_when_it_wakes(cli):
     process, execution_id = start(cli, call("gated"))
     wait_for_calls(cli, 2, process)
-    process.send_signal(signal.SIGSTOP)
+    # Holding the write lock meanwhile makes sure that it is not frozen inside a commit.
+    with closing(sqlite3.connect(cli.path / ".latchwork" / "journal.db", PATIENCE)) as journal:
+        journal.execute("BEGIN IMMEDIATE")
+        process.send_signal(signal.SIGSTOP)
+        os.waitpid(process.pid, os.WUNTRACED)
     aborted = cli("abort", execution_id, "--json").json
     history = cli("logs", execution_id, "--json").out
     cli.write("open", "")

@@ -119,7 +119,7 @@ class _Generator:
             objection = f"$.{name}.declined == true"
         elif kind == "batch" and not state.get("background"):
             objection = f"$.{name}.failed > 0"
-        if objection and self.chance(0.2):
+        if objection and self.chance(0.25):
             branches = [{"condition": objection, "next": self.failure(document, own)}]
             check = self.name("B")
             state["next"] = self.add(

@@ -39,7 +39,7 @@ def play(scenario, folder, *, timing=0, mishaps=None, share=0.0, meddling=False)
                 runner.run(stage.play())
     except Exception as error:
         error.add_note(f"{scenario.seed=} {timing=} {mishaps=} {share=} {meddling=}")
-        error.add_note(f"round {stage.world.round}; {stage.world.breaches}")
+        error.add_note(f"in round {stage.world.round}; breaches so far: {stage.world.breaches}")
         raise
     finally:
         stage.disk.discard()
@@ -90,7 +90,7 @@ class Stage:
         finally:
             for process in self._processes:
                 await process.bury()
-        assert not self.world.breaches
+        assert not self.world.breaches, self.world.breaches
 
     async def _run_and_repair(self):
         first = await self._insist(lambda it: it.start("main", self.scenario.input, key="once"))
@@ -159,7 +159,7 @@ class Stage:
             await self._insist(lambda engine: engine.resume(execution_id))
         if rival is not None:
             await rival.bury()
-        assert not self.world.breaches
+        assert not self.world.breaches, self.world.breaches
         self.seen[execution.status] += 1
         for each in await self._reader.executions():
             if each.id not in self._audits:

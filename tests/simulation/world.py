@@ -109,7 +109,7 @@ class World:
         if call.process.dead:
             raise asyncio.CancelledError
         owner, state = self._state_of(call)
-        token = call.process.engine.runtime.runs[call.execution_id].token
+        run = call.process.engine.runtime.runs[call.execution_id]
         self.made.add((call.trail, call.attempt))
         self._require(call.execution_id not in self.aborted, "a call began after an abort", call)
         self._check_key(call)
@@ -131,7 +131,9 @@ class World:
         call.succeeded = outcome != "raises" and not rejected
         if not call.succeeded:
             self._sent.pop(call.key, None)
-        self._unrecorded[token, call.execution_id].append(call)
+        # An exception during a shutdown may come from its signal, so the call stays in flight.
+        if not (outcome == "raises" and run.stopping):
+            self._unrecorded[run.token, call.execution_id].append(call)
         if outcome == "raises":
             raise Failure("it broke", code="BROKE")
         return result_of(call.trail, outcome)
