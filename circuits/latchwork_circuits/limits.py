@@ -7,6 +7,7 @@ from latchwork_circuits.model import Json
 
 MAX_DEPTH = 200
 MAX_BYTES = 128 * 1024 * 1024
+MAX_BUILT_BYTES = 3 * MAX_BYTES  # By one template, counting what it builds only on the way.
 MAX_DIGITS = 4_000
 MAX_CIRCUIT_BYTES = 10 * 1024 * 1024
 MAX_STATES = 10_000

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions.allowance import spend, within_allowance
 from latchwork_circuits.expressions.compiler import Compiler
 from latchwork_circuits.expressions.grammar import parse_expression, parse_path, too_long
 from latchwork_circuits.expressions.operators import truth
@@ -84,7 +86,9 @@ class TemplateCompiler:
         self._place: list[Step] = []
 
     def compile(self, value: Json) -> Template:
-        return self._dynamic(value) or (lambda data, scope: value)
+        if (template := self._dynamic(value)) is None:
+            return lambda data, scope: value
+        return partial(within_allowance, template)
 
     def _dynamic(self, value: Json) -> Template | None:
         """None for a value that is the same every time."""
@@ -174,6 +178,7 @@ def _text(parts: list[str | CompiledTemplate]) -> Template:
             size += len(pieces[-1])
             if size > MAX_BYTES:
                 raise too_large()
+        spend(size)
         return "".join(pieces)
 
     return write
@@ -199,5 +204,5 @@ def compile_condition(text: str) -> Condition:
     with reading(text):
         if len(source) > MAX_EXPRESSION_LENGTH:
             raise too_long()
-        evaluate = Compiler().compile(parse_expression(source)[0])
+        evaluate = partial(within_allowance, Compiler().compile(parse_expression(source)[0]))
     return _explained(lambda data, scope: truth(evaluate(data, scope), "a condition"), source)

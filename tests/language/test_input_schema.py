@@ -1,7 +1,9 @@
 import socket
 from decimal import Decimal
+from itertools import product
 
 import pytest
+from jsonschema import Draft202012Validator
 
 from latchwork_circuits.errors import DataError
 from tests.language.circuits import load, problems_of
@@ -82,3 +84,39 @@ def test_a_remote_reference_is_refused_and_never_fetched():
         assert "nothing is fetched" in problem.message
         with pytest.raises(BlockingIOError):
             server.accept()
+
+
+NUMBERS = {"patternProperties": {"^n": {"type": "number"}}}
+HAS_A = {"properties": {"a": True}, "required": ["a"]}
+
+
+@pytest.mark.parametrize("keyword", ["additionalProperties", "unevaluatedProperties"])
+@pytest.mark.parametrize("others", [False, {"type": "string"}])
+@pytest.mark.parametrize(
+    "schema",
+    [
+        NUMBERS | HAS_A,
+        {"allOf": [NUMBERS, True], "anyOf": [HAS_A, {"required": ["b"]}]},
+        {"oneOf": [NUMBERS, HAS_A]},
+        {"$ref": "#/$defs/numbers", "$defs": {"numbers": NUMBERS}},
+        {"if": HAS_A, "then": NUMBERS, "else": {"properties": {"b": True}}},
+        {"dependentSchemas": {"a": NUMBERS | HAS_A}},
+        {"allOf": [{"additionalProperties": {"type": "number"}}]},
+    ],
+)
+def test_keys_are_judged_as_the_library_judges_them(schema, keyword, others):
+    schema = schema | {keyword: others}
+    ours, theirs = load(circuit_with(schema)).check_input, Draft202012Validator(schema)
+    for values in product([None, 1, "text"], repeat=3):
+        value = {key: it for key, it in zip("abn", values, strict=True) if it is not None}
+        if theirs.is_valid(value):
+            ours(value)
+        else:
+            with pytest.raises(DataError):
+                ours(value)
+
+
+def test_a_key_that_is_not_allowed_is_named():
+    assert "the key 'peroid' is not allowed" in fault(
+        {"additionalProperties": False}, {"peroid": 1}
+    )

@@ -119,6 +119,16 @@ refused("4,000 digits", run, "{{" + "$*" * 1_000 + "$}}", 10**3_000)
 refused("4,000 digits", run, "{{ number($) }}", "1e999999999")
 refused("4,000 digits", parse, b"1" * 20 * MB)
 """,
+    "built values together": """
+text = "x" * 50 * MB
+refused("384 MB in all", run, [["{{ $ }}!"]] * 100, text)
+refused("384 MB in all", run, {f"k{n}": "{{ $ + '!' }}" for n in range(100)}, text)
+refused("384 MB in all", run, "{{ max(" + "upper($), " * 100 + "$) }}", text)
+refused("384 MB in all", run, "{{" + "upper($) + (" * 40 + "$" + ")" * 40 + "}}", text)
+refused("384 MB in all", run, ["{{ split($, 'y') + split($, 'z') }}"] * 100, text)
+grow = compile_template("{{ $" + " + '!'" * 20 + " }}")
+assert [len(grow(text, FixedScope())) for _ in range(9)] == [50 * MB + 20] * 9
+""",
     "searches": """
 refused("too many times", run, "$" + "..*" * 20, nested(190, 1))
 refused("too many times", run, "$" + "[0,0,0]" * 100, nested(100, 1))
@@ -138,6 +148,12 @@ def check(schema):
     return load({"$circuit": {"input_schema": schema}, "A": {"type": "pass"}}).check_input
 check({"uniqueItems": True})([{"id": n} for n in range(100_000)])
 refused("takes too long", check({"pattern": "^(a|aa)+$"}), "a" * 60 + "!")
+slow, key = {"patternProperties": {"^(a|aa)+$": True}}, {"a" * 60 + "!": 1}
+draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+refused("takes too long", check(slow), key)
+refused("takes too long", check({"additionalProperties": False} | slow), key)
+refused("takes too long", check({"unevaluatedProperties": False, "allOf": [slow]}), key)
+refused("takes too long", check({"not": draft | slow}), key)
 refused("too deeply", check, nested(190, {}, lambda inner: {"items": inner}))
 """,
 }

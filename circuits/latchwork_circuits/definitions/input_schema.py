@@ -15,12 +15,12 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
 from latchwork_circuits.definitions.report import Place
+from latchwork_circuits.definitions.schema_patterns import PATTERN_KEYWORDS
 from latchwork_circuits.errors import DataError
-from latchwork_circuits.expressions import patterns
 from latchwork_circuits.expressions.numbers import NUMBER_TYPES, exact
 from latchwork_circuits.expressions.tree import quote, spell
 from latchwork_circuits.model import Json
-from latchwork_circuits.values import preview
+from latchwork_circuits.values import decode, encode, preview
 
 _MOST_TOLD = 10
 
@@ -29,8 +29,7 @@ def compile_input_schema(schema: Json, place: Place) -> Callable[[Json], None] |
     dialect: Any = Draft202012Validator
     if isinstance(schema, dict) and isinstance(schema.get("$schema"), str):
         dialect = _dialect(schema, place)
-        # With it left in, a `$ref` to the root would go back to the library's own keywords.
-        schema = {key: value for key, value in schema.items() if key != "$schema"}
+    schema = decode(encode(schema))  # A copy, since checking it takes out each `$schema`.
     earlier = len(place.report.problems)
     try:
         _check_schema(schema, dialect, place)
@@ -45,6 +44,8 @@ def compile_input_schema(schema: Json, place: Place) -> Callable[[Json], None] |
             faults = [*map(_describe, islice(validator.iter_errors(value), _MOST_TOLD + 1))]
         except RecursionError:
             faults = ["it is nested too deeply to check, or the schema refers to itself forever"]
+        except DataError as error:
+            faults = [error.message]
         except Unresolvable as error:
             faults = [f"the schema's reference {quote(error.ref)} leads nowhere"]
         if faults:
@@ -73,7 +74,8 @@ def _with_exact_numbers(dialect: Any) -> Any:
         if name in dialect.VALIDATORS
     }
     types = dialect.TYPE_CHECKER.redefine("integer", is_integer)
-    return validators.extend(dialect, _KEYWORDS | bounds, type_checker=types)  # type: ignore[no-untyped-call]
+    own = {name: check for name, check in _KEYWORDS.items() if name in dialect.VALIDATORS}
+    return validators.extend(dialect, own | bounds, type_checker=types)  # type: ignore[no-untyped-call]
 
 
 def _dialect(schema: Json, place: Place) -> Any:
@@ -102,6 +104,11 @@ def _check_schema(schema: Json, dialect: Any, place: Place) -> None:
     pending = [(root, STANDARD_SCHEMAS.resolver_with_root(root))]
     while pending:
         resource, resolver = pending.pop()
+        if isinstance(resource.contents, dict) and "$schema" in resource.contents:
+            if resource is not root and _dialect(resource.contents, place) is not dialect:
+                place.refuse("mixes drafts of JSON Schema. Give one `$schema`, at the top")
+            # Wherever it stands, the library goes back to its own keywords.
+            del resource.contents["$schema"]
         for keyword in ("$ref", "$dynamicRef") if isinstance(resource.contents, dict) else ():
             reference = resource.contents.get(keyword)
             if reference is not None and not _leads_to_schema(reference, resolver, checker):
@@ -138,14 +145,6 @@ def _multiple_of(_: Any, step: Json, value: Json, schema: Json) -> Iterator[Vali
         yield ValidationError(f"{value} is not a multiple of {step}")
 
 
-def _pattern(_: Any, pattern: str, value: Json, schema: Json) -> Iterator[ValidationError]:
-    try:
-        if type(value) is str and not patterns.matches(value, pattern):
-            yield ValidationError(f"{quote(value)} does not match {quote(pattern)}")
-    except DataError as error:
-        yield ValidationError(error.message)
-
-
 def _unique_items(_: Any, unique: bool, value: Json, schema: Json) -> Iterator[ValidationError]:
     # The library compares each object with every other.
     seen: dict[Hashable, int] = {}
@@ -163,4 +162,4 @@ def _hashable(value: Json) -> Hashable:
     return (bool, value) if type(value) is bool else exact(value)
 
 
-_KEYWORDS = {"multipleOf": _multiple_of, "pattern": _pattern, "uniqueItems": _unique_items}
+_KEYWORDS = {"multipleOf": _multiple_of, "uniqueItems": _unique_items, **PATTERN_KEYWORDS}

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.expressions import numbers, patterns, times
+from latchwork_circuits.expressions.allowance import size_of, spend
 from latchwork_circuits.expressions.functions import BUILTINS, TYPES
 from latchwork_circuits.expressions.operators import BINARY, truth
 from latchwork_circuits.expressions.paths import compile_path
@@ -79,7 +80,9 @@ class Compiler:
                     raise DataError(
                         "WRONG_TYPE", f"{usage} needs {wanted}, not {preview(argument)}"
                     )
-            return apply(*arguments)
+            result = apply(*arguments)
+            spend(size_of(result))
+            return result
 
         return call
 
@@ -141,9 +144,12 @@ def _chain(symbols: tuple[str, ...], parts: list[Template]) -> Template:
     rest = [(BINARY[symbol], part) for symbol, part in zip(symbols, parts[1:], strict=True)]
 
     def calculate(data: Json, scope: Scope) -> Json:
-        value = first(data, scope)
+        value, spent = first(data, scope), 0
         for apply, part in rest:
             value = apply(value, part(data, scope))
+            if size := size_of(value):  # Each sum takes the place of the last.
+                spend(size - spent)
+                spent = size
         return value
 
     return calculate

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.expressions import numbers, patterns, times
+from latchwork_circuits.expressions.allowance import spend
 from latchwork_circuits.expressions.numbers import NUMBER_TYPES, exact
 from latchwork_circuits.expressions.operators import join_text
 from latchwork_circuits.limits import MAX_BYTES, check_limits, too_large
@@ -62,6 +63,7 @@ def _split(text: str, separator: str) -> list[str]:
     # As text, each piece gains two quotes and a comma.
     if len(text) + pieces * (3 - len(separator)) > MAX_BYTES:
         raise too_large()
+    spend(len(text))
     return text.split(separator) if separator else list(text)
 
 

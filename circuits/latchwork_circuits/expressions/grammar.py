@@ -61,6 +61,8 @@ _FIXES = {
     "?": "Write if(test, a, b)",
     "{": "An expression cannot hold an object, or more braces",
     "}": "An expression among text ends with }}",
+    ".": "Only a path takes .key or .size(), so keep this value with a pass state first. "
+    "A number begins with a digit, as in 0.5",
     "@": "@ is for filters. The data is $",
 }
 _WORD = re.compile(
@@ -190,6 +192,8 @@ def _unexpected(token: _Token, previous: _Token | None) -> str:
     if previous.kind in ("VALUE", "_CLOSE", "_CLOSE_LIST"):
         if token.kind in ("EQUAL", "ORDER"):
             return f"{message}. Join two comparisons with &&"
+        if token.kind == "_OPEN_LIST":
+            return f"{message}. Only a path takes [0], so keep this value with a pass state first"
         if token.kind in ("VALUE", "NAME"):
             return f"{message}. Is an operator or a comma missing?"
     return message

@@ -1,6 +1,7 @@
 """Compiles a path to a closure."""
 
 from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions.allowance import size_of, spend
 from latchwork_circuits.expressions.places import NOTHING, context_root, missing, walk
 from latchwork_circuits.expressions.tree import Path, quote
 from latchwork_circuits.model import Json, Scope, Template
@@ -43,6 +44,7 @@ def compile_path(path: Path, *, input_path: Path | None = None, optional: bool =
                 raise missing(path, root)
         if search is not None:
             value = search(value, data, scope)
+            spend(size_of(value))
         if not size:
             return value
         if type(value) in (list, dict, str):

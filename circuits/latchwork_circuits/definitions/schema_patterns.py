@@ -1,0 +1,86 @@
+"""The JSON Schema keywords that match patterns. The library's own have no time limit."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from jsonschema import ValidationError
+
+from latchwork_circuits.expressions.patterns import matches
+from latchwork_circuits.expressions.tree import quote
+from latchwork_circuits.model import Json
+
+Faults = Iterator[ValidationError]
+
+
+def _pattern(_: Any, pattern: str, value: Json, schema: Json) -> Faults:
+    if type(value) is str and not matches(value, pattern):
+        yield ValidationError(f"{quote(value)} does not match {quote(pattern)}")
+
+
+def _pattern_properties(validator: Any, by_pattern: Json, value: Json, schema: Json) -> Faults:
+    for key in value if type(value) is dict else ():
+        for pattern, part in by_pattern.items():
+            if matches(key, pattern):
+                yield from validator.descend(value[key], part, path=key, schema_path=pattern)
+
+
+def _additional_properties(validator: Any, others: Json, value: Json, schema: Json) -> Faults:
+    if type(value) is dict:
+        yield from _check_others(validator, others, value, _named_keys(value, schema))
+
+
+def _unevaluated_properties(validator: Any, others: Json, value: Json, schema: Json) -> Faults:
+    if type(value) is dict:
+        beside = {name: part for name, part in schema.items() if name != "unevaluatedProperties"}
+        yield from _check_others(validator, others, value, _covered_keys(validator, value, beside))
+
+
+def _check_others(validator: Any, others: Json, value: Json, covered: set[str]) -> Faults:
+    for key in value:
+        if key in covered:
+            continue
+        if others is False:
+            yield ValidationError(f"the key {quote(key)} is not allowed")
+        else:
+            yield from validator.descend(value[key], others, path=key)
+
+
+def _named_keys(value: Json, schema: Json) -> set[str]:
+    names, patterns = schema.get("properties", ()), schema.get("patternProperties", ())
+    return {key for key in value if key in names or any(matches(key, it) for it in patterns)}
+
+
+def _covered_keys(validator: Any, value: Json, schema: Json) -> set[str]:
+    """The keys that a schema speaks of, itself or through those of its parts that apply."""
+    if type(schema) is bool:
+        return set()
+    if "additionalProperties" in schema or "unevaluatedProperties" in schema:
+        return set(value)
+
+    def holds(part: Json) -> bool:
+        return next(validator.descend(value, part), None) is None
+
+    parts = [*schema.get("allOf", ())]
+    parts += filter(holds, [*schema.get("anyOf", ()), *schema.get("oneOf", ())])
+    parts += [part for key, part in schema.get("dependentSchemas", {}).items() if key in value]
+    if "if" in schema:
+        taken = ("if", "then") if holds(schema["if"]) else ("else",)
+        parts += [schema[name] for name in taken if name in schema]
+    covered = _named_keys(value, schema)
+    for part in parts:
+        covered |= _covered_keys(validator, value, part)
+    for name in ("$ref", "$dynamicRef", "$recursiveRef"):
+        if name in schema and name in validator.VALIDATORS:
+            # The library has no public way for a keyword to follow a reference.
+            found = validator._resolver.lookup(schema[name])
+            inside = validator.evolve(schema=found.contents, _resolver=found.resolver)
+            covered |= _covered_keys(inside, value, found.contents)
+    return covered
+
+
+PATTERN_KEYWORDS = {
+    "pattern": _pattern,
+    "patternProperties": _pattern_properties,
+    "additionalProperties": _additional_properties,
+    "unevaluatedProperties": _unevaluated_properties,
+}

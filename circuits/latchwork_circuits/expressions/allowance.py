@@ -1,0 +1,41 @@
+"""A cap on all that one template builds, since each piece alone may be within the size limit."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import TypeVar
+
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.limits import MAX_BUILT_BYTES
+from latchwork_circuits.model import Json
+
+_Result = TypeVar("_Result")
+_spent: ContextVar[list[int] | None] = ContextVar("spent", default=None)
+
+
+def within_allowance(work: Callable[..., _Result], *arguments: object) -> _Result:
+    """Work that is part of other such work shares its allowance."""
+    if _spent.get() is not None:
+        return work(*arguments)
+    token = _spent.set([0])
+    try:
+        return work(*arguments)
+    finally:
+        _spent.reset(token)
+
+
+def size_of(value: Json) -> int:
+    """The least size as text of a new string or list, leaving out the members that it shares."""
+    if type(value) is str:
+        return len(value)
+    return 2 * len(value) if type(value) is list else 0
+
+
+def spend(size: int) -> None:
+    if size and (spent := _spent.get()) is not None:
+        spent[0] += size
+        if spent[0] > MAX_BUILT_BYTES:
+            raise DataError(
+                "TOO_LARGE",
+                f"the text and lists that it builds are larger than {MAX_BUILT_BYTES >> 20} MB "
+                "in all",
+            )
