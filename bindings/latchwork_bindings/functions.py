@@ -153,7 +153,7 @@ def _checked(functions: list[Registered]) -> dict[str, Registered]:
 
 def _fault(registered: Registered) -> str | None:
     if not callable(registered.target):
-        return f"is a {type(registered.target).__name__}, which cannot be called"
+        return f"is of type {type(registered.target).__name__}, which cannot be called"
     try:
         _ = registered.signature
     except TypeError as error:

@@ -31,7 +31,7 @@ def result_text(result: object) -> bytes:
         code, cause = error.code, error.message
     except Exception as error:  # From the object's own serializer.
         code, cause = "NOT_JSON", f"{type(error).__name__}: {_message_of(error)}"
-    raise UnusableResult("data_error", code, f"The function's result cannot be kept. {cause}")
+    raise UnusableResult("data_error", code, f"The function's result cannot be kept: {cause}")
 
 
 def failure_from(error: BaseException, target: Callable[..., Any]) -> StateError:

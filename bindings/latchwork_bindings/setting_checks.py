@@ -114,6 +114,14 @@ def _rate(value: Any) -> Rate:
     return Rate(int(calls), seconds) if calls.is_integer() else Rate(1, seconds / calls)
 
 
+def _or_template(check: Check) -> Check:
+    def check_either(value: Any) -> Any:
+        is_template = isinstance(value, str) and (value.startswith("$.") or "{{" in value)
+        return _template(value) if is_template else check(value)
+
+    return check_either
+
+
 def _timeout(value: Any) -> float | None:
     if value is None or value == float("inf"):
         return None
@@ -174,8 +182,8 @@ REQUEST_KEYS: dict[str, Check] = {
     "headers": _headers,
     "query": _fields,
     "body": _template,
-    "timeout": _timeout,
-    "full_response": _flag,
+    "timeout": _or_template(_timeout),
+    "full_response": _or_template(_flag),
 }
 _TARGET_KEYS: dict[str, Check] = {"rate": _rate, "concurrency": _concurrency, "description": _text}
 WEBHOOK_KEYS = {**REQUEST_KEYS, **_TARGET_KEYS, "auth": _text}

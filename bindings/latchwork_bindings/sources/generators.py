@@ -109,6 +109,6 @@ def _copied(function: Registered, item: object, number: int) -> tuple[Json, int]
     try:
         text = from_python(item)
     except DataError as error:
-        message = f"Item {number} from {function.id!r} cannot be kept. {error.message}"
+        message = f"Item {number} from {function.id!r} cannot be kept: {error.message}"
         raise DataError(error.code, message) from None
     return decode(text), len(text)

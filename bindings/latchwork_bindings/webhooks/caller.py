@@ -141,7 +141,7 @@ class Exchange:
         while True:
             response = await self._turn(pauses)
             if 200 <= response.status < 300:
-                full = self._target.template.full_response
+                full = self._rendered.full_response
                 return result_of(response, self._subject, self._redactor, full=full)
             if response.status == 429 and pauses < MOST_PAUSES:
                 pauses += 1
@@ -155,7 +155,7 @@ class Exchange:
 
     async def _turn(self, pauses: int) -> Received:
         """One place at the gate, and one timeout."""
-        clock, timeout = self._caller.facilities.clock, self._target.template.timeout
+        clock, timeout = self._caller.facilities.clock, self._rendered.timeout
         await self._log_in()  # Before the gate, or calls that it had spread out would bunch here.
         gate = self._gate()
         leave = await gate.enter()

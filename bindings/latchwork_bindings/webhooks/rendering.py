@@ -13,6 +13,8 @@ from latchwork_bindings.webhooks.messages import Request
 from latchwork_bindings.webhooks.scope import Rendering, compile_field
 from latchwork_bindings.webhooks.urls import Url, UrlTemplate, form_encoded
 from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions.allowance import within_allowance
+from latchwork_circuits.expressions.numbers import NUMBER_TYPES
 from latchwork_circuits.model import Json
 from latchwork_circuits.values import as_text, check_limits, encode, kind
 
@@ -28,6 +30,8 @@ class Rendered:
     origin: str
     shown_origin: str  # For messages.
     body_is_secret: bool
+    timeout: float | None
+    full_response: bool
 
 
 class Fields:
@@ -51,6 +55,17 @@ class Fields:
         return values[""]
 
 
+class _Option:
+    """A field that is nearly always a constant, which needs no decoding of the payload."""
+
+    def __init__(self, given: Json) -> None:
+        self._given = given
+        self._template = compile_field(given) if isinstance(given, str) else None
+
+    def render(self, rendering: Rendering) -> Json:
+        return self._given if self._template is None else rendering.evaluate(self._template)
+
+
 class RequestTemplate:
     """Each layer adds to the ones before it. Raises ValueError."""
 
@@ -62,9 +77,8 @@ class RequestTemplate:
 
         self.webhook_id = webhook_id
         self.url_text: str = merged["url"]
-        self.full_response: bool = merged.get("full_response", False)
-        timeout = merged.get("timeout", DEFAULT_TIMEOUT)
-        self.timeout = None if timeout is None else float(timeout)
+        self._full_response = _Option(merged.get("full_response", False))
+        self._timeout = _Option(merged.get("timeout", DEFAULT_TIMEOUT))
         self._url = UrlTemplate(self.url_text, each("path"))
         method = merged.get("method", "POST")
         self._method = method if method in METHODS else compile_field(method)
@@ -75,6 +89,10 @@ class RequestTemplate:
         self._body = None if body is None else compile_field(body)
 
     def render(self, rendering: Rendering) -> Rendered:
+        return within_allowance(self._render, rendering)
+
+    def _render(self, rendering: Rendering) -> Rendered:
+        timeout, full_response = self._render_options(rendering)
         url, shown_origin = self._render_url(rendering)
         method = self._render_method(rendering)
         headers: CIMultiDict[str] = CIMultiDict()
@@ -93,7 +111,16 @@ class RequestTemplate:
         if body is not None:
             headers.setdefault("Content-Type", "application/json")
         request = Request(method, str(url), headers, body, self.webhook_id)
-        return Rendered(request, url.origin, shown_origin, len(rendering.secrets) > known)
+        body_is_secret = len(rendering.secrets) > known
+        return Rendered(request, url.origin, shown_origin, body_is_secret, timeout, full_response)
+
+    def _render_options(self, rendering: Rendering) -> tuple[float | None, bool]:
+        timeout, full = self._timeout.render(rendering), self._full_response.render(rendering)
+        if timeout is not None and not (type(timeout) in NUMBER_TYPES and 0 < timeout < 1e12):
+            raise DataError("WRONG_TYPE", "A webhook's timeout must be seconds above 0, or null.")
+        if type(full) is not bool:
+            raise DataError("WRONG_TYPE", "A webhook's full_response must be true or false.")
+        return None if timeout is None else float(timeout), full
 
     def _render_url(self, rendering: Rendering) -> tuple[Url, str]:
         whole = None

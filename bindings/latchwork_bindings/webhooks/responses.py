@@ -31,7 +31,7 @@ def result_of(response: Received, subject: str, redactor: Redactor, *, full: boo
         result = parse(response.body) if response.body else None
     except DataError as error:
         if error.code != "NOT_JSON":
-            message = f"{subject} answered with a body that cannot be kept. {error.message}"
+            message = f"{subject} answered with a body that cannot be kept: {error.message}"
             raise UnusableResult("data_error", error.code, message) from None
         result = _text_of(response)
     result = redactor.value(result)

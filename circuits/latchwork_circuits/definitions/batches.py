@@ -89,6 +89,7 @@ def _bind(batch: Fields, name: str, rank: int, targets: Targets) -> Bind | None:
     state_class, read_arguments = _BINDS[fields.get("type")]
     arguments = read_arguments(fields, targets)
     handlers = tuple(handler for handler, _ in read_handlers(fields, shapes.BindHandlerFields))
+    arguments["parameters"] = fields.template("parameters")
     return state_class(name=batch.place.state or "", rank=rank, on_error=handlers, **arguments)
 
 

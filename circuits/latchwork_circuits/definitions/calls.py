@@ -12,7 +12,7 @@ from latchwork_circuits.expressions.tree import quote
 from latchwork_circuits.model import Fallback, Handler, Retry
 from latchwork_circuits.templates import is_dynamic, split_template
 
-_TEMPLATES = ("url", "path", "method", "headers", "query", "body")
+_TEMPLATES = ("url", "path", "method", "headers", "query", "body", "timeout", "full_response")
 _HTTP_TOKEN = r"[-!#$%&'*+.^_`|~0-9A-Za-z]+"
 
 
@@ -46,8 +46,6 @@ class Targets:
             return function_id
         fix = "Define it in functions.py with @function, or pass it to the engine"
         self._check(fields, "function", self.known.functions, fix)
-        if as_source and generators is not None and function_id in (self.known.functions or ()):
-            fields.refuse("function_id", f"{quote(function_id)} must `yield` its items")
         return function_id
 
     def webhook(self, fields: Fields) -> str | None:
@@ -102,11 +100,7 @@ def webhook_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
         for name in headers:
             if not re.fullmatch(_HTTP_TOKEN, name):
                 fields.at("headers").at(name).refuse("is not a name that a header can have")
-    request = {
-        name: fields.get(name) for name in (*_TEMPLATES, "full_response") if name in fields.good
-    }
-    if "timeout" in fields:
-        request["timeout"] = seconds(fields, "timeout")
+    request = {name: fields.get(name) for name in _TEMPLATES if name in fields.good}
     return {"webhook_id": targets.webhook(fields), "request": request, **_call_arguments(fields)}
 
 

@@ -45,6 +45,11 @@ ConditionText = Annotated[str, Expected('a condition such as "$.total > 0"')]
 Count = Annotated[_Count, Expected("a whole number from 0 to 10^15")]
 Positive = Annotated[_Positive, Expected("a whole number from 1 to 10^15")]
 Timeout = Annotated[_Seconds | None, Expected("seconds (above 0, up to 10^10), or null for none")]
+TimeoutOrTemplate = Annotated[
+    _Seconds | _Dynamic | None,
+    Expected("seconds (above 0, up to 10^10), null for none, or a template"),
+]
+FlagOrTemplate = Annotated[bool | _Dynamic, Expected("true, false or a template")]
 Delay = Annotated[float, Field(ge=0, le=10**10), Expected("a number from 0 to 10^10")]
 Duration = Annotated[
     Annotated[float, Field(ge=0)] | Annotated[int, Field(ge=0)] | _Dynamic,

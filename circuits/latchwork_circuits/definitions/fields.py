@@ -87,7 +87,7 @@ class FileSourceFields(TypedDict, total=False):
 class FunctionSourceFields(TypedDict, total=False):
     """Items from a generator."""
 
-    function_id: Required[Annotated[of.Id, _is("A function that yields the items.")]]
+    function_id: Required[Annotated[of.Id, _is("A function that yields or returns the items.")]]
     parameters: Annotated[Any, _is("A template: what the generator receives.")]
 
 
@@ -126,6 +126,10 @@ class _Parameters(TypedDict, total=False):
     parameters: Annotated[Any, _is("A template: what is sent. By default, the selected input.")]
 
 
+class _BindParameters(TypedDict, total=False):
+    parameters: Annotated[Any, _is("A template over what the iteration receives: what is sent.")]
+
+
 class _Call(TypedDict, total=False):
     fail_when: Annotated[of.ConditionText, _is("A condition over the result: true fails the call.")]
     at_most_once: Annotated[
@@ -146,9 +150,12 @@ class _Webhook(TypedDict, total=False):
     headers: Annotated[of.Entries, _is("Request headers. A template, which may use secret().")]
     query: Annotated[of.Entries, _is("Query parameters. A template.")]
     body: Annotated[Any, _is("The request body, a template. By default, the payload as JSON.")]
-    timeout: Annotated[of.Timeout, _is("Seconds for one request; null for no limit.", default=60)]
+    timeout: Annotated[
+        of.TimeoutOrTemplate, _is("Seconds for one request; null for no limit.", default=60)
+    ]
     full_response: Annotated[
-        of.Flag, _is("Give status_code, headers and body, not the body alone.", default=False)
+        of.FlagOrTemplate,
+        _is("Give status_code, headers and body, not the body alone.", default=False),
     ]
 
 
@@ -157,15 +164,15 @@ class _Circuit(TypedDict, total=False):
     timeout: Annotated[of.Timeout, _is("Seconds that it may take. By default, no limit.")]
 
 
-class FunctionBind(_Typed, _Function, _Call, _Handled, total=False):
+class FunctionBind(_Typed, _Function, _BindParameters, _Call, _Handled, total=False):
     """Calls a function for each item."""
 
 
-class WebhookBind(_Typed, _Webhook, _Call, _Handled, total=False):
+class WebhookBind(_Typed, _Webhook, _BindParameters, _Call, _Handled, total=False):
     """Sends a request for each item."""
 
 
-class CircuitBind(_Typed, _Circuit, _Handled, total=False):
+class CircuitBind(_Typed, _Circuit, _BindParameters, _Handled, total=False):
     """Runs a circuit for each item."""
 
 
@@ -191,10 +198,10 @@ class WaitState(_State, _Output, total=False):
 
 
 class _Parallel(TypedDict, total=False):
-    paths: Required[Annotated[of.Parts, _is("The paths, which all get the selected input.")]]
+    paths: Required[Annotated[of.Parts, _is("The paths, which all get the same input.")]]
 
 
-class ParallelState(_State, _Parallel, _Work, total=False):
+class ParallelState(_State, _Parallel, _Parameters, _Work, total=False):
     """Runs several paths at once, and goes on when all have ended."""
 
 

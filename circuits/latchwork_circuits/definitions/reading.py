@@ -32,9 +32,10 @@ _CONNECTORS = {
 }
 _MISPLACED = {
     ("PassState", "parameters"): "A pass state builds its data with `result`.",
-    ("ParallelState", "parameters"): "Each path gets the selected input. Use `input_path`.",
+    ("BatchState", "timeout"): "Put it on the `bind`, where it applies to each item.",
+    ("FailureState", "output_path"): "A failure state has no output.",
     ("BindHandlerFields", "fallback"): "Put it on the batch, or inside a bound circuit.",
-    ("Bind", "parameters"): "Put it on the batch itself.",
+    ("Bind", "result_selector"): "Put it on the batch, where `$.results` holds every result.",
     ("State", "on_error"): "Only function, webhook, circuit, parallel and batch states have it.",
     ("State", "result_path"): "This state has no result.",
 }
