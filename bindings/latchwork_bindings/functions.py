@@ -112,6 +112,8 @@ class Registered:
 
 def register(functions: Mapping[str, Callable[..., Any]]) -> dict[str, Registered]:
     """Takes functions that are given by id, decorated or not."""
+    if not isinstance(functions, Mapping):
+        raise Refused('`functions` must map each id to its function, as in {"pay": pay}.')
     return _checked(
         [
             Registered(function_id, target, any(mark.process for mark in _marks(target)))

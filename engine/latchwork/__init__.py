@@ -38,6 +38,8 @@ if not TYPE_CHECKING:
         for home, names in _HOMES.items():
             if name in names:
                 return getattr(import_module(home), name)
+        if name == "__version__":
+            return import_module("importlib.metadata").version("latchwork")
         raise AttributeError(f"module 'latchwork' has no attribute {name!r}")
 
 

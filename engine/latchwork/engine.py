@@ -17,7 +17,7 @@ from latchwork.journal import executions, ownership, pruning, views
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow, Launch
 from latchwork.journal.journal import Journal
-from latchwork.project import Project, Source, default_journal
+from latchwork.project import Project, Source, default_journal, folder_of
 from latchwork.reader import Reader
 from latchwork.records import Execution
 from latchwork.runtime import launches, retries
@@ -315,7 +315,7 @@ class Engine(Reader):
 
 
 def run(
-    circuit: Source | Path,
+    circuit: CircuitLike,
     input: object = NOT_GIVEN,
     *,
     functions: Functions | None = None,
@@ -325,8 +325,15 @@ def run(
     name: str | None = None,
     key: str | None = None,
 ) -> Execution:
-    """Runs one circuit to its end, and blocks meanwhile. `circuits` are those that it calls."""
-    engine = Engine(circuits, functions, journal=journal, settings=settings)
+    """Runs one circuit to its end, and blocks meanwhile. `circuits` are those that it calls.
+
+    A file runs in its own project, unless `functions`, `circuits` or `settings` are given.
+    """
+    if isinstance(circuit, str) and circuit.endswith(".json") and circuit not in (circuits or ()):
+        circuit = Path(circuit)
+    alone = functions is None and circuits is None and settings is None
+    project = Project.load(folder_of(circuit)) if alone and isinstance(circuit, Path) else circuits
+    engine = Engine(project, functions, journal=journal, settings=settings)
     return run_blocking(engine, circuit, input, name=name, key=key)
 
 

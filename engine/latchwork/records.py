@@ -30,6 +30,12 @@ class Record:
     def to_json(self) -> dict[str, Json]:
         return {each.name: _plain(getattr(self, each.name)) for each in fields(self)}
 
+    def __getitem__(self, name: str) -> Json:
+        """`execution.items["failed"]` reads as it does in JSON, and as a report does."""
+        return self.to_json()[name]
+
+    __iter__ = None  # Or Python would try to iterate through `__getitem__`.
+
 
 def _plain(value: Any) -> Json:
     if isinstance(value, Record):

@@ -237,3 +237,18 @@ def test_a_plain_run_imports_nothing_heavy(cli):
     imported = {line.rpartition("|")[2].strip() for line in said.splitlines()}
     assert "click" in imported
     assert not imported & {"rich", "aiohttp", "fastapi", "jsonschema", "psycopg", "cronsim"}
+
+
+def test_shared_options_may_stand_before_the_command(cli):
+    cli.write("inner/circuits/main.json", '{"A": {"type": "pass"}}')
+    done = cli("--project", "inner", "--journal=runs.db", "--json", "run", "main")
+    assert done.json["status"] == "success"
+    assert (cli.path / "runs.db").exists()
+
+
+def test_a_retry_names_the_background_batches_that_it_leaves_alone(cli):
+    cli.functions("@function\ndef invert(payload): return 1 / payload['item']")
+    cli.circuit("main", {"B": batch("invert", background=True)})
+    parent = cli("run", "main", "--input", '{"items": [1, 0]}', "--json", exits=3).json
+    told = cli("retry", parent["id"], exits=2).err
+    assert f"latchwork retry {parent['output']['execution_id']}" in told

@@ -1,6 +1,7 @@
 import asyncio
 import json
 from datetime import date
+from importlib.metadata import version
 
 import pytest
 
@@ -123,3 +124,26 @@ def test_stand_ins_replace_a_projects_functions_and_webhooks(tmp_path):
     )
     assert execution.output == {"paid": 5}
     assert not (tmp_path / ".latchwork").exists()
+
+
+def test_a_file_runs_in_its_own_project(tmp_path):
+    save(tmp_path, main={"C": {"type": "circuit", "circuit_id": "double"}}, double=DOUBLE)
+    source = "import latchwork\n@latchwork.function\ndef double(it): return it['item'] * 2"
+    (tmp_path / "functions.py").write_text(source)
+    file = tmp_path / "circuits" / "main.json"
+    assert [latchwork.run(it, over([2])).output for it in (file, str(file))] == [[4], [4]]
+    assert not (tmp_path / ".latchwork").exists()
+
+
+def test_a_record_reads_by_key_as_its_json_does():
+    execution = latchwork.run(DOUBLE, over([1]), functions={"double": len})
+    assert (execution["status"], execution.items["succeeded"]) == ("success", 1)
+
+
+def test_functions_in_a_list_are_refused_with_the_right_form():
+    with pytest.raises(Refused, match="must map each id"):
+        latchwork.run(DOUBLE, functions=[len])
+
+
+def test_the_package_tells_its_version():
+    assert latchwork.__version__ == version("latchwork")

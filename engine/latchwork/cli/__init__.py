@@ -32,6 +32,15 @@ MODULES = {
 
 
 class LazyGroup(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """What every command takes may also stand before the command."""
+        at = 0
+        while at < len(args) and args[at].partition("=")[0] in ("--project", "--journal", "--json"):
+            at += 1 if args[at] == "--json" or "=" in args[at] else 2
+        if at < len(args):
+            args = [args[at], *args[:at], *args[at + 1 :]]
+        return super().parse_args(ctx, args)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(MODULES)
 

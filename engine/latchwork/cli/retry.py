@@ -7,6 +7,7 @@ import click
 
 from latchwork.cli.arguments import JSON_METAVAR, read_json
 from latchwork.cli.options import Invocation, shared_options
+from latchwork.cli.outcome import MOST_BACKGROUND_BATCHES_NAMED, background_batches
 from latchwork.cli.streams import say
 from latchwork.cli.text import plain
 
@@ -46,6 +47,7 @@ def command(
     async def begin(engine: Engine) -> list[Execution]:
         asked_at = datetime.now(UTC) - timedelta(milliseconds=1)
         left_alone = await engine.not_rerun(execution_id)
+        await _tell_of_background_batches(invocation, engine, execution_id)
         retry = await engine.start_retry(
             execution_id, items=items, latest=latest, origin="cli", here=True, **corrections
         )
@@ -61,3 +63,22 @@ def command(
     if invocation.existing_journal() is None:  # Find that out without making a journal.
         invocation.look(lambda engine: engine.get(execution_id))
     return drive(invocation, begin)
+
+
+async def _tell_of_background_batches(
+    invocation: Invocation, engine: Engine, execution_id: str
+) -> None:
+    """A retry leaves them alone, and its success must not suggest that their items were done."""
+    batches = await background_batches(engine, execution_id)
+    left = [
+        batch
+        for batch in batches
+        if batch.ended and batch.status != "success" and not (batch.repaired_by or batch.retry_of)
+    ]
+    for batch in left[:MOST_BACKGROUND_BATCHES_NAMED]:
+        say(
+            f"Its background batch {plain(batch.name, 60)} ended as {batch.status}, and needs a "
+            f"retry of its own: {invocation.suggest('retry', batch.id)}"
+        )
+    if (more := len(left) - MOST_BACKGROUND_BATCHES_NAMED) > 0:
+        say(f"And {more:,} more: {invocation.suggest('show', execution_id)}")
