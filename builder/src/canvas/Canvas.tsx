@@ -139,7 +139,8 @@ function Drawing(props: CanvasProps) {
     const element = event.target as HTMLElement;
     const id = element.closest<HTMLElement>(".react-flow__node")?.dataset.id;
     const box = element.matches(".card") ? states.find((each) => each.id === id) : undefined;
-    const next = box ? neighbour(scene, box, event.key) : undefined;
+    const entering = element === pane.current && event.key.startsWith("Arrow");
+    const next = entering ? (selectedBox ?? states[0]) : box && neighbour(scene, box, event.key);
     if (next) {
       onSelect(next.name);
       const card = pane.current?.querySelector<HTMLElement>(`[data-id="${next.id}"] .card`);

@@ -17,7 +17,8 @@ export function StateCard({ name }: { name: string }) {
   const kind = isStateType(type) ? STATE_TYPES[type].title : "Unknown type";
   const faults = problems?.filter((problem) => problem.state === name) ?? [];
   const visits = trace?.visits.get(name) ?? [];
-  const status = visits.at(-1)?.status;
+  // A retry takes a batch up again without entering its state.
+  const status = visits.at(-1)?.status ?? trace?.batches.get(name)?.status;
   const retries = [state, field(state, "bind")]
     .flatMap((each) => asList(field(each, "on_error")))
     .some((handler) => field(handler, "retry"));
@@ -69,6 +70,8 @@ export function StateCard({ name }: { name: string }) {
               )}
             </span>
           </div>
+        </div>
+        <div className="card-marks">
           {visits.length > 1 && <span className="visit-count">×{visits.length}</span>}
           {status && <StatusBadge status={status} bare />}
           {faults.length > 0 && (

@@ -7,6 +7,7 @@ import { searchKeymap } from "@codemirror/search";
 import { Annotation, Compartment, type Extension } from "@codemirror/state";
 import { EditorView, highlightActiveLine, keymap, lineNumbers } from "@codemirror/view";
 import { useEffect, useEffectEvent, useRef } from "react";
+import { flushSync } from "react-dom";
 import { look } from "./look";
 
 export interface Mark {
@@ -63,7 +64,8 @@ export function CodeEditor(props: CodeEditorProps) {
       host.current.shadowRoot ?? host.current.attachShadow({ mode: "open", delegatesFocus: true });
     const listener = EditorView.updateListener.of((update) => {
       if (update.transactions.some((each) => each.annotation(fromOutside))) return;
-      if (update.docChanged) onChange(update.state.doc.toString());
+      // At once: a late echo of older text would undo whatever was typed since.
+      if (update.docChanged) flushSync(() => onChange(update.state.doc.toString()));
       else if (update.selectionSet) onCursor(update.state.selection.main.head);
     });
     const attributes = EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" });

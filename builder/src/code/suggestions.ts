@@ -38,8 +38,11 @@ function alternatives(root: Schema, schema: Schema, type: unknown): Schema[] {
 }
 
 export function suggest(text: string, offset: number, root: Schema, project?: Project) {
-  const { path, isAtPropertyKey: isKey } = getLocation(text, offset);
-  const tree = parseTree(text);
+  const { path, isAtPropertyKey: isKey, previousNode: typed } = getLocation(text, offset);
+  // A key that has no colon yet would hide the keys after it from the parser.
+  const after = typed ? text.slice(typed.offset + typed.length) : "";
+  const unfinished = isKey && typed && !/^\s*:/.test(after);
+  const tree = parseTree(unfinished ? text.slice(0, typed.offset) + after : text);
   const nodeAt = (...steps: (string | number)[]) => tree && findNodeAtLocation(tree, steps);
   const keysAt = (...steps: (string | number)[]): string[] =>
     nodeAt(...steps)?.children?.map((property) => property.children?.[0]?.value) ?? [];

@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useDeferredValue, useState } from "react";
 import type { CircuitFile } from "../api/records";
 import { Canvas } from "../canvas/Canvas";
 import { type Circuit, isState, stateNames } from "../circuit/document";
@@ -46,6 +46,13 @@ export function Editor({ file, onFile }: EditorProps) {
   const selected =
     selection.name !== undefined && isState(drawn, selection.name) ? selection.name : undefined;
 
+  // A large circuit takes a while to lay out, and typing should not wait for it.
+  const shown = {
+    circuit: useDeferredValue(drawn),
+    selected: useDeferredValue(selected),
+    imports: useDeferredValue(draft.imports),
+  };
+
   function select(name: string | undefined, path: Path = []) {
     if (name !== selection.name) setSelection({ name, turn: selection.turn + 1 });
     if (name !== undefined && parsed.tree && drawn.has(name)) {
@@ -83,7 +90,7 @@ export function Editor({ file, onFile }: EditorProps) {
   }
 
   return (
-    <div className={`editor view-${view}`}>
+    <div className={`editor view-${view} panel-${panel}`}>
       <Toolbar {...{ draft, view, onFile }} onView={changeView} onTest={() => setPanel("test")} />
       <div className="workspace">
         {view !== "code" && (
@@ -96,9 +103,9 @@ export function Editor({ file, onFile }: EditorProps) {
             <div className="stage">
               <div className="stage" inert={!circuit}>
                 <Canvas
-                  key={draft.imports}
-                  circuit={drawn}
-                  selected={selected}
+                  key={shown.imports}
+                  circuit={shown.circuit}
+                  selected={shown.selected}
                   onSelect={select}
                   onActivate={focusForm}
                   onOpenCircuit={(id) => go(to.circuit(id, { from: draft.id }))}

@@ -6,15 +6,20 @@ import { type BatchState, byState } from "./batches";
 
 const MOST_BARS = 3;
 
-function outlook(batch: BatchState): string {
+function outlook(batch: BatchState, execution: Execution): string {
   if (batch.visits > 1) return `over ${count(batch.visits, "visit")}`;
-  const elapsed = secondsBetween(batch.started_at, batch.ended_at);
   const finished = done(batch.items);
   const left = batch.items.total - finished;
-  if (hasEnded(batch.status))
-    return left ? `${left.toLocaleString("en")} not finished` : duration(elapsed);
-  const estimate = finished ? ` · about ${duration((left / finished) * elapsed)} left` : "";
-  return `${batch.running} running${estimate}`;
+  // In a retry, the batch's clock and counts include the earlier runs.
+  const elapsed = execution.retry_of ? 0 : secondsBetween(batch.started_at, batch.ended_at);
+  if (!hasEnded(batch.status)) {
+    if (!batch.items.total) return "reading the items";
+    const estimate =
+      finished && elapsed ? ` · about ${duration((left / finished) * elapsed)} left` : "";
+    return `${batch.running} running${estimate}`;
+  }
+  if (left) return `${left.toLocaleString("en")} not finished`;
+  return elapsed ? duration(elapsed) : "";
 }
 
 export function BatchBars({ execution, batches }: { execution: Execution; batches: Batch[] }) {
@@ -39,7 +44,7 @@ export function BatchBars({ execution, batches }: { execution: Execution; batche
                 {batch.state}
               </a>
               <Tally items={batch.items} />
-              <span className="hint grow">{outlook(batch)}</span>
+              <span className="hint grow">{outlook(batch, execution)}</span>
               {batch.items.failed > 0 && <a href={items(only, "failure")}>Show the failed items</a>}
             </div>
             <Progress items={batch.items} label={batch.state} />

@@ -64,6 +64,9 @@ export function GraphTab({ execution, batches }: { execution: Execution; batches
               <strong>{circuitId}</strong>
             </nav>
           )}
+          {execution.retry_of && (
+            <p className="hint">This is a retry, so only what ran again is lit.</p>
+          )}
           <LogNotice log={log} />
         </div>
       </div>

@@ -84,7 +84,6 @@ function Row({ execution }: { execution: Execution }) {
   return (
     <tr>
       <td className="wrapped">
-        {" "}
         <a className="row-link" href={to.execution(id)}>
           {name}
         </a>

@@ -1,0 +1,71 @@
+"""A real Chromium on a real `latchwork serve`, in a copy of the onboarding sample."""
+
+import os
+import shutil
+import subprocess
+
+import pytest
+from filelock import FileLock
+from playwright.sync_api import expect, sync_playwright
+
+from tests.builder.studio import ROOT, Server, Studio
+
+SOURCE = ROOT / "builder"
+PAGE = ROOT / "engine/latchwork/server/static/index.html"
+PATIENCE = 60_000  # Milliseconds. Only a failing test waits this long.
+OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+def needed(*names):
+    if found := next(filter(None, map(shutil.which, names)), None):
+        return found
+    reason = f"the builder's tests need {names[0]} on the PATH"
+    return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+
+
+def last_changed():
+    sources = [*SOURCE.glob("*.*"), *SOURCE.glob("src/**/*"), *SOURCE.glob("public/*")]
+    return max(path.stat().st_mtime for path in sources)
+
+
+@pytest.fixture(scope="session")
+def chromium(tmp_path_factory):
+    """Its path, once the page is compiled from the sources as they are now."""
+    path, npm = needed("chromium", "chromium-browser", "google-chrome"), needed("npm")
+    with FileLock(tmp_path_factory.getbasetemp().parent / "builder.lock"):
+        if not PAGE.exists() or PAGE.stat().st_mtime < last_changed():
+            if not (SOURCE / "node_modules").exists():
+                subprocess.run([npm, "ci"], cwd=SOURCE, check=True)
+            subprocess.run([npm, "run", "build"], cwd=SOURCE, check=True)
+    return path
+
+
+# For a module at a time: Playwright holds this thread's event loop, which other tests need.
+@pytest.fixture(scope="module")
+def browser(chromium):
+    expect.set_options(timeout=PATIENCE)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
+
+
+@pytest.fixture(scope="module")
+def server(chromium, tmp_path_factory):
+    project = tmp_path_factory.mktemp("builder") / "onboarding"
+    leftovers = shutil.ignore_patterns(".latchwork", "__pycache__")
+    shutil.copytree(ROOT / "samples/onboarding", project, ignore=leftovers)
+    with (project / "latchwork.toml").open("a") as settings:
+        settings.write('\n[webhooks.directory]\nurl = "http://127.0.0.1:9/unused"\n')
+    with (project / "functions.py").open("a") as functions:
+        functions.write("\n@function\nasync def hang(payload):\n    await asyncio.Event().wait()\n")
+    with Server(project) as running:
+        yield running
+
+
+@pytest.fixture
+def studio(browser, server):
+    """A tab on the builder. A script error, a policy violation or an outside request fails it."""
+    with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
+        context.set_default_timeout(PATIENCE)
+        opened = Studio(context.new_page(), server)
+        yield opened
+    assert opened.faults == []

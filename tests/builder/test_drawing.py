@@ -1,0 +1,166 @@
+"""The canvas and the forms."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from latchwork_circuits.schema import circuit_schema
+
+LINE = {
+    "A": {"type": "pass", "start": True, "next": "B"},
+    "B": {"type": "function", "function_id": "book_desk", "next": "C"},
+    "C": {"type": "pass", "next": "End"},
+}
+
+
+def links(text):
+    return {name: state.get("next") for name, state in json.loads(text).items()}
+
+
+def drag_outlet(studio, state, goal, target):
+    studio.select(state)
+    node = studio.state(state).locator("..")
+    node.get_by_title(f"Drag to {goal}").hover()
+    studio.page.mouse.down()
+    box = target.bounding_box()
+    studio.page.mouse.move(box["x"] + 30, box["y"] + 10, steps=4)
+    studio.page.mouse.up()
+
+
+def test_links_and_fallbacks_are_made_by_dragging(studio):
+    studio.open("dragged", LINE)
+    drag_outlet(studio, "B", "the state that follows an error", studio.state("C"))
+    expect(studio.page.get_by_text("any error")).to_be_visible()
+    drag_outlet(studio, "B", "the next state", studio.page.get_by_text("End", exact=True).first)
+    saved = json.loads(studio.save("dragged"))
+    assert saved["B"]["on_error"] == [{"error_type": "any", "fallback": {"next": "C"}}]
+    assert saved["B"]["next"] == "End"
+
+
+def test_a_state_is_moved_by_dragging_it_to_another_link(studio):
+    studio.open("moved", LINE)
+    studio.state("A").drag_to(studio.gap_after("B"))
+    assert links(studio.save("moved")) == {"A": "C", "B": "A", "C": "End"}
+
+
+def test_renaming_and_deleting_keep_the_links_and_can_be_undone(studio):
+    studio.open("edited", LINE)
+    original = studio.file("edited").read_text()
+    studio.select("B")
+    studio.field("Name").fill("C")
+    expect(studio.inspector).to_contain_text("Another state has this name.")
+    studio.field("Name").fill("Desk")
+    assert studio.save("edited") == original.replace('"B"', '"Desk"')
+    studio.click("Delete the state")
+    assert links(studio.save("edited")) == {"A": "C", "C": "End"}
+    studio.click("Undo")
+    studio.click("Undo")
+    assert studio.save("edited") == original
+    studio.click("Redo")
+    expect(studio.state("Desk")).to_be_visible()
+
+
+def test_a_circuit_is_edited_and_saved_without_a_mouse(studio):
+    studio.open("keys", LINE)
+    keyboard = studio.page.keyboard
+    studio.choice("Failure").focus()
+    keyboard.press("Tab")
+    expect(studio.state("A")).to_be_focused()
+    keyboard.press("ArrowDown")
+    keyboard.press("Delete")
+    studio.choice("Wait").press("Enter")
+    studio.state("Wait").press("Enter")
+    expect(studio.field("Name")).to_be_focused()
+    keyboard.type("Rest")
+    keyboard.press("ControlOrMeta+s")
+    expect(studio.page.get_by_text("Saved", exact=True)).to_be_visible()
+    assert links(studio.file("keys").read_text()) == {"A": "C", "C": "Rest", "Rest": "End"}
+
+
+def test_a_path_is_drawn_inside_its_parallel(studio):
+    studio.create("forked")
+    studio.choice("Parallel").click()
+    for path in ("path_1", "path_2"):
+        studio.gap_after(f"Parallel, {path}").click()
+        studio.click("Pass", studio.dialog)
+    studio.expect_no_problems()
+    outer, first, second = (studio.state(n).bounding_box() for n in ("Parallel", "Pass", "Pass 2"))
+    assert outer["x"] < first["x"] < second["x"] < outer["x"] + outer["width"]
+    assert outer["y"] < first["y"] == second["y"] < outer["y"] + outer["height"]
+
+
+def test_a_bound_circuit_opens_with_a_click_and_the_draft_waits(studio):
+    studio.open("onboarding")
+    studio.field("Description").fill("Not saved yet")
+    studio.click("Open the circuit onboard_one")
+    expect(studio.state("Grant access")).to_be_visible()
+    studio.page.get_by_role("link", name="onboarding", exact=True).click()
+    studio.page.on("dialog", lambda leaving: leaving.accept())
+    studio.page.reload()
+    expect(studio.field("Description")).to_have_value("Not saved yet")
+
+
+def fields_of(definition):
+    properties = circuit_schema()["$defs"][definition]["properties"]
+    return {key for key, schema in properties.items() if not schema.get("doNotSuggest")}
+
+
+HANDLER = {"retry": {}, "fallback": {"next": "End"}}
+BIND = {"type": "webhook", "on_error": [{"retry": {}}]}
+FORMS = [
+    *(({"type": kind}, {"": f"{kind.title()}State"}) for kind in ("pass", "wait", "webhook")),
+    *(({"type": kind}, {"": f"{kind.title()}State"}) for kind in ("circuit", "success", "failure")),
+    ({"type": "branch", "branches": [{}]}, {"": "BranchState", "branches.0.": "Choice"}),
+    ({"type": "parallel", "paths": [{}]}, {"": "ParallelState", "paths.0.": "Path"}),
+    (
+        {"type": "function", "on_error": [HANDLER]},
+        {
+            "": "FunctionState",
+            "on_error.0.": "Handler",
+            "on_error.0.retry.": "Retry",
+            "on_error.0.fallback.": "Fallback",
+        },
+    ),
+    (
+        {"type": "batch", "bind": BIND, "undo": {"type": "function"}},
+        {"": "BatchState", "bind.": "WebhookBind", "undo.": "FunctionBind"},
+    ),
+    (
+        {"type": "batch", "source": {"file": ""}, "bind": {"type": "circuit"}},
+        {"source.": "FileSource", "bind.": "CircuitBind"},
+    ),
+    ({"type": "batch", "source": {"function_id": ""}}, {"source.": "FunctionSource"}),
+]
+
+
+def test_every_field_in_the_schema_has_a_form(studio):
+    studio.open("forms", {f"S{index}": state for index, (state, _) in enumerate(FORMS)})
+
+    def on_show():
+        names = studio.inspector.locator("[name]").evaluate_all("all => all.map(e => e.name)")
+        steps = [name.split(".") for name in names]
+        return {".".join(each[:length]) for each in steps for length in range(1, len(each) + 1)}
+
+    assert fields_of("Settings") <= on_show()
+    for index, (state, parts) in enumerate(FORMS):
+        studio.state(f"S{index}").dispatch_event("click")
+        expect(studio.field("Name")).to_have_value(f"S{index}")
+        wanted = {prefix + key for prefix, part in parts.items() for key in fields_of(part)}
+        # The palette gives the type, a button the start, and an ending has nothing after it.
+        elsewhere = {"type", "start"} | (
+            {"next"} if state["type"] in ("success", "failure") else set()
+        )
+        assert wanted - elsewhere - on_show() == set()
+
+
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [("Webhook", ["directory"]), ("Function", ["book_desk", "summarise"])],
+)
+def test_targets_are_picked_from_the_project(studio, kind, names):
+    studio.create(f"picked_{kind}")
+    studio.choice(kind).click()
+    for name in names:
+        studio.field(kind).select_option(name)
+        expect(studio.state(kind)).to_contain_text(name)

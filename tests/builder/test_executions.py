@@ -1,0 +1,168 @@
+"""Watching, searching and repairing executions."""
+
+import re
+
+from playwright.sync_api import expect
+
+ACCESS = {"type": "function", "function_id": "grant_access"}
+
+
+def batch(**more):
+    state = {"type": "batch", "collection_path": "$.people", "collection_variable": "person"}
+    call = {"parameters": "$.person", "key": "$.person.id", "bind": ACCESS, "degree": 100}
+    return {"Grant": state | call | more}
+
+
+def people(count, bad=()):
+    teams = ["nobody" if number in bad else "sales" for number in range(count)]
+    return {"people": [{"id": f"P{number:03}", "team": team} for number, team in enumerate(teams)]}
+
+
+def rows(studio, table="Items"):
+    return studio.page.get_by_role("table", name=table).locator("tbody tr")
+
+
+def test_a_test_run_lights_up_live_and_shows_each_states_data_exactly(studio):
+    again = {"retry": {"attempt": 1, "delay": 0}, "fallback": {"next": "Hold"}}
+    circuit = {
+        "Desk": {"type": "function", "function_id": "book_desk", "parameters": {"n": "$.n"}}
+        | {"result_path": "$.desk", "next": "Grant"},
+        "Grant": ACCESS | {"on_error": [{"error_type": "any", **again}]},
+        "Hold": {"type": "wait", "duration": 3600},
+    }
+    studio.open("live", circuit)
+    studio.click("Test run")
+    studio.retype("Input", '{"n": 12345678901234567890.123456789, "team": "none"}')
+    studio.click("Run")
+    expect(studio.state("Hold")).to_have_attribute("data-status", "waiting")
+    studio.select("Desk")
+    for title, text in {
+        "Input": '"team": "none"',
+        "Parameters": '"n": 12345678901234567890.123456789',
+        "Result": '"desk booked"',
+        "Output": '"desk": "desk booked"',
+    }.items():
+        expect(studio.inspector.get_by_role("region", name=title)).to_contain_text(text)
+    studio.select("Grant")
+    expect(studio.inspector).to_contain_text("2 attempts")
+    expect(studio.inspector).to_contain_text("Attempt 1 failed")
+    studio.click("Close the state")
+    studio.click("Abort")
+    expect(studio.state("Hold")).to_have_attribute("data-status", "aborted")
+
+
+def test_items_come_a_page_at_a_time_and_are_found_by_key_and_status(studio):
+    studio.write("many", batch())
+    studio.start("many", people(120, bad={7, 113}))
+    expect(studio.page.get_by_text("118 of 120 succeeded · 2 failed")).to_be_visible()
+    studio.tab("Items")
+    expect(rows(studio)).to_have_count(50)
+    studio.click("Next page")
+    expect(rows(studio).first).to_contain_text("P050")
+    studio.page.get_by_label("Search by key").fill("P11")
+    expect(rows(studio)).to_have_count(10)
+    studio.page.get_by_role("combobox", name="Status").select_option("Failure")
+    expect(rows(studio)).to_have_text([re.compile("P113")])
+
+
+def test_failed_items_are_repaired_one_after_another(studio):
+    studio.write("repaired", batch())
+    studio.start("repaired", people(3, bad={0, 2}))
+    studio.click("Retry failed items")
+    studio.click("Retry", studio.dialog)
+    expect(studio.page.get_by_role("link", name="Retry 1")).to_be_visible()
+    studio.expect_status("Partial")
+
+    studio.tab("Items")
+    studio.page.get_by_role("link", name="P000").click()
+    studio.click("Correct and retry")
+    studio.retype("Input of Grant", '{"id": "P000", "team": "sales"}')
+    studio.click("Retry", studio.dialog)
+    expect(rows(studio).first).to_contain_text("Success")
+    studio.expect_status("Partial")
+
+    studio.page.get_by_role("link", name="P002").click()
+    studio.click("Correct and retry")
+    studio.tab("Supply the result")
+    studio.retype("Result", '["by hand"]')
+    studio.click("Retry", studio.dialog)
+    studio.expect_status("Success")
+    expect(rows(studio).last).to_contain_text("by hand")
+
+
+def test_a_failure_outside_a_batch_is_corrected(studio):
+    studio.write("single", {"Grant": ACCESS})
+    studio.start("single", {"team": "nobody"})
+    studio.click("Retry")
+    studio.retype("Input of Grant", '{"team": "support"}')
+    studio.click("Retry", studio.dialog)
+    studio.expect_status("Success")
+    studio.tab("Input and output")
+    expect(studio.page.get_by_role("region", name="Output")).to_contain_text("helpdesk")
+
+
+def test_a_lost_call_is_sent_again_only_in_so_many_words(studio):
+    studio.write(
+        "lost", {"Grant": {**ACCESS, "function_id": "hang", "at_most_once": True, "timeout": 0.01}}
+    )
+    studio.start("lost", {"team": "sales"})
+    studio.click("Retry")
+    expect(studio.dialog).to_contain_text("may have taken effect")
+    studio.write("lost", {"Grant": ACCESS | {"at_most_once": True}})
+    studio.dialog.get_by_label("Use the circuits as they are saved now").check()
+    studio.click("Send it again")
+    studio.expect_status("Success")
+
+
+def test_an_execution_is_aborted_run_again_and_listed(studio):
+    studio.write("slow", {"Hold": {"type": "wait", "duration": 3600}})
+    studio.start("slow", {"n": 1}, wait=False)
+    studio.click("Abort")
+    studio.click("Abort", studio.dialog)
+    studio.expect_status("Aborted")
+    studio.click("Run again")
+    expect(studio.code("Input")).to_contain_text('"n": 1')
+    studio.click("Run", studio.dialog)
+    studio.expect_status("Waiting")
+    studio.go("executions")
+    studio.page.get_by_role("combobox", name="Circuit").select_option("slow")
+    expect(rows(studio, "Executions")).to_have_text([re.compile("Waiting"), re.compile("Aborted")])
+    studio.page.get_by_role("combobox", name="Status").select_option("Aborted")
+    expect(rows(studio, "Executions")).to_have_count(1)
+
+
+def test_a_background_batch_and_its_parent_link_to_each_other(studio):
+    studio.write("behind", batch(background=True))
+    parent = studio.start("behind", people(2))
+    studio.page.get_by_role("navigation", name="Background batches").get_by_role("link").click()
+    expect(studio.page.get_by_text("2 of 2 succeeded")).to_be_visible()
+    studio.page.get_by_role("link", name=f"execution {parent['id']}").click()
+    expect(studio.page.get_by_role("navigation", name="Background batches")).to_be_visible()
+
+
+def test_names_and_data_stay_text(studio):
+    markup = "<img src=x><b>bold</b>"
+    circuit = {"$circuit": {"description": markup}, markup: batch()["Grant"]}
+    studio.write("markup", circuit)
+    studio.start("markup", {"people": [{"id": markup, "team": markup}]})
+    studio.select(markup)
+    studio.tab("Items")
+    studio.page.get_by_role("table").get_by_role("link", name=markup).click()
+    expect(studio.page.get_by_role("complementary", name="Item")).to_contain_text(markup)
+    expect(studio.page.locator("main img")).to_have_count(0)
+    studio.go("circuits")
+    expect(studio.page.get_by_role("cell", name=markup)).to_be_visible()
+
+
+def test_a_test_run_whose_key_has_run_says_so_and_takes_another(studio):
+    studio.open("keyed", {"$circuit": {"key": "march"}, "A": {"type": "pass"}})
+    studio.click("Test run")
+    studio.click("Run")
+    expect(studio.state("A")).to_have_attribute("data-status", "success")
+    studio.click("Run")
+    expect(studio.inspector.get_by_role("alert")).to_contain_text("Nothing new ran")
+    studio.field("Key").fill("april")
+    studio.click("Run")
+    expect(studio.inspector.get_by_role("alert")).to_be_hidden()
+    studio.go("executions?circuit=keyed")
+    expect(rows(studio, "Executions")).to_have_count(2)
