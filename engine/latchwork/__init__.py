@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from latchwork.engine import Engine, run
+    from latchwork.blocking import run
+    from latchwork.engine import Engine
     from latchwork.errors import Conflict, JournalError, LatchworkError, NotFound, Refused
     from latchwork.records import Execution, Item
     from latchwork_bindings.functions import Context, Failure, function
@@ -26,7 +27,8 @@ __all__ = [
 
 # Names are imported on first use, so that `--help` and worker processes do not load the engine.
 _HOMES = {
-    "latchwork.engine": ("Engine", "run"),
+    "latchwork.blocking": ("run",),
+    "latchwork.engine": ("Engine",),
     "latchwork.errors": ("Conflict", "JournalError", "LatchworkError", "NotFound", "Refused"),
     "latchwork.records": ("Execution", "Item"),
     "latchwork_bindings.functions": ("Context", "Failure", "function"),

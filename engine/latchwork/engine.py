@@ -9,24 +9,23 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias
 
 import anyio
-import anyio.from_thread
 
 from latchwork.assembly import open_runtime
 from latchwork.errors import Conflict, LatchworkError, Problem, Refused
 from latchwork.journal import executions, ownership, pruning, views
 from latchwork.journal.database import Session
-from latchwork.journal.executions import ExecutionRow, Launch
+from latchwork.journal.executions import Launch
 from latchwork.journal.journal import Journal
-from latchwork.project import Project, Source, default_journal, folder_of
+from latchwork.project import Project, Source, default_journal
 from latchwork.reader import Reader
 from latchwork.records import Execution
-from latchwork.runtime import launches, retries
+from latchwork.runtime import launches, retries, retry_plans
 from latchwork.runtime.definitions import load_pinned
+from latchwork.runtime.retry_plans import Wishes
 from latchwork.runtime.runtime import Duties, Runtime
 from latchwork_bindings.clock import Clock
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.loading import Known
-from latchwork_circuits.model import Json
 from latchwork_circuits.values import from_python
 
 CircuitLike: TypeAlias = str | Path | Source
@@ -203,31 +202,15 @@ class Engine(Reader):
         origin: str = "python",
     ) -> Launch:
         """Like `prepare`. If the latest retry still runs or has succeeded, admitting joins it."""
-        wishes = retries.Wishes(
+        wishes = Wishes(
             [str(name) for name in ([items] if isinstance(items, str) else items)],
             None if patch is None else _json("patch", patch),
             None if result is NOT_GIVEN else _json("result", result),
             latest,
         )
-        asked, row = await self.journal.read(partial(_with_latest, execution_id=execution_id))
-        if asked.ended_at is None:
-            raise Conflict(f"The execution {asked.id} has not ended. Resume it, or abort it first.")
-        if asked.status == "success":
-            raise Conflict(f"The execution {asked.id} succeeded, so there is nothing to retry.")
-        if row.ended_at is None or row.status == "success":
-            if wishes != retries.Wishes([]):
-                stands = "has repaired it already" if row.ended_at else "has not ended"
-                raise Conflict(f"The retry {row.id} {stands}, so this one was not made.")
-            return Launch(row, b"")
-        edited = self.project.definitions(row.circuit_id) if latest else None
-        if edited is None or edited.digest == row.definitions:
-            edited, pinned = None, self.runtime.circuits_of(row)
-        else:
-            body = await self.journal.read(partial(views.pinned, digest=row.definitions))
-            pinned = load_pinned(body, Known())
-        circuits = None if edited is None else edited.circuits
-        plan = await self.journal.read(lambda it: retries.plan(it, row, wishes, pinned, circuits))
-        return launches.retry(row, plan, edited, origin, self.clock.now())
+        return await retries.prepare(
+            self.runtime, execution_id, wishes, origin, self.project.definitions
+        )
 
     async def start_retry(
         self,
@@ -276,7 +259,7 @@ class Engine(Reader):
         def read(session: Session) -> list[str]:
             row = executions.get(session, execution_id)
             circuits = load_pinned(views.pinned(session, row.definitions), Known())
-            return retries.not_rerun(session, row, circuits)
+            return retry_plans.not_rerun(session, row, circuits)
 
         return await self.journal.read(read)
 
@@ -314,49 +297,11 @@ class Engine(Reader):
         return views.describe(row, self.runtime.packer_for(row.chain))
 
 
-def run(
-    circuit: CircuitLike,
-    input: object = NOT_GIVEN,
-    *,
-    functions: Functions | None = None,
-    circuits: Mapping[str, Source] | None = None,
-    settings: Mapping[str, Any] | None = None,
-    journal: Location | None = None,
-    name: str | None = None,
-    key: str | None = None,
-) -> Execution:
-    """Runs one circuit to its end, and blocks meanwhile. `circuits` are those that it calls.
-
-    A file runs in its own project, unless `functions`, `circuits` or `settings` are given.
-    """
-    if isinstance(circuit, str) and circuit.endswith(".json") and circuit not in (circuits or ()):
-        circuit = Path(circuit)
-    alone = functions is None and circuits is None and settings is None
-    project = Project.load(folder_of(circuit)) if alone and isinstance(circuit, Path) else circuits
-    engine = Engine(project, functions, journal=journal, settings=settings)
-    return run_blocking(engine, circuit, input, name=name, key=key)
-
-
-def run_blocking(engine: Engine, circuit: CircuitLike, input: Json, **labels: Any) -> Execution:
-    async def run_and_close() -> Execution:
-        async with engine:
-            return await engine.run(circuit, input, **labels)
-
-    # A loop of its own on another thread, so that it also works where one runs, as in a notebook.
-    with anyio.from_thread.start_blocking_portal() as portal:
-        return portal.call(run_and_close)
-
-
 async def _close(runtime: Runtime, grace: float) -> None:
     try:
         await runtime.close(grace)
     finally:
         await runtime.journal.close()
-
-
-def _with_latest(session: Session, execution_id: str) -> tuple[ExecutionRow, ExecutionRow]:
-    row = executions.get(session, execution_id)
-    return row, executions.latest_of(session, row.chain)
 
 
 def _json(field: str, value: object) -> bytes:

@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-from latchwork.engine import NOT_GIVEN, CircuitLike, Engine, Functions, Location, run_blocking
+from latchwork.blocking import run_blocking
+from latchwork.engine import NOT_GIVEN, CircuitLike, Engine, Functions, Location
 from latchwork.project import Project, Source
 from latchwork.records import Execution
 from latchwork_bindings.clock import Clock

@@ -102,6 +102,21 @@ def test_resume_without_an_id_takes_up_all_that_the_dead_left(cli):
     assert cli("resume", "--json").json == []
 
 
+def test_one_execution_that_cannot_go_on_does_not_hold_up_the_others(cli):
+    for count, name in enumerate(("gone", "gated"), 1):
+        cli.functions(GATED.replace("gated", name))
+        cli.circuit(name, {"A": call(name)})
+        process = cli.start("run", name)
+        wait_until(lambda count=count: len(cli.lines_of("calls")) == count, process)
+        process.kill()
+        process.wait()
+    cli.write("open", "")
+    done = cli("resume", "--json", exits=1)
+    assert [(it["circuit_id"], it["status"]) for it in done.json] == [("gated", "success")]
+    assert "gone" in done.err
+    assert "gone" in cli("resume", exits=2).err
+
+
 def test_ctrl_c_at_a_terminal_fails_no_call_in_a_worker_process(cli):
     cli.functions("""
         import os, pathlib, time

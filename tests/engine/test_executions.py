@@ -134,7 +134,7 @@ async def test_abort_from_another_engine_stops_every_depth_and_can_be_retried(de
         desk.let_go()
         desk.mend()
         assert (await engine.retry(aborted.id)).status == "success"
-    assert desk.calls == ["mail b", "pay c", "mail c"]
+    assert sorted(desk.calls) == ["behind", "mail b", "mail c", "pay c", "x"]
 
 
 async def test_a_loop_that_never_calls_can_be_aborted(desk, journal):

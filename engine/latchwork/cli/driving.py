@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from latchwork.cli.options import Invocation
 from latchwork.cli.outcome import background_batches, exit_status, summary
-from latchwork.cli.process import FAILED, INTERRUPTED, PARTIAL, run_async, stop_signals
+from latchwork.cli.process import FAILED, INTERRUPTED, PARTIAL, REFUSED, run_async, stop_signals
 from latchwork.cli.progress import show_progress
 from latchwork.cli.streams import PipeClosed, complain, say
 from latchwork.cli.wording import title
 from latchwork.records import Execution
-from latchwork_circuits.errors import LatchworkError
+from latchwork_circuits.errors import LatchworkError, Refused
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
@@ -37,14 +37,27 @@ def drive(
         with stop_signals(stop.set):
             async with engine:
                 begun.extend(await begin(engine))
-                ended = await _wait_unless_stopped(invocation, engine, begun, stop)
-                if ended is not None:
-                    return await _report(invocation, engine, ended, as_list)
+                outcomes = await _wait_unless_stopped(invocation, engine, begun, stop)
+                if outcomes is not None:
+                    return await conclude(outcomes)
                 seconds = SECONDS_FOR_RUNNING_CALLS
                 say("", f"Stopping. Running calls get {seconds} s to end; Ctrl-C again skips that.")
                 say(how_to_resume("To go on"))
                 await engine.close(grace=seconds)
                 return INTERRUPTED
+
+    async def conclude(outcomes: Sequence[Execution | BaseException]) -> int:
+        ended = [outcome for outcome in outcomes if isinstance(outcome, Execution)]
+        status = await _report(invocation, engine, ended, as_list) if ended or as_list else FAILED
+        for execution, outcome in zip(begun, outcomes, strict=True):
+            if isinstance(outcome, LatchworkError):
+                complain(outcome)
+                say(f"Once that is mended: {invocation.suggest('resume', execution.id)}")
+                status = FAILED
+            elif isinstance(outcome, BaseException):
+                raise outcome
+        nothing_ran = outcomes and all(isinstance(outcome, Refused) for outcome in outcomes)
+        return REFUSED if nothing_ran else status
 
     def how_to_resume(lead: str) -> str:
         words = [] if as_list else [begun[0].id]
@@ -62,10 +75,10 @@ def drive(
 
 async def _wait_unless_stopped(
     invocation: Invocation, engine: Engine, executions: Sequence[Execution], stop: asyncio.Event
-) -> list[Execution] | None:
+) -> list[Execution | BaseException] | None:
     # All at once, because one may be queued behind another, or wait for a year.
     ends = {each.id: asyncio.create_task(engine.resume(each.id)) for each in executions}
-    everything = asyncio.gather(*ends.values())
+    everything = asyncio.gather(*ends.values(), return_exceptions=True)
     stopped = asyncio.create_task(stop.wait())
     watcher = asyncio.create_task(show_progress(invocation, engine, ends))
     waited: list[asyncio.Future[Any]] = [everything, stopped, watcher, *ends.values()]

@@ -47,10 +47,12 @@ def command(
     async def begin(engine: Engine) -> list[Execution]:
         asked_at = datetime.now(UTC) - timedelta(milliseconds=1)
         left_alone = await engine.not_rerun(execution_id)
-        await _tell_of_background_batches(invocation, engine, execution_id)
-        retry = await engine.start_retry(
-            execution_id, items=items, latest=latest, origin="cli", here=True, **corrections
-        )
+        try:
+            retry = await engine.start_retry(
+                execution_id, items=items, latest=latest, origin="cli", here=True, **corrections
+            )
+        finally:
+            await _tell_of_background_batches(invocation, engine, execution_id)
         if retry.status == "success" and retry.started_at < asked_at:
             say(f"It was repaired already, by execution {retry.id}, so nothing runs.")
             return [retry]
@@ -68,13 +70,13 @@ def command(
 async def _tell_of_background_batches(
     invocation: Invocation, engine: Engine, execution_id: str
 ) -> None:
-    """A retry leaves them alone, and its success must not suggest that their items were done."""
+    """A retry leaves failed ones alone, and its success must not suggest that they were done."""
     batches = await background_batches(engine, execution_id)
-    left = [
-        batch
-        for batch in batches
-        if batch.ended and batch.status != "success" and not (batch.repaired_by or batch.retry_of)
-    ]
+    left = []
+    for batch in batches:
+        latest = await engine.get(batch.retried_by, data=False) if batch.retried_by else batch
+        if latest.ended and latest.status != "success" and not batch.retry_of:
+            left.append(batch)
     for batch in left[:MOST_BACKGROUND_BATCHES_NAMED]:
         say(
             f"Its background batch {plain(batch.name, 60)} ended as {batch.status}, and needs a "

@@ -107,6 +107,12 @@ class Launch:
     row: ExecutionRow
     definitions: bytes
     large_values: Mapping[str, bytes] = field(default_factory=dict)
+    companions: Sequence["Launch"] = ()  # Admitted with it, if it is new.
+
+    def owned_by(self, owner: str) -> "Launch":
+        companions = [companion.owned_by(owner) for companion in self.companions]
+        row = replace(self.row, owner=owner)
+        return Launch(row, self.definitions, self.large_values, companions)
 
     @property
     def id(self) -> str:
@@ -136,6 +142,8 @@ class Launch:
         if not insert(session, row):
             return row.id, None
         save_values(session, row.chain, self.large_values)
+        for companion in self.companions:
+            companion.admit(session)
         return row.id, row
 
 

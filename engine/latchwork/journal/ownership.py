@@ -134,7 +134,7 @@ def unfinished_family(session: Session, execution_id: str) -> list[ExecutionRow]
                       SELECT id, ended_at FROM executions WHERE id = ?
                       UNION ALL
                       SELECT e.id, e.ended_at FROM executions e
-                      JOIN family ON e.parent_id = family.id AND e.generation = 0
+                      JOIN family ON e.parent_id = family.id
                   ) SELECT id FROM family WHERE ended_at IS NULL)
            ORDER BY number""",
         [execution_id],

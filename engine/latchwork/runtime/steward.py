@@ -66,9 +66,7 @@ class LocalSteward:
 
     async def start(self, launch: Launch, here: bool) -> tuple[str, ExecutionRow | None]:
         self._arrive()
-        owned = Launch(
-            replace(launch.row, owner=self._owner), launch.definitions, launch.large_values
-        )
+        owned = launch.owned_by(self._owner)
         token = ownership.new_token()
 
         def admit(session: Session) -> tuple[str, ExecutionRow | None, Claim | None]:
@@ -86,6 +84,8 @@ class LocalSteward:
         # It is driven even if the caller stops waiting.
         admitted.add_done_callback(self._drive_admitted)
         execution_id, row, _ = await asyncio.shield(admitted)
+        if launch.companions:
+            self.nudge()
         return execution_id, row
 
     async def abort(self, execution_id: str) -> None:
