@@ -89,7 +89,12 @@ type BindName = "bind" | "undo";
 
 function bindOptions(type: string): fields.Field[] {
   const request = type === "webhook" ? fields.REQUEST : [];
-  return [...request, ...(fields.CALL_OPTIONS.get(type) ?? []), fields.DESCRIPTION];
+  return [
+    ...request,
+    ...(fields.CALL_OPTIONS.get(type) ?? []),
+    fields.BIND_PARAMETERS,
+    fields.DESCRIPTION,
+  ];
 }
 
 function BindType({ name, field: choice }: { name: BindName; field: fields.Field }) {

@@ -116,6 +116,13 @@ export const BATCH_ITEMS = [
   number("chunk_size", "Chunk Size", "One item at a time"),
 ];
 
+export const BIND_PARAMETERS = template(
+  "parameters",
+  "Call Parameters",
+  undefined,
+  "Reshapes what the iteration receives.",
+);
+
 export const BATCH_RUNNING: Field[] = [
   {
     kind: "choice",
@@ -163,6 +170,7 @@ export function dataFlow(type: string): Field[] {
   const hint = "Where the result goes in the input. $ replaces it; null drops the result.";
   return [
     input,
+    ...(type === "parallel" ? [PARAMETERS] : []),
     template("result_selector", "Result Selector", '{"id": "$.id"}', "Reshapes the result."),
     { kind: "code", key: "result_path", label: "Result Path", example: "$", hint, nullable: true },
     output,

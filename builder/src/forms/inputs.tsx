@@ -70,6 +70,10 @@ export function FieldInput({ field, path, onChoose }: InputProps) {
   const project = useProject().data;
   const mistakes = useMistakes(field.label, path);
   const value = form.get(...path);
+  // A checkbox could not show a template.
+  if (field.kind === "flag" && typeof value === "string") {
+    return <Typed field={{ ...field, kind: "template" }} path={path} />;
+  }
   if (field.kind === "flag") {
     const standard = field.standard ?? false;
     return (
