@@ -42,11 +42,12 @@ async def queued(payload):
 @function
 def crunch(payload):
     total = 0
-    for number in range(2_000_000):
+    for number in range(4_000_000):
         total += number * number
     return payload["n"] + 1
 """
 SETTINGS = '[functions.queued]\nqueue = "default"\n[functions.crunch]\nqueue = "default"\n'
+TIMEOUT = 300
 COLUMNS = ("work", "items", "items/s (range)", "commits", "rows", "WAL KB", "disk KB", "CPU ms")
 _ROWS = "SELECT sum(n_tup_ins + n_tup_upd + n_tup_del) FROM pg_stat_user_tables"
 _SIZE = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
@@ -68,8 +69,8 @@ class Work:
 
 NO_OP = Work("no-op batch, one worker", 20_000)
 DBOS = Work("no-op batch, DBOS", 4_000, workers=0)
-ONE = Work("CPU-bound queued function, one worker", 200, "crunch", 1, 8, 2)
-TWO = Work("CPU-bound queued function, two workers", 200, "crunch", 2, 8, 2)
+ONE = Work("CPU-bound queued function, one worker", 120, "crunch", 1, 16, 2)
+TWO = Work("CPU-bound queued function, two workers", 120, "crunch", 2, 16, 2)
 WORKS = [
     NO_OP,
     DBOS,
@@ -102,6 +103,9 @@ def worker(folder: Path, url: str, concurrency: int) -> Iterator[None]:
             if not (said := process.stderr.readline()).startswith("Working"):
                 raise RunFailed(f"A worker did not start: {said}")
             yield
+        except TimeoutError:
+            process.kill()
+            raise RunFailed(f"It did not end. A worker said:\n{process.communicate()[1]}") from None
         finally:
             process.terminate()
 
@@ -189,7 +193,7 @@ def measure(server: PostgresServer, work: Work) -> list[float]:
             for _ in range(work.workers):
                 stack.enter_context(worker(folder, url, work.concurrency))
             if work.workers:
-                seconds = asyncio.run(time_latchwork(folder, url, work))
+                seconds = asyncio.run(asyncio.wait_for(time_latchwork(folder, url, work), TIMEOUT))
             else:
                 seconds = run_dbos(url, work.size)
     costs = [

@@ -144,6 +144,23 @@ async def test_at_most_once_calls_that_still_waited_are_made_after_their_caller_
     assert sorted(desk.calls) == [0, 1, 2]
 
 
+async def test_a_call_that_fails_while_its_worker_stops_goes_to_another(cluster):
+    cluster.circuits = {"main": {"Act": call("x")}}
+    first, second = Desk(), Desk()
+    first.hold("x")
+    first.fail("x")
+    driver = await cluster.worker(["default"], act=Desk().act)
+    worker = await cluster.worker(["heavy"], act=first.act)
+    started = await driver.start("main")
+    await first.begun("x")
+    closing = asyncio.create_task(worker.close(grace=3600))
+    await until(lambda: query(driver, "SELECT 1 FROM workers WHERE queues = '{}'"))
+    first.let_go()
+    await closing
+    await cluster.worker(["heavy"], act=second.act)
+    assert ((await driver.wait(started.id)).status, second.calls) == ("success", ["x"])
+
+
 async def test_a_worker_that_stops_ends_its_calls_and_begins_no_more(cluster):
     cluster.circuits = {"main": {"B": batch(degree=4)}}
     first, second = Desk(), Desk()

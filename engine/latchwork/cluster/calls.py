@@ -88,10 +88,10 @@ def report(session: Session, reports: Sequence[tuple[int, ToCaller]]) -> None:
     inbox.send(session, letters)
 
 
-def give_back(session: Session, unsent: Sequence[tuple[int, int]]) -> None:
-    """By worker's number and job."""
-    held = _by_id(session, [job_id for _, job_id in unsent])
-    _line_up_again(session, [it for it in held if (it.worker_id, it.job_id) in unsent])
+def give_back(session: Session, jobs: Sequence[tuple[int, int]]) -> None:
+    """By worker's number and job. None is an at_most_once call that has left."""
+    held = _by_id(session, [job_id for _, job_id in jobs])
+    _line_up_again(session, [it for it in held if (it.worker_id, it.job_id) in jobs])
 
 
 def pass_marks(session: Session, job_ids: Sequence[int]) -> None:

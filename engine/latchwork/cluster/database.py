@@ -77,7 +77,10 @@ class PostgresDatabase:
         `pg_xact_status` will not do: after a crash, another transaction may get the same id.
         """
         doubted = self._sequence
-        [(found,)] = self._open_writer().rows(_SETTLE, [self.owner, doubted + 1, doubted])
+        try:
+            [(found,)] = self._open_writer().rows(_SETTLE, [self.owner, doubted + 1, doubted])
+        except JournalError as fault:  # Whatever it is, nothing may be written while in doubt.
+            raise Unreachable(str(fault)) from None
         return bool(found == doubted)
 
     @contextmanager

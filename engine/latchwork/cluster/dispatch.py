@@ -112,7 +112,8 @@ class Dispatcher:
         """Recalls what no worker has begun, which is left for whoever goes on."""
         self._stopping = True
         self._errands.recall += self._posted
-        self._kick()
+        for pending in self._errands.post:
+            _leave_for_later(pending)
 
     def plan(self) -> Errands:
         errands, self._errands = self._errands, Errands()
@@ -145,10 +146,10 @@ class Dispatcher:
         for job_id in recalled:
             if (unbegun := self._posted.pop(job_id, None)) is None:
                 continue
-            if not self._stopping:
+            if self._stopping:
+                _leave_for_later(unbegun)
+            else:
                 unbegun.news.put_nowait(None)
-            elif isinstance(unbegun.call, Attempt):
-                unbegun.call.has_left = False  # So the grace period does not wait for it.
         if self._errands:
             self._kick()
 
@@ -194,3 +195,9 @@ class Dispatcher:
             queue,
             straggling if straggling in takers else None,
         )
+
+
+def _leave_for_later(pending: _Pending) -> None:
+    pending.is_wanted = False
+    if isinstance(pending.call, Attempt):
+        pending.call.has_left = False  # So the grace period does not wait for it.

@@ -63,7 +63,7 @@ class Exchange(Outside):
         if self.queue_names:
             self.taker.stop()
             self.dispatcher.stop()
-            await self._pump.until_idle()
+            await self._pump.flush()
 
     async def close(self) -> None:
         """Cancels the calls that it took, once it has sent the answers that it has."""

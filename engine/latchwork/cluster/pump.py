@@ -22,19 +22,20 @@ class Pump:
         self._kicked = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._stopped = False
-        self._idle = asyncio.Event()
-        self._idle.set()
+        self._flushes: list[asyncio.Event] = []
 
     def kick(self) -> None:
         if self._stopped or self._kicked.is_set():
             return
         self._clock.busy += 1
         self._kicked.set()
-        self._idle.clear()
         self._task = self._task or asyncio.create_task(self._run())
 
-    async def until_idle(self) -> None:
-        await self._idle.wait()
+    async def flush(self) -> None:
+        """Waits for the end of a step that has yet to begin."""
+        self._flushes.append(stepped := asyncio.Event())
+        self.kick()
+        await stepped.wait()
 
     async def stop(self) -> None:
         """Lets a step that is under way end."""
@@ -52,6 +53,7 @@ class Pump:
             if not self._kicked.is_set():
                 self._clock.busy += 1
             self._kicked.clear()
+            flushes, self._flushes = self._flushes, []
             try:
                 if self._stopped:
                     return
@@ -63,5 +65,5 @@ class Pump:
                 pause, last_fault = _AFTER_AN_ERROR, str(fault)
             finally:
                 self._clock.busy -= 1
-                if last_fault or not self._kicked.is_set():
-                    self._idle.set()
+                for stepped in flushes:
+                    stepped.set()

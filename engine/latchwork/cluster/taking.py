@@ -57,11 +57,11 @@ class Chores:
     """What one transaction does for the worker in this process."""
 
     reports: list[tuple[int, ToCaller]] = field(default_factory=list)
-    unsent: list[tuple[int, int]] = field(default_factory=list)
+    given_back: list[tuple[int, int]] = field(default_factory=list)
     running: Counter[str] | None = None  # By queue. None if it is not to fetch.
 
     def __bool__(self) -> bool:
-        return bool(self.reports or self.unsent) or self.running is not None
+        return bool(self.reports or self.given_back) or self.running is not None
 
 
 class Taker:
@@ -86,7 +86,7 @@ class Taker:
     def stop(self) -> None:
         for call in [it for it in self._taken.values() if not it.has_left]:
             self._drop(call.job_id)
-            self._chores.unsent.append((call.worker_id, call.job_id))
+            self._chores.given_back.append((call.worker_id, call.job_id))
         self._kick()
 
     async def close(self) -> None:
@@ -103,12 +103,12 @@ class Taker:
 
     def put_back(self, chores: Chores) -> None:
         self._chores.reports[:0] = chores.reports
-        self._chores.unsent += chores.unsent
+        self._chores.given_back += chores.given_back
 
     def carry_out(self, session: Session, chores: Chores) -> tuple[list[_Fetched], bool]:
         """Gives the calls that it fetched, and whether it left some that it has room for."""
         calls.report(session, chores.reports)
-        calls.give_back(session, chores.unsent)
+        calls.give_back(session, chores.given_back)
         if chores.running is None:
             return [], False
         member, private = self._member, private_queue(self._member.owner)
@@ -135,7 +135,7 @@ class Taker:
             call = _Taken(each, self._tell)
             self._drop(call.job_id)
             if not self._queues():
-                self._chores.unsent.append((call.worker_id, call.job_id))
+                self._chores.given_back.append((call.worker_id, call.job_id))
                 self._kick()
                 continue
             call.task = asyncio.create_task(self._make(call))
@@ -162,10 +162,16 @@ class Taker:
         except Exception as fault:  # Its caller must not wait for ever.
             cause = f"Its worker could not make the call: {fault}"
             answer = Raised.of(job_id, OutcomeLost("execution_failure", "WORKER_DIED", cause))
-        if self._taken.get(job_id) is call:
-            del self._taken[job_id]
+        if self._taken.get(job_id) is not call:
+            return
+        del self._taken[job_id]
+        if self._queues() or isinstance(answer, Returned):
             # Behind the lines that it logged, which are on their way by the same road.
             asyncio.get_running_loop().call_soon(self._tell, call.worker_id, answer)
+        elif not order.at_most_once:
+            # The signal that stops this worker may be what made the call fail.
+            self._chores.given_back.append((call.worker_id, job_id))
+            self._kick()
 
     def _tell(self, worker_id: int, letter: ToCaller) -> None:
         self._chores.reports.append((worker_id, letter))
