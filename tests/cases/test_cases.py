@@ -47,7 +47,7 @@ def most_at_once(calls):
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_a_worked_example_ends_as_it_says(case, tmp_path):
+def test_a_worked_example_ends_as_it_says(case, journal, tmp_path):
     expected = dict(case["expect"])
     files = {
         "functions.py": (HERE / "functions.py").read_text(encoding="utf-8"),
@@ -59,7 +59,7 @@ def test_a_worked_example_ends_as_it_says(case, tmp_path):
         for name, content in files.items():
             cli.write(name, content if isinstance(content, str) else encode(content).decode())
         done = cli(
-            *("run", "main", "--input", "input.json", "--json"),
+            *("run", "main", "--input", "input.json", "--journal", journal, "--json"),
             env={"CASE_LOG": str(cli.path / "calls.log")},
             exits=2 if "refused" in expected else EXIT_STATUS[expected["status"]],
         )
