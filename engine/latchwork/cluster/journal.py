@@ -23,7 +23,8 @@ class PatientJournal(Journal):
     database: PostgresDatabase
 
     def __init__(self, database: PostgresDatabase, clock: Clock) -> None:
-        self._give_up_at = math.inf
+        self._patience = math.inf
+        self._lost_at = 0.0
         self._loss: Unreachable | None = None
         super().__init__(database, clock)
 
@@ -42,8 +43,8 @@ class PatientJournal(Journal):
         return self._patiently(partial(super().read_now, work))
 
     def lose_patience(self, after: float = _WHILE_CLOSING) -> None:
-        """From that many seconds on, a lost connection is an error."""
-        self._give_up_at = min(self._give_up_at, time.monotonic() + after)
+        """From now on, an outage that has lasted that many seconds is an error."""
+        self._patience = min(self._patience, after)
 
     async def close(self) -> None:
         self.lose_patience()
@@ -61,18 +62,19 @@ class PatientJournal(Journal):
 
     def _patiently(self, action: Callable[[], T]) -> T:
         failures = 0
-        while self._loss is None or time.monotonic() < self._give_up_at:
+        while self._loss is None or time.monotonic() < self._lost_at + self._patience:
             try:
                 result = action()
             except Unreachable as loss:
                 # The first failure may be only an idle connection that was cut.
                 if (failures := failures + 1) > 1:
                     if self._loss is None:
+                        self._lost_at = time.monotonic()
                         _log.warning("%s Waiting for it.", loss)
                     self._loss = loss
                     time.sleep(RECONNECT_SECONDS)
                 continue
-            if self._loss is not None and time.monotonic() < self._give_up_at:
+            if self._loss is not None:
                 self._loss = None
                 _log.warning("The journal %s can be reached again.", self.database.name)
             return result
