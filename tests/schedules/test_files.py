@@ -74,6 +74,20 @@ async def test_what_a_new_schedule_finds_is_recorded_and_runs_only_when_touched(
     assert [tick.outcome for tick in await world.ticks("it")] == ["skipped", "started"]
 
 
+async def test_a_file_that_was_refused_runs_when_it_is_touched(world, inbox):
+    world.circuit("echo", {"Echo": {"type": "broken"}})
+    async with world.server(START):
+        (inbox / "a.csv").write_text("x")
+        assert await after(world, 11) == []
+        world.circuit("echo", {"Echo": {"type": "pass"}})
+        assert await after(world, 11) == []
+        os.utime(inbox / "a.csv", (1, 1))
+        assert await after(world, 11) == ["a.csv"]
+    refused, started = await world.ticks("it")
+    assert (refused.outcome, started.outcome) == ("refused", "started")
+    assert "touch the file" in refused.reason
+
+
 async def test_files_wait_their_turn_oldest_first_and_can_be_a_source(world, inbox):
     each = batch({"type": "circuit", "circuit_id": "nap"}, source={"file": "$.file"})
     del each["collection_path"]

@@ -151,6 +151,13 @@ def record_arrivals(
     return recorded
 
 
+def forget_content(session: Session, name: str, file: str) -> None:
+    """For a file that did not run, so that the same bytes count as new when they come again."""
+    session.execute(
+        "UPDATE schedule_files SET digest = '' WHERE schedule = ? AND file = ?", (name, file)
+    )
+
+
 def _digest_of(session: Session, name: str, file: str) -> str | None:
     rows = session.rows(
         "SELECT digest FROM schedule_files WHERE schedule = ? AND file = ?", (name, storable(file))

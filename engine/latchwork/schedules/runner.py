@@ -107,8 +107,7 @@ class Runner:
                 origin="schedule",
             )
         except (Refused, DataError) as error:
-            refused = replace(tick, outcome="refused", reason=str(error))
-            return partial(settle, lambda _: refused)
+            return partial(settle, partial(self._refuse, tick, str(error)))
 
         def admit(session: Session) -> Tick:
             execution_id = launch.admit(session)
@@ -118,6 +117,12 @@ class Runner:
             return replace(tick, outcome="joined", reason=reason, execution_id=execution_id)
 
         return partial(settle, admit)
+
+    def _refuse(self, tick: Tick, reason: str, session: Session) -> Tick:
+        if tick.subject is not None:
+            arrivals.forget_content(session, self.schedule.name, tick.subject)
+            reason += " (Once that is mended, touch the file to have it run.)"
+        return replace(tick, outcome="refused", reason=reason)
 
     async def _rest(self, until: float, blocker: str | None) -> None:
         engine = self._engine
@@ -133,7 +138,10 @@ def report(recorded: Iterable[Tick]) -> None:
             missed.append(tick)
         elif tick.outcome != "queued":
             level = logging.WARNING if tick.outcome in ("refused", "gave_up") else logging.INFO
-            what = " ".join(filter(None, (tick.outcome.replace("_", " "), tick.execution_id)))
+            what = tick.outcome.replace("_", " ")
+            if tick.execution_id:
+                what += " and started" if tick.outcome == "gave_up" else ""
+                what += f" {tick.execution_id}"
             about = f" for {tick.subject}" if tick.subject else ""
             log.log(level, "Schedule %s: %s%s. %s", tick.schedule, what, about, tick.reason or "")
     if missed:
