@@ -90,6 +90,17 @@ def test_a_path_is_drawn_inside_its_parallel(studio):
     assert outer["y"] < first["y"] == second["y"] < outer["y"] + outer["height"]
 
 
+def test_deleting_a_paths_only_state_leaves_a_circuit_that_runs(studio):
+    paths = [{"name": "left", "root": "A"}, {"name": "right", "root": "B"}]
+    leaves = {"A": {"type": "pass"}, "B": {"type": "pass"}}
+    studio.open("emptied", {"Fork": {"type": "parallel", "paths": paths}} | leaves)
+    studio.select("A")
+    studio.click("Delete the state")
+    expect(studio.gap_after("Fork, left")).to_be_visible()
+    studio.save("emptied")
+    assert studio.start("emptied", {})["status"] == "success"
+
+
 def test_a_bound_circuit_opens_with_a_click_and_the_draft_waits(studio):
     studio.open("onboarding")
     studio.field("Description").fill("Not saved yet")

@@ -101,6 +101,44 @@ def test_a_failure_outside_a_batch_is_corrected(studio):
     expect(studio.page.get_by_role("region", name="Output")).to_contain_text("helpdesk")
 
 
+def test_a_long_loop_is_lit_to_its_end_and_what_failed_after_it_is_corrected(studio):
+    again = {"condition": "$.n < 1000", "next": "Add"}
+    circuit = {
+        "Add": {"type": "pass", "start": True, "result": "{{ $.n + 1 }}", "result_path": "$.n"}
+        | {"next": "More"},
+        "More": {"type": "branch", "branches": [again], "next": "Grant"},
+        "Grant": ACCESS,
+    }
+    studio.write("looped", circuit)
+    studio.start("looped", {"n": 0, "team": "nobody"})
+    expect(studio.state("Grant")).to_have_attribute("data-status", "failure")
+    studio.select("Add")
+    expect(studio.page.get_by_text("Visit 1,000 of 1,000")).to_be_visible()
+    studio.click("Earlier visit")
+    expect(studio.page.get_by_role("region", name="Output")).to_contain_text('"n": 999')
+    studio.tab("History")
+    expect(studio.page.get_by_text("1,601 steps between these")).to_be_visible()
+    expect(studio.page.locator("summary").last).to_contain_text("Grant")
+    studio.click("Retry")
+    studio.retype("Input of Grant", '{"team": "support"}')
+    studio.click("Retry", studio.dialog)
+    studio.expect_status("Success")
+
+
+def test_a_sub_circuit_opens_as_it_ran_with_its_own_states_lit(studio):
+    studio.write("inner", {"Same": {"type": "pass", "result": "inside"}})
+    call = {"type": "circuit", "circuit_id": "inner", "next": "Same"}
+    studio.write("outer", {"Call": call, "Same": {"type": "failure"}})
+    studio.start("outer", {})
+    studio.write("inner", {"Edited": {"type": "pass"}})
+    studio.click("Open the circuit inner")
+    expect(studio.state("Same")).to_have_attribute("data-status", "success")
+    studio.select("Same")
+    expect(studio.page.get_by_role("region", name="Output")).to_contain_text("inside")
+    studio.page.get_by_role("navigation", name="Circuit shown").get_by_role("link").click()
+    expect(studio.state("Same")).to_have_attribute("data-status", "failure")
+
+
 def test_a_lost_call_is_sent_again_only_in_so_many_words(studio):
     studio.write(
         "lost", {"Grant": {**ACCESS, "function_id": "hang", "at_most_once": True, "timeout": 0.01}}

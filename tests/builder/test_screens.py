@@ -26,6 +26,8 @@ def test_schedules_show_their_next_times_and_past_ticks(studio):
     (studio.server.project / "inbox").mkdir()
     (studio.server.project / "inbox/new.csv").write_text("id\n1\n")
     page.get_by_role("link", name="arrivals").click()
+    expect(page.get_by_text("It fires when a new file is complete.")).to_be_visible()
+    expect(page.get_by_text("For inbox/new.csv")).to_be_visible()
     page.get_by_role("table", name="Past ticks").get_by_role("link").last.click()
     studio.expect_status("Success")
 
@@ -54,6 +56,12 @@ def test_what_is_missing_is_said(studio):
     for route in ("circuits/absent", "executions/absent"):
         studio.go(route)
         expect(studio.page.get_by_role("alert")).to_contain_text("absent")
+
+
+def test_a_file_that_is_not_json_does_not_pass_for_an_empty_circuit(studio):
+    studio.open("torn", '{"A": {"type": "pass",')
+    expect(studio.page.get_by_text("The canvas waits")).to_be_visible()
+    expect(studio.page.get_by_text("Start with a state")).to_be_hidden()
 
 
 def test_a_draft_outlasts_a_server_that_does_not_answer(studio):

@@ -79,6 +79,11 @@ def test_items_and_logs_are_filtered_and_paged(server):
     assert server.every(logs, "logs", limit=7) == server.get(logs, limit=1000)["logs"]
     assert {line["item_key"] for line in server.get(logs, item="K1")["logs"]} == {"K1"}
     assert {line["item_key"] for line in server.get(logs, frames="main")["logs"]} == {None}
+    data = {"input", "parameters", "result", "output"}
+    assert server.get(logs, limit=1000, data="false")["logs"] == [
+        {name: value for name, value in line.items() if name not in data}
+        for line in server.get(logs, limit=1000)["logs"]
+    ]
 
 
 def test_a_failed_item_is_corrected_and_retried_by_itself(server):

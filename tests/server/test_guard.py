@@ -143,4 +143,4 @@ async def test_only_the_builders_own_files_are_public(tmp_path):
 async def test_without_the_builders_files_the_page_says_what_to_do(tmp_path):
     status, _, text = await fetch(Pages(tmp_path / "static"), "/")
     assert status == 200
-    assert "Install Node.js, then install Latchwork again." in text
+    assert "Install Node.js 20.19 or later, then install Latchwork again." in text

@@ -105,6 +105,8 @@ export interface Item {
 }
 
 export interface LogEntry {
+  /** Added here, so that the line's data can be fetched later. */
+  executionId: string;
   position: number;
   time: string;
   frame: string;
@@ -147,6 +149,7 @@ export interface Schedule {
   circuit_id: string;
   description: string;
   timezone: string;
+  on_file: string | null;
   enabled: boolean;
   overlap: string;
   missed: string;

@@ -113,7 +113,7 @@ test("a parallel is deleted with its paths, but not with an ending that others s
 
 test("a copy of a parallel shares no path with it", () => {
   const links = linksIn(edits.duplicateState(forked, "P").circuit);
-  expect(links).toContain("P>P copy P copy>undefined P copy>undefined P copy>J X>P copy");
+  expect(links).toContain("P>P copy P copy>End P copy>End P copy>J X>P copy");
 });
 
 test("cutting a fallback keeps its handler's retry", () => {

@@ -30,11 +30,7 @@ export function freeName(circuit: Circuit, wanted: string): string {
 }
 
 function write(circuit: Circuit, slot: Slot, target: string | undefined): Circuit {
-  if (slot.from !== null) {
-    // A path with no states has no root yet: "End" is not one.
-    const emptyPath = slot.path.at(-1) === "root" && !leadsOn(target);
-    return setField(circuit, slot.from, slot.path, emptyPath ? undefined : target);
-  }
+  if (slot.from !== null) return setField(circuit, slot.from, slot.path, target);
   for (const name of stateNames(circuit)) {
     if (name === target) circuit = setField(circuit, name, ["start"], true);
     else if (field(circuit.get(name), "start") === true) {

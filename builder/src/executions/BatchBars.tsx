@@ -18,7 +18,8 @@ function outlook(batch: BatchState, execution: Execution): string {
       finished && elapsed ? ` · about ${duration((left / finished) * elapsed)} left` : "";
     return `${batch.running} running${estimate}`;
   }
-  if (left) return `${left.toLocaleString("en")} not finished`;
+  const fate = left === batch.items.not_started ? "not started" : "not finished";
+  if (left) return `${left.toLocaleString("en")} ${fate}`;
   return elapsed ? duration(elapsed) : "";
 }
 

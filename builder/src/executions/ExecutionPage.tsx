@@ -117,8 +117,8 @@ function HistoryTab({ execution }: { execution: Execution }) {
   const log = useLog(execution, { frames: "main" });
   return (
     <div className="tab-body stack padded">
-      <Steps log={log} />
       <LogNotice log={log} />
+      <Steps log={log} />
       {execution.items.total > 0 && (
         <p className="hint">Each item has its own steps, under Items.</p>
       )}

@@ -7,8 +7,8 @@ export function errorPart(error: Json | undefined, key: string): string {
   return asText(field(error, key) ?? undefined);
 }
 
-export function Failure({ error }: { error: Json | undefined }) {
-  if (!error) return null;
+/** The message, and what the description adds to it, such as the body of a webhook's refusal. */
+export function errorWords(error: Json) {
   const [message, description] = [
     errorPart(error, "message"),
     errorPart(error, "error_description"),
@@ -16,6 +16,12 @@ export function Failure({ error }: { error: Json | undefined }) {
   const more = description.startsWith(message)
     ? description.slice(message.length).trim()
     : description;
+  return { message, more };
+}
+
+export function Failure({ error }: { error: Json | undefined }) {
+  if (!error) return null;
+  const { message, more } = errorWords(error);
   const kind = ["state", "error_type", "error_code"].map((key) => errorPart(error, key));
   return (
     <Notice tone="bad">

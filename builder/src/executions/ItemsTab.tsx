@@ -9,7 +9,7 @@ import { Pager, usePages } from "../ui/Pager";
 import { STATUS_LOOKS, StatusBadge } from "../ui/StatusBadge";
 import { useSettled } from "../ui/useSettled";
 import { batchTitle } from "./batches";
-import { errorPart } from "./Failure";
+import { errorPart, errorWords } from "./Failure";
 import { itemName, ItemPanel } from "./ItemPanel";
 
 const ITEM_STATUSES = [
@@ -113,7 +113,7 @@ export function ItemsTab({
                     {item.error ? (
                       <td className="tone-bad">
                         <strong>{errorPart(item.error, "state")}:</strong>{" "}
-                        {errorPart(item.error, "message")}
+                        {Object.values(errorWords(item.error)).join(" ").slice(0, LONGEST_PREVIEW)}
                       </td>
                     ) : (
                       <td className="mono hint">

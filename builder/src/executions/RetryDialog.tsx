@@ -12,10 +12,10 @@ import { Dialog } from "../ui/Dialog";
 import { Notice } from "../ui/notices";
 import { errorPart, Failure } from "./Failure";
 import { resumedVisit } from "./resumption";
-import { logged, visitsOf } from "./trace";
+import { lastEntry, visitsOf } from "./trace";
 import { useDefinitions } from "./useExecution";
 import { useLastRun } from "./useLastRun";
-import { useLog } from "./useLog";
+import { useLog, useWholeEntry } from "./useLog";
 
 export function canRetry({ status, pruned, repaired_by }: Execution): boolean {
   return hasEnded(status) && status !== "success" && !pruned && !repaired_by;
@@ -38,19 +38,21 @@ function useResumption(chain: Execution[], item: Item | undefined) {
     item ? { item: item.id } : { frames: "main" },
   );
   const { definitions } = useDefinitions(execution?.id);
-  return useMemo(() => {
+  const place = useMemo(() => {
     if (!log.complete || !definitions) return undefined;
     const visits = visitsOf(log.entries, true);
     const error = log.entries.findLast((entry) => entry.event === "failed")?.error;
     // An item that was undone, or never began, starts from the top.
-    if (item && !error && item.status !== "aborted")
-      return { state: item.state, input: item.input };
+    if (item && !error && item.status !== "aborted") return {};
     const visit = resumedVisit(visits, errorPart(error, "state"), ({ circuitId, state }) =>
       typeOf(definitions.get(circuitId)?.circuit.get(state)),
     );
-    const input = visit ? logged(visit, "input") : item?.input;
-    return input === undefined ? undefined : { state: visit?.state ?? item?.state, input, error };
+    return { visit, error };
   }, [log.complete, log.entries, definitions, item]);
+  const { whole } = useWholeEntry(lastEntry(place?.visit, "entered"));
+  const input = place?.visit ? whole?.input : item?.input;
+  if (!place || input === undefined) return undefined;
+  return { state: place.visit?.state ?? item?.state, input, error: place.error };
 }
 
 export function RetryDialog({ execution, item, onClose }: RetryDialogProps) {
@@ -105,6 +107,12 @@ export function RetryDialog({ execution, item, onClose }: RetryDialogProps) {
         {!!details?.not_rerun.length &&
           ` These states have run, and do not run again: ${details.not_rerun.join(", ")}.`}
       </p>
+      {!resumption && !item && (
+        <p className="hint">
+          An item whose call may have taken effect (OUTCOME_UNKNOWN) is not sent again. Open it
+          under Items to decide.
+        </p>
+      )}
       {execution.retried_by && (
         <Notice tone="info">
           This continues from the latest retry, with the corrections made so far.

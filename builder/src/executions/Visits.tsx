@@ -1,5 +1,5 @@
 import { ChevronLeft, ChevronRight, X } from "lucide-react";
-import { useState } from "react";
+import { useMemo, useState } from "react";
 import type { LogEntry } from "../api/records";
 import { IconButton } from "../ui/controls";
 import { DataView } from "../ui/DataView";
@@ -7,10 +7,11 @@ import { ErrorNotice, Notice } from "../ui/notices";
 import { StatusBadge } from "../ui/StatusBadge";
 import { count, dateAndTime, duration, secondsBetween, timeOfDay } from "../ui/words";
 import { errorPart, Failure } from "./Failure";
-import { logged, type Trace, type Visit, visitsOf } from "./trace";
-import type { Log } from "./useLog";
+import { lastEntry, logged, type Trace, type Visit, visitsOf } from "./trace";
+import { type Log, useWholeEntry } from "./useLog";
 
 const DEEPEST_INDENT = 6;
+const STEPS_AT_EACH_END = 200;
 
 function timeSpent({ entries }: Visit): string {
   return duration(secondsBetween(entries[0]?.time ?? "", entries.at(-1)?.time));
@@ -31,8 +32,12 @@ function remark(entry: LogEntry): string | undefined {
 function VisitDetails({ visit }: { visit: Visit }) {
   const remarks = visit.entries.filter(remark);
   const error = ["failure", "fallback"].includes(visit.status) ? logged(visit, "error") : undefined;
+  const entered = useWholeEntry(lastEntry(visit, "entered"));
+  const called = useWholeEntry(lastEntry(visit, "called"));
+  const succeeded = useWholeEntry(lastEntry(visit, "succeeded"));
   return (
     <>
+      <ErrorNotice error={entered.error ?? called.error ?? succeeded.error} />
       <Failure error={error} />
       {remarks.length > 0 && (
         <ol className="remarks" aria-label="Attempts and log">
@@ -44,10 +49,10 @@ function VisitDetails({ visit }: { visit: Visit }) {
           ))}
         </ol>
       )}
-      <DataView title="Input" value={logged(visit, "input")} />
-      <DataView title="Parameters" value={logged(visit, "parameters")} />
-      <DataView title="Result" value={logged(visit, "result")} />
-      <DataView title="Output" value={logged(visit, "output")} />
+      <DataView title="Input" value={entered.whole?.input} />
+      <DataView title="Parameters" value={called.whole?.parameters} />
+      <DataView title="Result" value={succeeded.whole?.result} />
+      <DataView title="Output" value={succeeded.whole?.output} />
       <DataView title="Error" value={error} />
     </>
   );
@@ -81,7 +86,7 @@ export function StateVisits({ name, trace, onClose }: StateVisitsProps) {
               disabled={!index}
               onClick={() => choose(index - 1)}
             />
-            Visit {index + 1} of {visits.length}
+            Visit {(index + 1).toLocaleString("en")} of {visits.length.toLocaleString("en")}
             <IconButton
               icon={ChevronRight}
               label="Later visit"
@@ -107,6 +112,10 @@ export function StateVisits({ name, trace, onClose }: StateVisitsProps) {
 }
 
 export function LogNotice({ log }: { log: Log }) {
+  if (log.behind && !log.readMore)
+    return (
+      <Notice tone="info">Reading the history: {count(log.entries.length, "line")} so far.</Notice>
+    );
   if (!log.readMore) return <ErrorNotice error={log.error} />;
   return (
     <Notice tone="info">
@@ -120,17 +129,27 @@ export function LogNotice({ log }: { log: Log }) {
 
 /** Every visit in order, each opening to its data. */
 export function Steps({ log }: { log: Log }) {
-  const visits = visitsOf(log.entries, log.complete);
+  const visits = useMemo(() => visitsOf(log.entries, log.complete), [log.entries, log.complete]);
+  const [atEachEnd, setAtEachEnd] = useState(STEPS_AT_EACH_END);
+  const between = Math.max(0, visits.length - 2 * atEachEnd);
   const frames = new Set(visits.map(({ frame }) => frame));
   const depthOf = (frame: string) =>
     frame
       .split(".")
       .filter((_, length, steps) => frame && frames.has(steps.slice(0, length).join("."))).length;
+  const step = (visit: Visit) => (
+    <Step key={visit.entries[0]?.position} visit={visit} depth={depthOf(visit.frame)} />
+  );
   return (
     <div className="steps">
-      {visits.map((visit) => (
-        <Step key={visit.entries[0]?.position} visit={visit} depth={depthOf(visit.frame)} />
-      ))}
+      {visits.slice(0, atEachEnd).map(step)}
+      {between > 0 && (
+        <div className="actions padded">
+          <span className="hint">{count(between, "step")} between these</span>
+          <button onClick={() => setAtEachEnd(atEachEnd * 2)}>Show more</button>
+        </div>
+      )}
+      {visits.slice(atEachEnd + between).map(step)}
     </div>
   );
 }

@@ -17,6 +17,7 @@ export function byState(batches: Batch[]): BatchState[] {
         succeeded: sum("succeeded"),
         failed: sum("failed"),
         reverted: sum("reverted"),
+        not_started: sum("not_started"),
       },
     };
   });

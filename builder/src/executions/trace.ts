@@ -76,6 +76,10 @@ export function wasFollowed({ visits }: Trace, { link, ends }: Arrow): boolean {
   );
 }
 
+export function lastEntry(visit: Visit | undefined, event: LogEntry["event"]) {
+  return visit?.entries.findLast((entry) => entry.event === event);
+}
+
 /** The last value that a visit logged under this name. */
 export function logged<Name extends keyof LogEntry>(
   visit: Visit,

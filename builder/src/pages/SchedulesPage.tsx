@@ -119,7 +119,13 @@ function Timetable({ schedule }: { schedule: Schedule }) {
               ))}
             </tbody>
           </table>
-          {!next_times.length && <p className="hint padded">It has no coming times.</p>}
+          {!next_times.length && (
+            <p className="hint padded">
+              {schedule.on_file
+                ? "It fires when a new file is complete."
+                : "It has no coming times."}
+            </p>
+          )}
         </div>
         <div className="sheet">
           <table aria-label="Past ticks">
@@ -138,12 +144,7 @@ function Timetable({ schedule }: { schedule: Schedule }) {
                     <Outcome tick={tick} />
                   </td>
                   <td className="wrapped">
-                    {tick.execution_id && (
-                      <a href={to.execution(tick.execution_id)}>{tick.execution_id}</a>
-                    )}{" "}
-                    <span className="hint">
-                      {[tick.subject, tick.reason].filter(Boolean).join(": ")}
-                    </span>
+                    <TickDetails tick={tick} ofFile={schedule.on_file !== null} />
                   </td>
                 </tr>
               ))}
@@ -154,6 +155,26 @@ function Timetable({ schedule }: { schedule: Schedule }) {
           <Pager {...pager} />
         </div>
       </div>
+    </>
+  );
+}
+
+/** A tick's subject is a file, or else the execution that a retry schedule took up. */
+function TickDetails({ tick, ofFile }: { tick: Tick; ofFile: boolean }) {
+  const { execution_id, subject, reason } = tick;
+  return (
+    <>
+      {execution_id && (
+        <div>
+          <a href={to.execution(execution_id)}>{execution_id}</a>
+        </div>
+      )}
+      {subject && (
+        <div className="hint">
+          For {ofFile ? subject : <a href={to.execution(subject)}>execution {subject}</a>}
+        </div>
+      )}
+      {reason && <div className="hint">{reason}</div>}
     </>
   );
 }

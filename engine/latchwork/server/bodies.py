@@ -152,6 +152,7 @@ class NumberedPage(Parameters):
 class LogPage(NumberedPage):
     item: str | None = None
     frames: Literal["main"] | None = None
+    data: bool = Field(True, description="False leaves out inputs, parameters and results.")
 
 
 class Following(Parameters):

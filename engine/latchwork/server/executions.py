@@ -139,6 +139,7 @@ async def list_logs(
         execution_id,
         item=query.item,
         frames=query.frames,
+        data=query.data,
         after=query.cursor,
         limit=query.limit + 1,
     )

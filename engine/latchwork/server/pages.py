@@ -20,7 +20,7 @@ NOT_BUILT = """<!doctype html>
 <title>Latchwork</title>
 <h1>The builder is not installed</h1>
 <p>Latchwork was installed from source on a machine without npm, which compiles the builder.</p>
-<p><strong>Install Node.js, then install Latchwork again.</strong></p>
+<p><strong>Install Node.js 20.19 or later, then install Latchwork again.</strong></p>
 <p>The API, schedules and executions work without it.</p>
 </html>
 """

@@ -28,6 +28,7 @@ async def list_schedules(query: Annotated[Upcoming, Query()], service: Serving) 
             "circuit_id": schedule.circuit_id,
             "description": schedule.description,
             "timezone": schedule.zone.key,
+            "on_file": schedule.on_file,
             "enabled": schedule.enabled,
             "overlap": schedule.overlap,
             "missed": schedule.missed,

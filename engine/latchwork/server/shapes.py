@@ -99,6 +99,7 @@ class Schedule(BaseModel):
     circuit_id: str
     description: str
     timezone: str
+    on_file: str | None
     enabled: bool
     overlap: Literal["skip", "queue", "allow"]
     missed: Literal["last", "all", "none"]
