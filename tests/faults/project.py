@@ -74,6 +74,15 @@ FUNCTIONS = """
         return "fine"
 
     @function
+    async def forking(payload, context: Context):
+        if not os.path.exists("open") and os.fork() == 0:
+            while os.path.exists("linger"):
+                time.sleep(0.01)
+            os._exit(0)
+        note("forking", context)
+        await gate()
+
+    @function
     def fatal(payload, context: Context):
         note("fatal", context)
         if payload["item"] == 1:

@@ -124,3 +124,17 @@ def test_processes_that_resume_one_execution_at_once_share_no_call(cli):
     assert others == [first, first]
     assert_whole(cli, first, 100)
     assert repeats(cli) == DEGREE
+
+
+def test_a_fork_that_outlives_its_killed_parent_does_not_keep_the_execution(cli):
+    cli.circuit("main", {"A": call("forking")})
+    cli.write("linger", "")
+    try:
+        process = cli.start("run", "main")
+        wait_for_calls(cli, 1, process)
+        process.kill()
+        process.wait()
+        cli.write("open", "")
+        assert [it["status"] for it in cli("resume", "--json").json] == ["success"]
+    finally:
+        (cli.path / "linger").unlink()

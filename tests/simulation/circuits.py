@@ -51,6 +51,7 @@ class _Generator:
         self.racy = racy
         self.room = size
         self.count = 0
+        self.blocks_around = 0
         self.scenario = Scenario(seed)
         shared = {"lists": {f"of{n}": list(range(n)) for n in range(MOST_ITEMS + 1)}}
         if self.chance(0.3):
@@ -180,7 +181,10 @@ class _Generator:
 
     def batch(self, depth, trail):
         choice = self.random.choice
+        has_blocks = self.chance(0.3)
+        self.blocks_around += has_blocks
         bind = self.sub_circuit(depth) if self.chance(0.55) else self.call()
+        self.blocks_around -= has_blocks
         if self.chance(0.3):
             bind["on_error"] = [{"error_type": "any", "retry": self.retry()}]
         size = choice([0, 1, 2, 2, 3, 3] if depth else [1, 2, 3, 4, MOST_ITEMS])
@@ -200,11 +204,12 @@ class _Generator:
             state["key"] = "{{ $.item }}"
         if self.chance(0.2):
             state["max_failures"] = choice([0, 1])
-        if self.chance(0.3):
+        if has_blocks:
             state |= {"block_size": choice([2, 3]), "undo": self.undo()}
             if self.racy and bind["type"] == "function" and self.chance(0.5):
                 state["block_timeout"] = 30
-        if self.racy and self.chance(0.1):
+        # A background batch outlives the undo of its item, and then trails would not name calls.
+        if self.racy and not self.blocks_around and self.chance(0.12):
             state["background"] = True
         return state
 

@@ -160,7 +160,7 @@ class Stage:
         if rival is not None:
             await rival.bury()
         assert not self.world.breaches, self.world.breaches
-        self.seen[execution.status] += 1
+        self.seen.update({execution.status: 1, "reverted": execution.items.reverted})
         for each in await self._reader.executions():
             if each.id not in self._audits:
                 self._audits[each.id] = await audit(self._reader, each.id)
