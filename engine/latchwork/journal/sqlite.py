@@ -145,6 +145,8 @@ class SqliteDatabase:
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive.
         connection.execute("PRAGMA journal_size_limit = 67108864")
+        # Flushing a log that is being overwritten is far quicker than flushing one that grows.
+        connection.execute("PRAGMA wal_autocheckpoint = 200")
         # Debian builds SQLite to overwrite whatever it frees, which doubles the writes.
         connection.execute("PRAGMA secure_delete = FAST")
         self.has_table(self._writer, "")
