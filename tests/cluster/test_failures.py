@@ -76,7 +76,8 @@ async def test_three_workers_finish_everything_through_kills_a_freeze_and_a_rest
             storm = Storm(engine, workers)
             for _ in range(3):
                 await workers.add(engine)
-            for circuit in [*BINDS] * 2:
+            # Two that were limited could block each other, since calls that are held keep places.
+            for circuit in [*BINDS, "plain", "queued", "once"]:
                 storm.circuits[(await engine.start(circuit, over(range(ITEMS)))).id] = circuit
             kill, freeze = storm.kill_an_owner, storm.freeze_an_owner
             for fault in (kill, crash_the_database, kill, freeze):
