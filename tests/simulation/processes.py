@@ -158,7 +158,7 @@ class Process:
 
 class _Journal(Journal):
     def __init__(self, process, clock):
-        with patch("threading.Thread"):
+        with patch("latchwork.journal.journal.threading"):
             super().__init__(process.stage.disk, clock)
         self._process, self._stage = process, process.stage
         self._ended_calls = {}
