@@ -11,7 +11,7 @@ from latchwork import Engine
 from tests.cli.harness import call
 from tests.faults.project import DEGREE, assert_whole, calls_of, payroll, repeats, wait_for_calls
 
-COUNT = 400
+COUNT = 1500  # Their results alone are more than there is room for.
 
 
 def assert_stopped_and_then_resumes(cli, words, stopped, make_room):
