@@ -14,7 +14,8 @@ from typing import TYPE_CHECKING
 
 from latchwork.cli.options import Invocation
 from latchwork.cli.streams import is_screen, say
-from latchwork.cli.text import counted, duration, local_time, plain
+from latchwork.cli.text import duration, local_time, plain
+from latchwork.plurals import counted
 from latchwork.records import BatchProgress, Execution
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import click
 
 from latchwork.cli.arguments import read_age
 from latchwork.cli.options import Invocation, shared_options
-from latchwork.cli.text import counted
+from latchwork.plurals import counted
 
 
 @click.command("prune")

@@ -9,7 +9,8 @@ from latchwork.cli.log_lines import log_to_standard_error
 from latchwork.cli.options import Invocation, shared_options
 from latchwork.cli.process import run_async, stop_signals
 from latchwork.cli.streams import say
-from latchwork.cli.text import counted, plain
+from latchwork.cli.text import plain
+from latchwork.plurals import counted
 from latchwork_circuits.errors import Refused
 
 TOKEN_VARIABLE = "LATCHWORK_TOKEN"

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from latchwork.cli.text import coloured, counted, duration, faint, plain
+from latchwork.cli.text import coloured, duration, faint, plain
 from latchwork.cli.wording import cause, failed_item_lines, item_counts
+from latchwork.plurals import counted
 from latchwork.records import BatchProgress, Counts, Item, LogEntry
 from latchwork_circuits.model import Json
 
@@ -116,7 +117,7 @@ def _describe(node: Node, ended: bool) -> str:
     notes = [
         node.visits > 1 and counted(node.visits, "visit"),
         node.items and item_counts(node.items, ended=status != "running"),
-        node.retries and f"{node.retries:,} {'retry' if node.retries == 1 else 'retries'}",
+        node.retries and counted(node.retries, "retry", "retries"),
         event == "fallback" and "fell back",
         status == "aborted" and "stopped",
         node.seconds >= 0.001 and faint(duration(node.seconds)),

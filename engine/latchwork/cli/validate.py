@@ -6,7 +6,7 @@ import click
 from latchwork.cli.options import Invocation, shared_options
 from latchwork.cli.process import REFUSED
 from latchwork.cli.streams import complain, say
-from latchwork.cli.text import counted
+from latchwork.plurals import counted
 from latchwork_circuits.errors import Problem, Refused
 
 

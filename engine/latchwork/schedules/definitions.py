@@ -8,6 +8,7 @@ from pathlib import PurePath
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from latchwork.plurals import counted
 from latchwork.schedules import fields, forms, words
 from latchwork.schedules.timetable import DAY, Timetable
 from latchwork_bindings.settings import FILE_NAME, Settings
@@ -252,5 +253,5 @@ def _retry_words(retry: RetryRule) -> str:
     then = f", then runs {retry.then}" if retry.then else ""
     return (
         f": retries each execution that failed in the last {words.period(retry.within)}, "
-        f"up to {words.counted(retry.max, 'time')}{then}"
+        f"up to {counted(retry.max, 'time')}{then}"
     )

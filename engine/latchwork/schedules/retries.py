@@ -6,6 +6,7 @@ from functools import partial
 
 from latchwork.engine import Engine
 from latchwork.journal.database import Session
+from latchwork.plurals import counted
 from latchwork.records import Execution
 from latchwork.schedules import ticks, words
 from latchwork.schedules.definitions import RetryRule, Schedule
@@ -70,7 +71,7 @@ class Round:
             return _Step("skipped", f"Its retry {latest.id} had not ended.", tries)
         age = self._time - (first.ended_at or first.started_at).timestamp()
         if tries >= rule.max:
-            why = f"It was retried {words.counted(tries, 'time')}."
+            why = f"It was retried {counted(tries, 'time')}."
             return await self._give_up(first, latest, tries, why)
         if age > rule.within:
             why = f"It failed more than {words.length(rule.within)} ago."

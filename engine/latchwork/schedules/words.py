@@ -3,14 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
+from latchwork.plurals import counted
 from latchwork.schedules.fields import UNITS, WEEKDAYS
 from latchwork.schedules.timetable import Workdays
 
 UNIT_NAMES = {"w": "week", "d": "day", "h": "hour", "m": "minute", "s": "second"}
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")
 
 
 def listed(parts: Sequence[str]) -> str:
