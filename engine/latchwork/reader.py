@@ -1,7 +1,6 @@
 """The half of the engine that only reads the journal."""
 
 from functools import partial
-from typing import get_args
 
 from latchwork.errors import NotFound, Refused
 from latchwork.journal import executions, history, item_views, views
@@ -9,7 +8,8 @@ from latchwork.journal.database import Session
 from latchwork.journal.journal import Journal
 from latchwork.listing import Listing
 from latchwork.machine import addresses
-from latchwork.records import ITEM_STATUSES, BatchProgress, Execution, Item, LogEntry, Status
+from latchwork.records import BatchProgress, Execution, Item, LogEntry
+from latchwork.statuses import ITEM_STATUSES, STATUSES
 from latchwork_circuits.model import Json
 
 
@@ -35,7 +35,7 @@ class Reader:
         data: bool = True,
     ) -> list[Execution]:
         """Newest first. `parent` gives its background batches, and `before` pages by id."""
-        _check_status(status, get_args(Status))
+        _check_status(status, STATUSES)
         equal = {"circuit_id": circuit, "status": status, "parent_id": parent}
         return await self.journal.read(lambda it: views.listing(it, equal, before, limit, data))
 

@@ -2,19 +2,14 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias
 
+from latchwork.statuses import ENDED, ItemStatus, Status
 from latchwork_circuits.model import Json
 
-Status: TypeAlias = Literal[
-    "queued", "running", "waiting", "success", "partial", "failure", "aborted"
-]
-ItemStatus: TypeAlias = Status | Literal["reverted", "not_started"]
 Event: TypeAlias = Literal[
     "entered", "called", "waiting", "log", "retrying", "succeeded", "fallback", "failed", "aborted"
 ]
-ITEM_STATUSES: tuple[str, ...] = (*get_args(Status), "reverted", "not_started")
-ENDED = frozenset({"success", "partial", "failure", "aborted"})
 
 
 def moment(seconds: float) -> datetime:

@@ -3,7 +3,8 @@
 from collections import Counter
 from dataclasses import replace
 
-from latchwork.records import ENDED, ITEM_STATUSES, Counts
+from latchwork.records import Counts
+from latchwork.statuses import ENDED, ITEM_STATUSES
 
 
 def _counts(items):

@@ -12,7 +12,6 @@ from latchwork.cli.text import plain
 from latchwork_circuits.errors import DataError, Refused
 
 JSON_METAVAR = "FILE|-|JSON"
-STATUSES = ("queued", "running", "waiting", "success", "partial", "failure", "aborted")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from latchwork.cli.arguments import STATUSES
 from latchwork.cli.options import Invocation, shared_options
 from latchwork.cli.streams import pages, say
 from latchwork.cli.text import coloured, columns, faint, plain
+from latchwork.statuses import ITEM_STATUSES, ItemStatus
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
-    from latchwork.records import Item, ItemStatus
+    from latchwork.records import Item
 
 HEADINGS = ("ID", "BATCH", "INDEX", "KEY", "STATUS", "ATTEMPTS", "OUTPUT OR ERROR")
 
@@ -20,7 +20,7 @@ HEADINGS = ("ID", "BATCH", "INDEX", "KEY", "STATUS", "ATTEMPTS", "OUTPUT OR ERRO
 @click.argument("execution_id", metavar="ID")
 @click.option(
     "--status",
-    type=click.Choice([*STATUSES, "reverted", "not_started"]),
+    type=click.Choice(ITEM_STATUSES),
     metavar="STATUS",
     help="Only those with this status: an execution's, or reverted or not_started.",
 )

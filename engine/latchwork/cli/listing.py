@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from latchwork.cli.arguments import STATUSES
 from latchwork.cli.options import Invocation, shared_options
 from latchwork.cli.streams import say
 from latchwork.cli.text import coloured, columns, faint, local_time, plain
+from latchwork.statuses import STATUSES, Status
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
-    from latchwork.records import Execution, Status
+    from latchwork.records import Execution
 
 ROWS_ON_A_TERMINAL = 50
 HEADINGS = ("ID", "CIRCUIT", "STATUS", "STARTED", "TOOK", "ITEMS", "NOTE")

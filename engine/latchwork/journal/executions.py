@@ -11,7 +11,7 @@ from msgspec.structs import astuple, replace
 
 from latchwork.errors import NotFound
 from latchwork.journal.database import Session, marks
-from latchwork.records import Status
+from latchwork.statuses import Status
 
 LONGEST_ID = 64
 

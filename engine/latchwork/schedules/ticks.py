@@ -10,7 +10,8 @@ from datetime import datetime
 from typing import Literal, TypeAlias
 
 from latchwork.journal.database import Session
-from latchwork.records import Record, Status, moment
+from latchwork.records import Record, moment
+from latchwork.statuses import Status
 
 Outcome: TypeAlias = Literal[
     "started", "joined", "queued", "skipped", "missed", "refused", "idle", "gave_up"

@@ -6,8 +6,8 @@ from fastapi import Request
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import ClientDisconnect
 
-from latchwork.records import ItemStatus, Status
 from latchwork.server.replies import BadRequest, TooLarge
+from latchwork.statuses import ItemStatus, Status
 from latchwork_circuits.errors import DataError, Problem
 from latchwork_circuits.suggestions import did_you_mean
 from latchwork_circuits.values import MAX_BYTES, kind, parse
