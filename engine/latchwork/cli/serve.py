@@ -5,9 +5,9 @@ from ipaddress import ip_address
 
 import click
 
-from latchwork.cli.log_lines import log_to_standard_error
 from latchwork.cli.options import Invocation, shared_options
 from latchwork.cli.process import run_async, stop_signals
+from latchwork.cli.serving import announce_stop, grace_option, log_to_standard_error
 from latchwork.cli.streams import say
 from latchwork.cli.text import plain
 from latchwork.plurals import counted
@@ -21,14 +21,7 @@ TOKEN_VARIABLE = "LATCHWORK_TOKEN"
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=8700, show_default=True, help="0 picks one."
 )
-@click.option(
-    "--grace",
-    type=click.IntRange(0, 86_400),
-    default=25,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long running calls may take to end when it is told to stop.",
-)
+@grace_option
 @shared_options
 def command(invocation: Invocation, host: str, port: int, grace: int) -> None:
     """Run the API, the builder, schedules and executions, until stopped.
@@ -56,7 +49,7 @@ def command(invocation: Invocation, host: str, port: int, grace: int) -> None:
                         if not ip_address(listener.getsockname()[0]).is_loopback:
                             say("This is plain HTTP on a network. Put a TLS proxy in front.")
                         await service.stopping.wait()
-                        say(f"Stopping. Running calls have {grace} s to end.")
+                        announce_stop(grace)
 
     run_async(serve())
 

@@ -1,8 +1,8 @@
 import click
 
-from latchwork.cli.log_lines import log_to_standard_error
 from latchwork.cli.options import JOURNAL_VARIABLE, Invocation, shared_options
 from latchwork.cli.process import run_async, stop_signals
+from latchwork.cli.serving import announce_stop, grace_option, log_to_standard_error
 from latchwork.cli.streams import say
 from latchwork.cli.text import plain
 from latchwork_circuits.errors import Refused
@@ -24,14 +24,7 @@ from latchwork_circuits.errors import Refused
     metavar="N",
     help="The most calls of one queued function that this worker makes at once.",
 )
-@click.option(
-    "--grace",
-    type=click.IntRange(0, 86_400),
-    default=25,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long running calls may take to end when it is told to stop.",
-)
+@grace_option
 @shared_options
 def command(invocation: Invocation, queues: tuple[str, ...], concurrency: int, grace: int) -> None:
     """Be one more worker on a PostgreSQL journal, until stopped.
@@ -63,7 +56,7 @@ def command(invocation: Invocation, queues: tuple[str, ...], concurrency: int, g
                         [{"journal": journal, "queues": [*queues] or None}]
                     )
                 await stop.wait()
-                say(f"Stopping. Running calls have {grace} s to end.")
+                announce_stop(grace)
                 await engine.close(grace)
 
     run_async(work())

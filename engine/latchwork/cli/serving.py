@@ -1,10 +1,25 @@
-"""The log of a command that runs until it is stopped."""
+"""What `serve` and `worker` share: a log, and a grace period when they are stopped."""
 
 import logging
 from datetime import datetime
 
+import click
+
 from latchwork.cli.streams import say
 from latchwork.cli.text import faint, plain, without_passwords
+
+grace_option = click.option(
+    "--grace",
+    type=click.IntRange(0, 86_400),
+    default=25,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long running calls may take to end when it is told to stop.",
+)
+
+
+def announce_stop(grace: int) -> None:
+    say(f"Stopping. Running calls have {grace} s to end.")
 
 
 class _Lines(logging.Handler):
