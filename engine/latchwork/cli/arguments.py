@@ -12,7 +12,6 @@ from latchwork.cli.text import plain
 from latchwork_circuits.errors import DataError, Refused
 
 JSON_METAVAR = "FILE|-|JSON"
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def read_json(option: str, given: str) -> Any:
@@ -39,10 +38,11 @@ def read_json(option: str, given: str) -> Any:
 
 
 def read_age(_context: click.Context, _option: click.Parameter, given: str) -> timedelta:
-    found = re.fullmatch(r"([0-9]{1,9}) ?([smhdw])", given.strip())
-    if not found:
+    from latchwork.schedules.fields import duration
+
+    if not re.fullmatch(r"[0-9]{1,9} ?[smhdw]", given.strip()):
         raise click.BadParameter(f"{given!r} is not a number and one of s, m, h, d, w, as in 90d.")
     try:
-        return timedelta(**{_UNITS[found[2]]: int(found[1])})
+        return timedelta(seconds=duration(given))
     except OverflowError:
         raise click.BadParameter(f"{given!r} is too long a time.") from None
