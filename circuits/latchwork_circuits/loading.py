@@ -7,8 +7,8 @@ from latchwork_circuits.definitions import fields as shapes
 from latchwork_circuits.definitions.calls import Known, Targets, seconds
 from latchwork_circuits.definitions.document import place_of, read_document
 from latchwork_circuits.definitions.graph import END, check_graph
+from latchwork_circuits.definitions.problems import Report, ReportFull
 from latchwork_circuits.definitions.reading import Fields
-from latchwork_circuits.definitions.report import Report, ReportFull
 from latchwork_circuits.definitions.states import Draft, read_state
 from latchwork_circuits.errors import DataError, Problem, Refused
 from latchwork_circuits.limits import MAX_STATES

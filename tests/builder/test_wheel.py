@@ -30,5 +30,5 @@ def test_a_wheel_built_with_npm_holds_the_page_and_all_that_it_names(tmp_path):
 
 def test_a_wheel_built_without_npm_holds_everything_else(tmp_path):
     with wheel(tmp_path, path=str(tmp_path)) as built:
-        assert "latchwork/server/pages.py" in built.namelist()
+        assert "latchwork/server/static_files.py" in built.namelist()
         assert not [name for name in built.namelist() if name.startswith(STATIC)]

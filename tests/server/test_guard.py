@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from latchwork.server.guard import Guard
-from latchwork.server.pages import Pages
+from latchwork.server.static_files import StaticFiles
 from tests.server.harness import TOKEN, Server
 
 
@@ -104,14 +104,14 @@ def test_a_body_of_unstated_length_is_refused_at_the_limit(server):
     assert "128 MB" in answer.json["error"]["message"]
 
 
-async def fetch(pages, path):
+async def fetch(files, path):
     sent = []
 
     async def send(message):
         sent.append(message)
 
     scope = {"type": "http", "method": "GET", "path": path, "query_string": b"", "headers": []}
-    await Guard(None, TOKEN, pages, Counter())(
+    await Guard(None, TOKEN, files, Counter())(
         scope | {"asgi": {"spec_version": "2.4"}}, None, send
     )
     headers = {name.decode(): value.decode() for name, value in sent[0]["headers"]}
@@ -123,12 +123,12 @@ async def test_only_the_builders_own_files_are_public(tmp_path):
     (tmp_path / "static/index.html").write_text("<p>builder")
     (tmp_path / "static/assets/app-1.js").write_text("start()")
     (tmp_path / "private.txt").write_text("private")
-    pages = Pages(tmp_path / "static")
-    status, headers, text = await fetch(pages, "/")
+    files = StaticFiles(tmp_path / "static")
+    status, headers, text = await fetch(files, "/")
     assert (status, text, headers["cache-control"]) == (200, "<p>builder", "no-cache")
     assert "script-src 'self';" in headers["content-security-policy"]
     assert "unsafe" not in headers["content-security-policy"]
-    status, headers, text = await fetch(pages, "/assets/app-1.js")
+    status, headers, text = await fetch(files, "/assets/app-1.js")
     assert (status, text) == (200, "start()")
     assert headers["content-type"].startswith("text/javascript")
     for path in (
@@ -137,10 +137,10 @@ async def test_only_the_builders_own_files_are_public(tmp_path):
         "/assets",
         f"/{tmp_path}/private.txt",
     ):
-        assert (await fetch(pages, path))[0] == 401
+        assert (await fetch(files, path))[0] == 401
 
 
 async def test_without_the_builders_files_the_page_says_what_to_do(tmp_path):
-    status, _, text = await fetch(Pages(tmp_path / "static"), "/")
+    status, _, text = await fetch(StaticFiles(tmp_path / "static"), "/")
     assert status == 200
     assert "Install Node.js 20.19 or later, then install Latchwork again." in text

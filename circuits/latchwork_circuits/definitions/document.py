@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping
 
-from latchwork_circuits.definitions.report import Place, Report
+from latchwork_circuits.definitions.problems import Place, Report
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.expressions.tree import Step
 from latchwork_circuits.limits import MAX_CIRCUIT_BYTES

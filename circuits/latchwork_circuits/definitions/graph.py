@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple, TypeVar
 
-from latchwork_circuits.definitions.report import Place, Report
+from latchwork_circuits.definitions.problems import Place, Report
 from latchwork_circuits.expressions.tree import quote
 from latchwork_circuits.limits import MAX_NESTING
 

@@ -14,7 +14,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
-from latchwork_circuits.definitions.report import Place
+from latchwork_circuits.definitions.problems import Place
 from latchwork_circuits.definitions.schema_patterns import PATTERN_KEYWORDS
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.expressions.numbers import NUMBER_TYPES, exact

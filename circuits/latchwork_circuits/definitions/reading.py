@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_type_hints
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from latchwork_circuits.definitions.field_types import Expected
-from latchwork_circuits.definitions.report import Place
+from latchwork_circuits.definitions.problems import Place
 from latchwork_circuits.expressions.grammar import parse_path
 from latchwork_circuits.expressions.paths import compile_path
 from latchwork_circuits.expressions.places import compile_setter

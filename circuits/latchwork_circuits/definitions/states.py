@@ -10,8 +10,8 @@ from latchwork_circuits.definitions import fields as shapes
 from latchwork_circuits.definitions.batches import batch_arguments
 from latchwork_circuits.definitions.calls import Targets
 from latchwork_circuits.definitions.graph import END, Edge, Vertex
+from latchwork_circuits.definitions.problems import Place
 from latchwork_circuits.definitions.reading import Fields, read_typed
-from latchwork_circuits.definitions.report import Place
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.expressions.grammar import parse_path
 from latchwork_circuits.expressions.numbers import NUMBER_TYPES

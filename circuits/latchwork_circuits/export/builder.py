@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from latchwork_circuits.definitions.graph import END
-from latchwork_circuits.definitions.report import Place, Report
+from latchwork_circuits.definitions.problems import Place, Report
 from latchwork_circuits.export.diagram import draw, handler_label
 from latchwork_circuits.export.layout import lay_out
 from latchwork_circuits.expressions.tree import quote

@@ -15,7 +15,7 @@ MODULES = {
     "init": "init",
     "validate": "validate",
     "run": "run",
-    "list": "listing",
+    "list": "list_executions",
     "show": "show",
     "logs": "logs",
     "items": "items",

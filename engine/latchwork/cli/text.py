@@ -1,4 +1,4 @@
-"""Wording for terminals. Users' text passes through here, so that it can only ever be text."""
+"""Text for terminals. Users' text passes through here, so that it can only ever be text."""
 
 import re
 import shlex

@@ -60,7 +60,7 @@ class Inbox:
         self._unchanged_since = {
             (file, stamp): self._unchanged_since.get((file, stamp), now)
             for file, stamp in self.stamps().items()
-            if known.get(storable(file)) != stamp
+            if known.get(recorded_name(file)) != stamp
         }
         arrivals = []
         for (file, stamp), since in self._unchanged_since.items():
@@ -80,7 +80,7 @@ class Inbox:
         except OSError as error:  # The next look tries again.
             if not isinstance(error, FileNotFoundError) and (file, stamp) not in self._unreadable:
                 self._unreadable.add((file, stamp))
-                log.warning("%s cannot be read yet: %s.", storable(file), error.strerror)
+                log.warning("%s cannot be read yet: %s.", recorded_name(file), error.strerror)
             return None
         return digest if f"{facts.st_size} {facts.st_mtime_ns}" == stamp else None
 
@@ -113,7 +113,7 @@ def _file_system_of(descriptor: int) -> str | None:
     return None
 
 
-def storable(file: str) -> str:
+def recorded_name(file: str) -> str:
     return os.fsencode(file).decode(errors="backslashreplace")
 
 
@@ -129,9 +129,9 @@ def record_present(
     known, recorded = known_stamps(session, name), []
     reason = "It was there before the schedule. Touch it to have it run."
     for file, stamp in stamps.items():
-        if known.get(storable(file)) != stamp:
+        if known.get(recorded_name(file)) != stamp:
             _remember(session, name, Arrival(file, stamp, _digest_of(session, name, file) or ""))
-            tick = ticks.record(session, name, now, "skipped", reason, subject=storable(file))
+            tick = ticks.record(session, name, now, "skipped", reason, subject=recorded_name(file))
             recorded.append(tick)
     return recorded
 
@@ -142,7 +142,7 @@ def record_arrivals(
     ticks.lock(session, name)
     recorded = []
     for arrival in arrivals:
-        file = storable(arrival.file)
+        file = recorded_name(arrival.file)
         if _digest_of(session, name, file) != arrival.digest:
             outcome: ticks.Outcome = "queued" if file == arrival.file else "refused"
             reason = None if outcome == "queued" else "Its name is not UTF-8 text. Rename it."
@@ -160,7 +160,8 @@ def forget_content(session: Session, name: str, file: str) -> None:
 
 def _digest_of(session: Session, name: str, file: str) -> str | None:
     rows = session.rows(
-        "SELECT digest FROM schedule_files WHERE schedule = ? AND file = ?", (name, storable(file))
+        "SELECT digest FROM schedule_files WHERE schedule = ? AND file = ?",
+        (name, recorded_name(file)),
     )
     return str(rows[0][0]) if rows else None
 
@@ -170,5 +171,5 @@ def _remember(session: Session, name: str, arrival: Arrival) -> None:
         "INSERT INTO schedule_files (schedule, file, stamp, digest) VALUES (?, ?, ?, ?)"
         " ON CONFLICT (schedule, file) DO UPDATE"
         " SET stamp = excluded.stamp, digest = excluded.digest",
-        (name, storable(arrival.file), arrival.stamp, arrival.digest),
+        (name, recorded_name(arrival.file), arrival.stamp, arrival.digest),
     )

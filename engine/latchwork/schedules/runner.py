@@ -66,7 +66,7 @@ class Runner:
         known, now = self._known, clock.now()
         if found := await _in_thread(clock, lambda: self._inbox.complete(known, now)):
             report(await journal.write(lambda s: arrivals.record_arrivals(s, name, found, now)))
-            known.update((arrivals.storable(each.file), each.stamp) for each in found)
+            known.update((arrivals.recorded_name(each.file), each.stamp) for each in found)
         return clock.now() + arrivals.SECONDS_BETWEEN_LOOKS
 
     async def _start_queued(self) -> str | None:

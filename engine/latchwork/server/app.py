@@ -10,9 +10,9 @@ from starlette.types import ASGIApp
 
 from latchwork.server import catalyst, circuits, executions, monitoring, schedules, shapes
 from latchwork.server.guard import Guard
-from latchwork.server.pages import Pages
 from latchwork.server.replies import answer_error
 from latchwork.server.service import Service
+from latchwork.server.static_files import StaticFiles
 from latchwork_circuits.errors import LatchworkError
 
 
@@ -25,7 +25,7 @@ class _Api(FastAPI):
         return described
 
 
-def build_app(service: Service, token: str, pages: Pages | None = None) -> ASGIApp:
+def build_app(service: Service, token: str) -> ASGIApp:
     api = _Api(
         title="Latchwork",
         version=version("latchwork"),
@@ -40,7 +40,7 @@ def build_app(service: Service, token: str, pages: Pages | None = None) -> ASGIA
     api.include_router(catalyst.router, responses=_errors(shapes.CatalystError))
     for kind in (LatchworkError, OSError, RequestValidationError, HTTPException, Exception):
         api.add_exception_handler(kind, answer_error)
-    return Guard(api, token, pages or Pages(), service.answers)
+    return Guard(api, token, StaticFiles(), service.answers)
 
 
 def _errors(shape: type) -> dict[int | str, dict[str, Any]]:

@@ -7,8 +7,8 @@ from urllib.parse import unquote_to_bytes
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from latchwork.server.pages import Pages
 from latchwork.server.replies import error_reply
+from latchwork.server.static_files import StaticFiles
 from latchwork_circuits.errors import Refused
 
 SCHEMES = ("bearer", "zoho-oauthtoken")
@@ -23,10 +23,10 @@ DEFAULT_HEADERS = {
 class Guard:
     """Closed by default, so that a new route cannot forget the token."""
 
-    def __init__(self, app: ASGIApp, token: str, pages: Pages, answers: Counter[int]) -> None:
+    def __init__(self, app: ASGIApp, token: str, files: StaticFiles, answers: Counter[int]) -> None:
         self._app = app
         self._token = token.encode()
-        self._pages = pages
+        self._files = files
         self._answers = answers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -45,8 +45,8 @@ class Guard:
         if scope["method"] in ("GET", "HEAD"):
             if path == "/healthz":
                 return self._app
-            if page := self._pages.find(path):
-                return page
+            if file := self._files.find(path):
+                return file
         scheme, _, offered = Headers(scope=scope).get("authorization", "").partition(" ")
         if scheme.lower() not in SCHEMES:
             cause = "Send the server's token, as 'Authorization: Bearer TOKEN'."

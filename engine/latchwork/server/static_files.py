@@ -26,7 +26,7 @@ NOT_BUILT = """<!doctype html>
 """
 
 
-class Pages:
+class StaticFiles:
     def __init__(self, folder: Path = STATIC) -> None:
         # A request only picks from this list, and is never made into a path.
         self._files = {
