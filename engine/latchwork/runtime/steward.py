@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -17,6 +17,7 @@ from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow, Launch
 from latchwork.journal.ownership import Claim
 from latchwork.runtime.aborts import abort_family
+from latchwork.runtime.presence import Presence
 from latchwork.runtime.runtime import Duties, Runtime
 
 T = TypeVar("T")
@@ -25,19 +26,6 @@ CLAIMS_PER_ROUND = 200
 MOST_RUNS = 10_000
 _AFTER_BREAKDOWN = 5.0
 _log = logging.getLogger("latchwork")
-
-
-class Attendance(Protocol):
-    """How the processes of one journal know of each other."""
-
-    owner: str
-    is_shared: bool
-
-    def arrive(self) -> None: ...
-
-    def is_alive(self, owner: str) -> bool: ...
-
-    def depart(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +37,7 @@ class Survey:
 
 
 class LocalSteward:
-    def __init__(self, runtime: Runtime, presence: Attendance) -> None:
+    def __init__(self, runtime: Runtime, presence: Presence) -> None:
         self._runtime = runtime
         self._journal = runtime.journal
         self._clock = runtime.clock
