@@ -12,8 +12,10 @@ MAX_DIGITS = 4_000
 MAX_CIRCUIT_BYTES = 10 * 1024 * 1024
 MAX_STATES = 10_000
 MAX_EXPRESSION_LENGTH = 10_000
-MAX_NESTING = 100  # Of parallels, and of the parts of an expression.
+MAX_NESTING = 100  # Of parallels, of circuits, and of the parts of an expression.
 MAX_DEGREE = 10_000
+# Late in the year 9999. A longer wait is as good as endless, and this one can still be shown.
+LAST_MOMENT = 253_402_000_000
 
 TOO_LONG_INTEGER = 10**MAX_DIGITS
 

@@ -17,12 +17,10 @@ from latchwork_circuits.expressions.grammar import parse_path
 from latchwork_circuits.expressions.numbers import NUMBER_TYPES
 from latchwork_circuits.expressions.times import epoch_seconds
 from latchwork_circuits.expressions.tree import quote
+from latchwork_circuits.limits import LAST_MOMENT
 from latchwork_circuits.model import Condition, Json, Scope
 from latchwork_circuits.templates import is_dynamic
 from latchwork_circuits.values import preview
-
-# Late in the year 9999. A longer wait is as good as endless, and this one can still be shown.
-_LAST_TIME = 253_402_000_000
 
 
 class Draft:
@@ -145,13 +143,13 @@ def _wait_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
 
     def wake_time(data: Json, scope: Scope, now: float) -> float:
         if until:
-            return min(epoch_seconds(until(data, scope)), _LAST_TIME)
+            return min(epoch_seconds(until(data, scope)), LAST_MOMENT)
         length = duration(data, scope) if duration else 0
         if type(length) not in NUMBER_TYPES or length < 0:
             raise DataError(
                 "WRONG_TYPE", f"duration must be seconds, 0 or more, not {preview(length)}"
             )
-        return min(now + float(min(length, _LAST_TIME)), _LAST_TIME)
+        return min(now + float(min(length, LAST_MOMENT)), LAST_MOMENT)
 
     return {"wake_time": wake_time}
 

@@ -10,10 +10,10 @@ from latchwork.machine.frames import AnyFrame, BatchFrame, ItemRef, ParallelFram
 from latchwork.machine.requests import Background, ReadChildren, ReadFrame
 from latchwork.machine.scope import select
 from latchwork_circuits.errors import DataError, StateError
+from latchwork_circuits.limits import MAX_NESTING
 from latchwork_circuits.model import Batch, Parallel, State, SubCircuit
 
 ChildState: TypeAlias = SubCircuit | Parallel | Batch
-MAX_NESTING = 100
 # A circuit that calls itself twice would fill the memory long before it was nested too deeply.
 MAX_OPEN_IN_RECURSION = 100_000
 # Edited circuits rank their states afresh, so each edition has its own range of numbers.

@@ -7,6 +7,7 @@ from latchwork.machine.frames import Anchor, PathFrame
 from latchwork.machine.requests import Timer
 from latchwork.machine.scope import FrameScope
 from latchwork_circuits.errors import StateError
+from latchwork_circuits.limits import LAST_MOMENT
 from latchwork_circuits.model import (
     Batch,
     CallState,
@@ -22,7 +23,6 @@ from latchwork_circuits.model import (
 )
 
 WORK = (CallState, SubCircuit, Parallel, Batch)
-_LAST_MOMENT = 253_402_000_000.0  # In the year 9999, so that it can still be written as a date.
 
 
 def finish(machine: Machine, frame: PathFrame, state: State, result: bytes) -> None:
@@ -104,7 +104,7 @@ def fail(
             frame.retries = {**(frame.retries or {}), number: used + 1}
             delay = _delay(frame, handler.retry, used)
             machine.record(frame, "retrying", packed, delay)
-            frame.phase, frame.wake_at = "delay", min(machine.now + delay, _LAST_MOMENT)
+            frame.phase, frame.wake_at = "delay", min(machine.now + delay, float(LAST_MOMENT))
             machine.later(frame)
             return
         if handler.fallback is not None and frame.role != "background":
@@ -170,8 +170,8 @@ def _delay(frame: PathFrame, retry: Retry, used: int) -> float:
     try:
         delay = float(retry.delay) * float(retry.step_delay) ** used
     except OverflowError:
-        delay = _LAST_MOMENT if retry.delay else 0
-    delay = min(delay, _LAST_MOMENT if retry.max_delay is None else retry.max_delay)
+        delay = float(LAST_MOMENT) if retry.delay else 0
+    delay = min(delay, float(LAST_MOMENT) if retry.max_delay is None else retry.max_delay)
     if retry.jitter:
         chance = int.from_bytes(frame.derive(f"jitter{frame.attempt}")[:4]) / 2**32
         delay *= 0.5 + chance / 2
