@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.requirements import cannot_run
+
 ROLE = "latchwork"
 
 
@@ -109,14 +111,9 @@ def require_postgres():
     from importlib.util import find_spec
 
     if programs() is None:
-        reason = "PostgreSQL is not installed (apt-get install postgresql)"
-    elif find_spec("procrastinate") is None:
-        reason = "The postgres extra is not installed (pip install -e '.[postgres]')"
-    else:
-        return
-    if os.environ.get("CI"):
-        pytest.fail(reason)
-    pytest.skip(reason)
+        cannot_run("PostgreSQL is not installed (apt-get install postgresql)")
+    if find_spec("procrastinate") is None:
+        cannot_run("The postgres extra is not installed (pip install -e '.[postgres]')")
 
 
 @pytest.fixture(scope="session")

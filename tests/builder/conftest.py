@@ -1,6 +1,5 @@
 """A real Chromium on a real `latchwork serve`, in a copy of the onboarding sample."""
 
-import os
 import shutil
 import subprocess
 
@@ -9,6 +8,7 @@ from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 
 from tests.builder.studio import ROOT, Server, Studio
+from tests.requirements import cannot_run
 
 SOURCE = ROOT / "builder"
 PAGE = ROOT / "engine/latchwork/server/static/index.html"
@@ -19,8 +19,7 @@ OFFLINE = ["--disable-background-networking", "--disable-component-update", "--d
 def needed(*names):
     if found := next(filter(None, map(shutil.which, names)), None):
         return found
-    reason = f"the builder's tests need {names[0]} on the PATH"
-    return pytest.fail(reason) if os.environ.get("CI") else pytest.skip(reason)
+    return cannot_run(f"the builder's tests need {names[0]} on the PATH")
 
 
 def last_changed():

@@ -6,16 +6,15 @@ import subprocess
 import sys
 from zipfile import ZipFile
 
-import pytest
+from tests.cli.harness import REPOSITORY
+from tests.requirements import slow
 
-from tests.builder.studio import ROOT
-
-pytestmark = pytest.mark.skipif(not os.environ.get("CI"), reason="slow: run with `make test-all`")
+pytestmark = slow
 STATIC = "latchwork/server/static/"
 
 
 def wheel(folder, path):
-    command = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT]
+    command = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, REPOSITORY]
     settings = os.environ | {"PATH": path, "LATCHWORK_SKIP_BUILDER": ""}
     subprocess.run(command, env=settings, check=True)
     return ZipFile(next(folder.glob("latchwork-*.whl")))

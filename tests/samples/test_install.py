@@ -1,6 +1,5 @@
 """The package as others get it. These need a package index and minutes, so only CI runs them."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -8,13 +7,11 @@ import sys
 import pytest
 
 from tests.cli.harness import REPOSITORY, environment, exact
+from tests.requirements import slow
 from tests.samples.copies import copy_sample
 from tests.samples.test_onboarding import EVERYONE_ONBOARDED
 
-pytestmark = [
-    pytest.mark.skipif(not os.environ.get("CI"), reason="slow: run with `make test-all`"),
-    pytest.mark.timeout(1200),
-]
+pytestmark = [slow, pytest.mark.timeout(1200)]
 
 
 def shell(*words, cwd):

@@ -1,5 +1,4 @@
 import json
-import os
 import subprocess
 import sys
 from datetime import UTC, datetime
@@ -8,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from latchwork.server.catalyst import catalyst_time
+from tests.requirements import cannot_run
 from tests.server.harness import TOKEN
 
 SDK = "zcatalyst-sdk==1.4.0"
@@ -21,7 +21,7 @@ def sdk_folder(request):
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--retries=1"]
         done = subprocess.run([*pip, "--target", folder, SDK], capture_output=True, text=True)
         if done.returncode:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{SDK}: {done.stderr}")
+            cannot_run(f"{SDK}: {done.stderr}")
     return folder
 
 
