@@ -7,11 +7,14 @@ import pytest
 from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 
-from tests.builder.studio import ROOT, Server, Studio
+from tests.builder.studio import Studio
+from tests.cli.harness import REPOSITORY, Folder
 from tests.requirements import cannot_run
+from tests.samples.copies import copy_sample
+from tests.server.harness import Server
 
-SOURCE = ROOT / "builder"
-PAGE = ROOT / "engine/latchwork/server/static/index.html"
+SOURCE = REPOSITORY / "builder"
+PAGE = REPOSITORY / "engine/latchwork/server/static/index.html"
 PATIENCE = 60_000  # Milliseconds. Only a failing test waits this long.
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
@@ -49,15 +52,13 @@ def browser(chromium):
 
 @pytest.fixture(scope="module")
 def server(chromium, tmp_path_factory):
-    project = tmp_path_factory.mktemp("builder") / "onboarding"
-    leftovers = shutil.ignore_patterns(".latchwork", "__pycache__")
-    shutil.copytree(ROOT / "samples/onboarding", project, ignore=leftovers)
+    project = copy_sample("onboarding", tmp_path_factory.mktemp("builder") / "onboarding")
     with (project / "latchwork.toml").open("a") as settings:
         settings.write('\n[webhooks.directory]\nurl = "http://127.0.0.1:9/unused"\n')
     with (project / "functions.py").open("a") as functions:
         functions.write("\n@function\nasync def hang(payload):\n    await asyncio.Event().wait()\n")
-    with Server(project) as running:
-        yield running
+    with Folder(project) as folder:
+        yield Server(folder, token=None)
 
 
 @pytest.fixture

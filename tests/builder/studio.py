@@ -1,34 +1,8 @@
 """Drives the builder as a person does: by what things are called on the screen."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 from playwright.sync_api import expect
-
-ROOT = Path(__file__).parents[2]
-
-
-class Server:
-    def __init__(self, project):
-        self.project = project
-
-    def __enter__(self):
-        command = [sys.executable, "-m", "latchwork", "serve", "--port", "0", "--json"]
-        self.process = subprocess.Popen(command, cwd=self.project, stdout=subprocess.PIPE)
-        lines = b""
-        for line in self.process.stdout:
-            lines += line
-            if line.rstrip().endswith(b"}"):
-                break
-        announced = json.loads(lines)
-        self.url, self.token, self.link = (announced[key] for key in ("url", "token", "builder"))
-        return self
-
-    def __exit__(self, *_):
-        self.process.kill()
-        self.process.communicate()
 
 
 class Studio:
@@ -37,7 +11,7 @@ class Studio:
         page.on("pageerror", lambda error: self.faults.append(error.stack))
         page.on("console", self._heard)
         page.on("request", self._requested)
-        page.goto(server.link)
+        page.goto(server.announced["builder"])
         self.inspector = page.get_by_role("complementary", name="Inspector")
         self.problems = page.get_by_role("region", name="Problems")
         self.dialog = page.get_by_role("dialog")
@@ -51,10 +25,10 @@ class Studio:
             self.faults.append(request.url)
 
     def go(self, route):
-        self.page.goto(f"{self.server.url.rstrip('/')}/#/{route}")
+        self.page.goto(f"{self.server.url}/#/{route}")
 
     def file(self, circuit_id):
-        return self.server.project / "circuits" / f"{circuit_id}.json"
+        return self.server.folder.path / "circuits" / f"{circuit_id}.json"
 
     def write(self, circuit_id, circuit):
         text = circuit if isinstance(circuit, str) else json.dumps(circuit, indent=2)
@@ -74,7 +48,7 @@ class Studio:
     def start(self, circuit_id, data, wait=True):
         """Starts an execution through the API, and shows it."""
         answer = self.page.request.post(
-            f"{self.server.url.rstrip('/')}/api/executions",
+            f"{self.server.url}/api/executions",
             headers={"Authorization": f"Bearer {self.server.token}"},
             data=json.dumps({"circuit_id": circuit_id, "input": data, "wait": 120 if wait else 0}),
         )

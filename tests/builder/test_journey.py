@@ -25,7 +25,7 @@ def test_a_batch_is_drawn_run_and_repaired(studio):
     studio.expect_no_problems()
 
     studio.click("Test run")
-    studio.retype("Input", (studio.server.project / "two_more.json").read_text())
+    studio.retype("Input", (studio.server.folder.path / "two_more.json").read_text())
     studio.click("Run")
     expect(studio.state("Onboard everyone")).to_have_attribute("data-status", "partial")
     expect(studio.state("Tell HR")).to_have_attribute("data-status", "success")

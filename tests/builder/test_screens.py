@@ -19,12 +19,12 @@ def test_schedules_show_their_next_times_and_past_ticks(studio):
     studio.go("schedules")
     expect(page.get_by_text("No schedules")).to_be_visible()
     studio.write("tick", {"Done": {"type": "success"}})
-    with (studio.server.project / "latchwork.toml").open("a") as settings:
+    with (studio.server.folder.path / "latchwork.toml").open("a") as settings:
         settings.write(SCHEDULES)
     page.get_by_role("link", name="new_year").click()
     expect(page.get_by_role("table", name="Next times")).to_contain_text("02:30:00")
-    (studio.server.project / "inbox").mkdir()
-    (studio.server.project / "inbox/new.csv").write_text("id\n1\n")
+    (studio.server.folder.path / "inbox").mkdir()
+    (studio.server.folder.path / "inbox/new.csv").write_text("id\n1\n")
     page.get_by_role("link", name="arrivals").click()
     expect(page.get_by_text("It fires when a new file is complete.")).to_be_visible()
     expect(page.get_by_text("For inbox/new.csv")).to_be_visible()
@@ -36,7 +36,7 @@ def test_the_token_leaves_the_address_and_a_wrong_one_is_asked_for_again(studio)
     page = studio.page
     expect(page.get_by_role("link", name="onboard_one")).to_be_visible()
     assert studio.server.token not in page.url
-    page.goto(studio.server.link + "x")
+    page.goto(studio.server.announced["builder"] + "x")
     expect(page.get_by_text("The server refused the last token.")).to_be_visible()
     page.get_by_label("Token").fill(studio.server.token)
     studio.click("Continue")
