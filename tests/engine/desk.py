@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter, defaultdict
 
 from latchwork import Context, Failure, testing
+from tests.cli import harness
 
 
 class Desk:
@@ -87,8 +88,7 @@ def call(name, **fields):
 def batch(bind=ACT, **fields):
     if isinstance(bind, str):
         bind = {"type": "circuit", "circuit_id": bind}
-    over = {"collection_path": "$.items", "collection_variable": "item"}
-    return {"type": "batch", **over, "bind": bind, **fields}
+    return harness.batch(bind, **fields)
 
 
 def keyed(bind=ACT, **fields):
