@@ -85,7 +85,13 @@ def page(
 def _lines(rows: list[tuple[Any, ...]]) -> Iterator[tuple[int, _Line]]:
     for last, body in rows:
         lines = _decode(zlib.decompress(body) if body[0] == _ZLIB_HEADER else body)
-        yield from enumerate(lines, last - len(lines) + 1)
+        value = None
+        for position, line in enumerate(lines, last - len(lines) + 1):
+            if line.details and line.details[0] is None:  # A repeat of the row's last value.
+                line.details[0] = value
+            elif line.details and isinstance(line.details[0], bytes):
+                value = line.details[0]
+            yield position, line
 
 
 def _own_item(line: _Line) -> ItemRef | None:

@@ -73,6 +73,7 @@ class Effects:
 
     frames: dict[str, Frame] = field(default_factory=dict)
     history: list[tuple[Any, ...]] = field(default_factory=list)
+    last_recorded: bytes | None = None
     settled: list[Settle] = field(default_factory=list)
     abandoned: list[str] = field(default_factory=list)  # Batches whose entries are to go.
     backgrounds: list[Background] = field(default_factory=list)
@@ -147,7 +148,14 @@ class Machine:
         return self.setting.circuits[frame.circuit].states[frame.state]
 
     def record(self, frame: PathFrame, event: str, *details: Any) -> None:
-        self.effects.history.append(
+        effects = self.effects
+        if details and type(details[0]) is bytes:
+            # One state's output is the next one's input, so a repeat is written as None.
+            if details[0] is effects.last_recorded:
+                details = (None, *details[1:])
+            else:
+                effects.last_recorded = details[0]
+        effects.history.append(
             (self.now, frame.address, frame.circuit, frame.state, event, frame.attempt, frame.item,
              details)
         )  # fmt: skip
