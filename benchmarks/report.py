@@ -33,7 +33,7 @@ def describe(job: Job) -> str:
     words = [CONTENDERS[job.contender].title]
     words += ["blocking"] if job.call == "blocking" else []
     words += [f"durability={job.durability}"] if job.durability else []
-    words += ["with the field"] if job.field_bytes else []
+    words += [f"with a {number(job.field_bytes / 1000)} KB field"] if job.field_bytes else []
     return ", ".join(words)
 
 

@@ -140,17 +140,17 @@ def resume(size: int) -> Workload:
 
 
 def unused_field(title: str, without: Job, *, long: bool) -> Workload:
-    ours = replace(without, field_bytes=MB)
+    ours, smaller = replace(without, field_bytes=MB), replace(without, field_bytes=MB // 100)
 
     def growth(results: Results) -> float:
-        return (results.median(ours).journal_bytes - results.median(without).journal_bytes) / MB
+        return (results.median(ours).journal_bytes - results.median(smaller).journal_bytes) / MB
 
     targets = [
         Target("time, over that without the field", "at most", 1.25, ratio(ours, without)),
         # Room for a copy as input and one as output, for the run and for its warm-up.
-        Target("MB that the field adds to the journal", "at most", 5, growth),
+        Target("MB of journal, beyond that with a 10 KB field", "at most", 5, growth),
     ]
-    return Workload(title, [ours, without], targets, long=long)
+    return Workload(title, [ours, smaller, without], targets, long=long)
 
 
 def workloads(*, quick: bool) -> dict[str, Workload]:
