@@ -45,6 +45,8 @@ def from_body(body: bytes) -> Any:
 
 
 def save(session: Session, chain: str, generation: int, rows: Sequence[Row]) -> None:
+    if len(rows) == 1 and _step_in_place(session, rows[0]):
+        return
     for changed in pages([row[1] for row in rows] if generation else []):
         session.execute(
             f"""INSERT INTO old_frames ({_COLUMNS}, replaced_in) SELECT {_COLUMNS}, ? FROM frames
@@ -52,6 +54,14 @@ def save(session: Session, chain: str, generation: int, rows: Sequence[Row]) -> 
             [generation, chain, generation, *changed],
         )
     session.insert(f"frames ({_COLUMNS})", rows, _REPLACE)
+
+
+def _step_in_place(session: Session, row: Row) -> bool:
+    """A path that only moved on leaves the indexes alone, which is a page less to flush."""
+    chain, address, _, _, generation, status, body = row
+    sql = """UPDATE frames SET body = ?
+             WHERE chain = ? AND address = ? AND generation = ? AND status = ?"""
+    return session.execute(sql, [body, chain, address, generation, status]) == 1
 
 
 def save_entries(session: Session, rows: Sequence[Row]) -> None:
