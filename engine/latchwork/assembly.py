@@ -14,12 +14,16 @@ from latchwork.runtime.steward import LocalSteward
 from latchwork_bindings.clock import Clock
 from latchwork_bindings.outside import Outside
 
-# Another kind of URL, or libpq's keyword form, which would make a file named after a password.
-_NO_PATH = re.compile(r"://|(^|\s)(host|dbname|user|password)\s*=")
+# Another kind of URL, a mistyped one, or libpq's keyword form. A file would bear its password.
+_NO_PATH = re.compile(r"://|:[^/\\]*@|(^|\s)(host|dbname|user)\s*=|password\s*=")
 
 
 def is_postgres(location: object) -> bool:
     return str(location).lower().startswith(("postgresql:", "postgres:"))
+
+
+def is_path(location: str) -> bool:
+    return not (is_postgres(location) or _NO_PATH.search(location))
 
 
 def open_runtime(
@@ -27,7 +31,7 @@ def open_runtime(
 ) -> Runtime:
     if is_postgres(location):
         return _open_on_postgres(project, str(location), clock)
-    if isinstance(location, str) and _NO_PATH.search(location):
+    if isinstance(location, str) and not is_path(location):
         raise Refused("A journal is the path of a file, or a postgresql:// URL.")
     path = None if location in (None, ":memory:") else Path(location or "").absolute()
     outside = Outside(

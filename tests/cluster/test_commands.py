@@ -60,3 +60,9 @@ def test_what_one_server_starts_another_shows(folder, postgres_url):
 def test_a_worker_refuses_a_journal_that_is_a_file(folder):
     assert "needs a journal on PostgreSQL" in folder("worker", exits=2).err
     assert not (folder.path / ".latchwork").exists()
+
+
+@pytest.mark.parametrize("journal", ["postgresql:/me:SESAME@127.0.0.1/x", "password='a SESAME'"])
+def test_a_command_that_only_reads_refuses_a_mistyped_url_without_its_password(folder, journal):
+    refusal = folder("list", "--journal", journal, exits=2).err
+    assert "postgresql://" in refusal and "SESAME" not in refusal

@@ -89,6 +89,10 @@ def test_procrastinates_own_new_migrations_are_applied(postgres_url, monkeypatch
         "postgresql:/latchwork:SESAME@{at}/postgres",
         "postgresql+psycopg://latchwork:SESAME@{at}/postgres",
         "host=127.0.0.1 password=SESAME",
+        "postgresql://latchwork?password=SESAME@{at}",
+        "postgresql//latchwork:SESAME@{at}/postgres",
+        "latchwork:SESAME@{at}/postgres",
+        "port=5432 password=SESAME",
     ],
 )
 def test_no_error_shows_the_password(postgres_server, shape, tmp_path, monkeypatch):

@@ -70,10 +70,13 @@ class Invocation:
         return run_async(ask())
 
     def existing_journal(self) -> str | None:
+        from latchwork.assembly import is_path
         from latchwork.project import default_journal
 
+        if self.journal and not is_path(self.journal):
+            return self.journal
         location = self.journal or str(default_journal(self.directory))
-        return location if "://" in location or os.path.exists(location) else None
+        return location if os.path.exists(location) else None
 
     def locate(self, circuit: str) -> tuple[Invocation, str | Path]:
         """A CIRCUIT argument as an id or a path, and this invocation in that circuit's project."""

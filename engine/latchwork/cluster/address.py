@@ -45,6 +45,8 @@ def _parameters(url: str) -> dict[str, str] | None:
     # An @ or / left bare in a password makes libpq take the rest of it for a host or a database.
     if not re.fullmatch(r"postgres(ql)?://([^@/]*@)?[^@]*", url) or "\0" in url:
         return None
+    if re.search(r"[?&]\w*password=.*@", url):
+        return None
     try:
         given = {key: str(value) for key, value in conninfo_to_dict(url).items()}
     except (psycopg.Error, UnicodeError):
