@@ -35,6 +35,7 @@ class _Held:
     caller: str
     queue: str
     may_be_sent: bool
+    is_begun: bool
     worker_id: int | None
     worker: str | None  # None while the job waits.
 
@@ -104,7 +105,7 @@ def pass_marks(session: Session, job_ids: Sequence[int]) -> None:
 
 def recall(session: Session, job_ids: Sequence[int]) -> list[int]:
     """Takes back those that no worker has begun, and gives their ids."""
-    waiting = [it.job_id for it in _by_id(session, job_ids, "AND j.status = 'todo'")]
+    waiting = [it.job_id for it in _by_id(session, job_ids) if not it.is_begun]
     Jobs(session).finish(waiting)
     return waiting
 
@@ -114,11 +115,11 @@ def withdraw(session: Session, job_ids: Sequence[int]) -> None:
 
 
 def withdraw_all_of(session: Session, execution_id: str) -> None:
-    _withdraw(session, _held(session, "c.execution_id = ?", [execution_id]))
+    _withdraw(session, _held(session, "execution_id = ?", [execution_id]))
 
 
 def clear_up_after_the_dead(session: Session) -> None:
-    _withdraw(session, _held(session, "c.caller NOT IN (SELECT owner FROM workers)", []))
+    _withdraw(session, _held(session, "caller NOT IN (SELECT owner FROM workers)", []))
     jobs = Jobs(session)
     abandoned = _by_id(session, jobs.abandoned())
     _line_up_again(session, [it for it in abandoned if not it.may_be_sent])
@@ -126,11 +127,12 @@ def clear_up_after_the_dead(session: Session) -> None:
     jobs.finish(it.job_id for it in lost)
     death = OutcomeLost("execution_failure", "WORKER_DIED", "its worker was lost during the call")
     inbox.send(session, [(it.caller, Raised.of(it.job_id, death)) for it in lost])
+    own_queue = "(SELECT queue FROM calls WHERE job_id = j.id)"
     if session.execute(
-        """UPDATE procrastinate_jobs j SET queue_name = c.queue FROM calls c
-           WHERE j.id = c.job_id AND j.queue_name <> c.queue
-           AND j.queue_name NOT IN (SELECT ? || owner FROM workers)""",
-        [private_queue("")],
+        f"""UPDATE procrastinate_jobs j SET queue_name = {own_queue}
+            WHERE starts_with(queue_name, ?) AND queue_name <> {own_queue}
+            AND queue_name NOT IN (SELECT ? || owner FROM workers)""",
+        [private_queue("")] * 2,
     ):
         workers.wake(session, [None], workers.CALLS)
     inbox.drop_undeliverable(session)
@@ -150,22 +152,27 @@ def _withdraw(session: Session, calls: Sequence[_Held]) -> None:
     inbox.send(session, [(it.worker, Withdrawn(it.job_id)) for it in calls if it.worker])
 
 
-def _by_id(session: Session, job_ids: Sequence[int], more: str = "") -> list[_Held]:
+def _held(session: Session, where: str, parameters: Sequence[Any]) -> list[_Held]:
+    found = session.rows(f"SELECT job_id FROM calls WHERE {where}", parameters)
+    return _by_id(session, [job_id for (job_id,) in found])
+
+
+def _by_id(session: Session, job_ids: Sequence[int]) -> list[_Held]:
     if not job_ids:
         return []
-    return _held(session, f"j.id = ANY(?::bigint[]) {more}", [list(job_ids)])
-
-
-def _held(session: Session, where: str, parameters: Sequence[Any]) -> list[_Held]:
-    joined = "procrastinate_jobs j JOIN calls c ON c.job_id = j.id"
-    sql = f"SELECT j.id FROM {joined} WHERE {where} ORDER BY j.id FOR UPDATE OF j"
-    if not (locked := [job_id for (job_id,) in session.rows(sql, parameters)]):
-        return []
-    # Read anew, since after waiting for a lock a statement sees only that row as it is now.
+    sql = """SELECT id, status = 'doing', worker_id FROM procrastinate_jobs
+             WHERE id = ANY(?::bigint[]) ORDER BY id FOR UPDATE"""
+    jobs = {job_id: job for job_id, *job in session.rows(sql, [list(job_ids)])}
+    # Read only now, since after waiting for a lock a statement sees only that row as it is now.
     rows = session.rows(
-        f"""SELECT j.id, c.caller, c.queue, c.may_be_sent, j.worker_id,
-                   (SELECT owner FROM workers WHERE worker_id = j.worker_id AND j.status = 'doing')
-            FROM {joined} WHERE j.id = ANY(?::bigint[])""",
-        [locked],
+        """SELECT job_id, caller, queue, may_be_sent FROM calls
+           WHERE job_id = ANY(?::bigint[]) ORDER BY job_id""",
+        [list(jobs)],
     )
-    return [_Held(*row) for row in rows]
+    owners = {row[0]: row[1] for row in session.rows("SELECT worker_id, owner FROM workers")}
+    held = []
+    for job_id, caller, queue, may_be_sent in rows:
+        is_begun, worker_id = jobs[job_id]
+        worker = owners.get(worker_id) if is_begun else None
+        held.append(_Held(job_id, caller, queue, may_be_sent, is_begun, worker_id, worker))
+    return held

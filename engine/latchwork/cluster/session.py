@@ -27,7 +27,9 @@ _GOOD = (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK, ExecStatus.EMPTY_QUERY)
 _UNREACHABLE = ("08", "57P", "25P03", "25006")
 _CONTENDED = ("40001", "40P01", "55P03")
 # A batch grows a table a thousandfold before its statistics are gathered again. Each of the
-# journal's statements is written for an index, so the planner is left no other way.
+# journal's statements is written for an index, so the planner is left no other way. It still reads
+# all of an index that it believes to be nearly empty, so a lookup by key is a subquery rather than
+# a join, and names no condition of a partial index.
 _SETTINGS = f"""
 SET search_path = {SCHEMA}; SET client_min_messages = error; SET jit = off;
 SET statement_timeout = 0; SET lock_timeout = 0; SET plan_cache_mode = force_generic_plan;
@@ -101,6 +103,13 @@ class PostgresSession:
 
     def through(self, index: str) -> str:
         return ""
+
+    def at(self, table: str, chain: str, addresses: Sequence[str]) -> tuple[str, list[Any]]:
+        # Given a list, a planner that has seen mostly short chains reads the whole of a long one.
+        # The OFFSET keeps it from making a join of this.
+        sql = f"""(SELECT found.* FROM unnest(?::text[]) wanted, LATERAL (
+                   SELECT * FROM {table} WHERE chain = ? AND address = wanted OFFSET 0) found)"""
+        return sql, [list(addresses), chain]
 
     def lock(self, name: str) -> None:
         digest = hashlib.sha256(f"{SCHEMA} {name}".encode(errors="replace")).digest()

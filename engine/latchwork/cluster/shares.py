@@ -8,22 +8,27 @@ from time import monotonic
 from latchwork.journal.database import Session
 
 LEFT_FOR_OTHERS = 0.25  # Seconds. Whoever has not taken its share by then is full, or frozen.
+PLENTY = 5000  # With so many jobs waiting there is enough for all, and counting on costs too much.
 
 
 @dataclass(frozen=True, slots=True)
 class Line:
     waiting: int
     begun: int
-    first: int  # The oldest job that waits.
+    first: int  # The oldest job that was counted.
 
 
 def lines(session: Session, queues: Sequence[str]) -> dict[str, Line]:
     """Of these queues, those in which a job waits."""
     rows = session.rows(
-        """SELECT queue_name::text, count(*) FILTER (WHERE status = 'todo'),
-                  count(*) FILTER (WHERE status = 'doing'), min(id) FILTER (WHERE status = 'todo')
-           FROM procrastinate_jobs WHERE queue_name = ANY(?::varchar[]) GROUP BY queue_name""",
-        [list(queues)],
+        f"""SELECT queue::text, waiting, begun, first FROM unnest(?::varchar[]) queue,
+            LATERAL (SELECT count(*) waiting, min(id) first FROM (
+                SELECT id FROM procrastinate_jobs WHERE queue_name = queue AND status = ?
+                LIMIT {PLENTY}) counted) todo,
+            LATERAL (SELECT count(*) begun FROM procrastinate_jobs
+                     WHERE queue_name = queue AND status = 'doing') doing""",
+        # As a parameter, it keeps the planner from the index that mixes all queues' waiting jobs.
+        [list(queues), "todo"],
     )
     return {queue: Line(*counts) for queue, *counts in rows if counts[0]}
 
@@ -34,6 +39,8 @@ class Shares:
 
     def due(self, queue: str, line: Line, *, mine: int, begun: int, takers: int) -> int:
         """What brings this worker up to an even share of all that waits or has begun."""
+        if line.waiting >= PLENTY:
+            return line.waiting
         first, since = self._firsts.get(queue, (None, 0.0))
         if first != line.first:
             self._firsts[queue] = line.first, monotonic()

@@ -80,7 +80,8 @@ class Commit:
             wake_at = self.now if aborting and row.wake_at is not None else row.wake_at
             values += [row.backgrounds, row.status, row.ended_at, row.output, row.error]
             values += [row.token, wake_at]
-        sql = f"UPDATE executions SET {columns} WHERE id = ? AND token = ? AND aborting = ?"
+        where = f"id = ? AND {ownership.HAS_TOKEN} AND aborting = ?"
+        sql = f"UPDATE executions SET {columns} WHERE {where}"
         return session.execute(sql, [*values, row.id, self.token, aborting]) == 1
 
 

@@ -24,6 +24,9 @@ class Session(Protocol):
     def through(self, index: str) -> str:
         """Words to put after a table's name, if the database must be told to use that index."""
 
+    def at(self, table: str, chain: str, addresses: Sequence[str]) -> tuple[str, list[Any]]:
+        """A subquery for FROM, with its parameters, that looks up each of a page of addresses."""
+
     def lock(self, name: str) -> None:
         """Waits for other write transactions that hold this name, and holds it to the end."""
 

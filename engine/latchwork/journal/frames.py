@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import DecodeError, msgpack
 
 from latchwork.errors import damaged
-from latchwork.journal.database import Row, Session, marks, pages
+from latchwork.journal.database import Row, Session, pages
 from latchwork.machine import addresses, requests
 from latchwork.machine.addresses import below, past
 from latchwork.machine.frames import AnyFrame, BatchFrame, Entry, Frame, PathFrame, is_item
@@ -48,10 +48,11 @@ def save(session: Session, chain: str, generation: int, rows: Sequence[Row]) -> 
     if len(rows) == 1 and _step_in_place(session, rows[0]):
         return
     for changed in pages([row[1] for row in rows] if generation else []):
+        earlier, parameters = session.at("frames", chain, changed)
         session.execute(
-            f"""INSERT INTO old_frames ({_COLUMNS}, replaced_in) SELECT {_COLUMNS}, ? FROM frames
-                WHERE chain = ? AND generation < ? AND address IN ({marks(len(changed))})""",
-            [generation, chain, generation, *changed],
+            f"""INSERT INTO old_frames ({_COLUMNS}, replaced_in)
+                SELECT {_COLUMNS}, ? FROM {earlier} f WHERE generation < ?""",
+            [generation, *parameters, generation],
         )
     session.insert(f"frames ({_COLUMNS})", rows, _REPLACE)
 
@@ -162,9 +163,9 @@ def _entries(session: Session, chain: str, read: requests.ReadEntries) -> list[E
         if len(rows) != read.stop - read.start:
             raise damaged("items are missing")
         return [Entry(index, *row) for index, row in enumerate(rows, read.start)]
-    sql = f"""SELECT e.address, e.key, e.value, f.body FROM entries e
-              LEFT JOIN frames f ON f.chain = e.chain AND f.address = e.address
-              WHERE {where} AND coalesce(f.status, '') <> 'success' ORDER BY e.address"""
+    its_frame = "FROM frames f WHERE f.chain = e.chain AND f.address = e.address"
+    sql = f"""SELECT address, key, value, (SELECT body {its_frame}) FROM entries e WHERE {where}
+              AND coalesce((SELECT status {its_frame}), '') <> 'success' ORDER BY address"""
     return [
         Entry(addresses.last_number(address), key, value, body and from_body(body))
         for address, key, value, body in session.rows(sql, bounds)

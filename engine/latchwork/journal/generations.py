@@ -27,13 +27,29 @@ def select(
         f"SELECT address, body FROM frames f {through} WHERE chain = ? AND {tail}",
         [row.chain, row.generation, *parameters],
     )
-    if row.ended_at is not None and row.status != "success":
+    if _may_be_retried(row):
         found += session.rows(
             f"""SELECT address, body FROM old_frames f
                 WHERE chain = ? AND replaced_in > ? AND {tail}""",
             [row.chain, row.generation, row.generation, *parameters],
         )
     return [frames.from_body(body) for _, body in sorted(found)[:most]]
+
+
+def at(session: Session, row: ExecutionRow, places: Sequence[str]) -> list[Any]:
+    """Those that it has at a page of addresses, in any order."""
+    source, parameters = session.at("frames", row.chain, places)
+    sql = f"SELECT body FROM {source} f WHERE generation <= ?"
+    found = session.rows(sql, [*parameters, row.generation])
+    if _may_be_retried(row):
+        source, parameters = session.at("old_frames", row.chain, places)
+        sql = f"SELECT body FROM {source} f WHERE generation <= ? AND replaced_in > ?"
+        found += session.rows(sql, [*parameters, row.generation, row.generation])
+    return [frames.from_body(body) for (body,) in found]
+
+
+def _may_be_retried(row: ExecutionRow) -> bool:
+    return row.ended_at is not None and row.status != "success"
 
 
 def find(session: Session, row: ExecutionRow, address: str) -> Any:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from latchwork.journal import frames, generations
-from latchwork.journal.database import Row, Session, marks
+from latchwork.journal.database import Row, Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.views import packer_for
 from latchwork.machine import addresses
@@ -50,12 +50,12 @@ def items(
         low, high, level = max(low, batch.address), addresses.past(batch.address), batch.level + 1
     if wanted.status == "not_started" and row.total == row.succeeded + row.failed + row.reverted:
         return [], None
-    where = _Where()
-    if wanted.key is None:
-        where.add("address > ? AND address < ?", low, high)
-    else:
-        found = [it for it in named(session, row, wanted.key) if low < it < high][:most]
-        where.add(f"address IN ({marks(len(found) + 1)})", *found, addresses.ROOT)
+    where, only = _Where(), None
+    where.add("address > ? AND address < ?", low, high)
+    if wanted.key is not None:
+        only = [it for it in named(session, row, wanted.key) if low < it < high][:most]
+        if not only:
+            return [], None
     if level is not None:
         where.add("level = ?", level)
     packer = packer_for(session, row)
@@ -64,7 +64,7 @@ def items(
         started = _with_status(session, row, wanted, where, most)
         page = [_started(frame, packer) for frame in started]
         return page, started[-1].address if len(started) == most else None
-    entries = _entries(session, row, wanted, where, most, by_key)
+    entries = _entries(session, row, wanted, where, most, by_key, only)
     joined = _joined(session, row, entries, packer)
     page = [item for item in joined if wanted.status in (None, item.status)]
     return page, entries[-1][0] if len(entries) == most else None
@@ -134,30 +134,35 @@ def _with_status(
 
 
 def _entries(
-    session: Session, row: ExecutionRow, wanted: ItemFilter, where: _Where, most: int, by_key: bool
+    session: Session,
+    row: ExecutionRow,
+    wanted: ItemFilter,
+    where: _Where,
+    most: int,
+    by_key: bool,
+    only: list[str] | None,
 ) -> list[Row]:
     if wanted.key_prefix:
         where.add(_KEY_IN_RANGE, *_key_range(wanted.key_prefix))
     if wanted.status == "not_started":
         for table in ("frames", "old_frames"):
             where.add(
-                f"""NOT EXISTS (SELECT 1 FROM {table} f WHERE f.chain = e.chain
-                                AND f.address = e.address AND f.generation <= ?)""",
+                f"""(SELECT 1 FROM {table} f WHERE f.chain = e.chain AND f.address = e.address
+                     AND f.generation <= ? LIMIT 1) IS NULL""",
                 row.generation,
             )
-    sql = f"""SELECT address, key, value FROM entries e {session.through(_BY_KEY) if by_key else ""}
+    source, parameters = ("entries", []) if only is None else session.at("entries", row.chain, only)
+    through = session.through(_BY_KEY) if by_key and only is None else ""
+    sql = f"""SELECT address, key, value FROM {source} e {through}
               WHERE chain = ? AND generation <= ? AND {where} ORDER BY address LIMIT {most}"""
-    return session.rows(sql, [row.chain, row.generation, *where.parameters])
+    return session.rows(sql, [*parameters, row.chain, row.generation, *where.parameters])
 
 
 def _joined(session: Session, row: ExecutionRow, entries: list[Row], packer: Packer) -> list[Item]:
     if not entries:
         return []
     places = [address for address, _, _ in entries]
-    found = generations.select(
-        session, row, f"address IN ({marks(len(places))})", places, len(places)
-    )
-    started = {frame.address: frame for frame in found}
+    started = {frame.address: frame for frame in generations.at(session, row, places)}
     batches_around = {addresses.above(address) for address in places if address not in started}
     states = {batch: frames.find(session, row.chain, batch).state for batch in batches_around}
     return [

@@ -11,6 +11,8 @@ from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses
 from latchwork.machine.frames import AnyFrame
 
+# Said plainly, these would let PostgreSQL look for one id by reading all of a partial index.
+HAS_TOKEN, _IS_DUE = "coalesce(token, '') = ?", "coalesce(wake_at, -1) <> -1"
 # The status keeps a queued execution queued, and the token tells one that was being driven.
 _RELEASE = """UPDATE executions SET owner = NULL, token = NULL,
               wake_at = CASE WHEN token IS NULL THEN wake_at ELSE ? END"""
@@ -58,7 +60,7 @@ def queued_circuits(session: Session) -> list[tuple[str]]:
 
 
 def release(session: Session, execution_id: str, token: str, wake_at: float) -> None:
-    session.execute(f"{_RELEASE} WHERE id = ? AND token = ?", [wake_at, execution_id, token])
+    session.execute(f"{_RELEASE} WHERE id = ? AND {HAS_TOKEN}", [wake_at, execution_id, token])
 
 
 def adopt(session: Session, execution_id: str, owner: str, now: float) -> None:
@@ -86,7 +88,7 @@ def claim(
              WHERE id = ? AND ended_at IS NULL"""
     parameters = [owner, token or new_token(), execution_id]
     if not force:
-        sql += " AND wake_at IS NOT NULL AND (owner IS NULL OR owner = ?)"
+        sql += f" AND {_IS_DUE} AND (owner IS NULL OR owner = ?)"
         parameters.append(owner)
     if not session.execute(sql, parameters):
         return None

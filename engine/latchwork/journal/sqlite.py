@@ -46,6 +46,10 @@ class SqliteSession:
         # Without statistics, SQLite prefers the primary key to a far smaller partial index.
         return f"INDEXED BY {index}"
 
+    def at(self, table: str, chain: str, addresses: Sequence[str]) -> tuple[str, list[Any]]:
+        sql = f"(SELECT * FROM {table} WHERE chain = ? AND address IN ({marks(len(addresses))}))"
+        return sql, [chain, *addresses]
+
     def lock(self, name: str) -> None:
         """SQLite has one writer at a time already."""
 
