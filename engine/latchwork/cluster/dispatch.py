@@ -111,7 +111,8 @@ class Dispatcher:
     def stop(self) -> None:
         """Recalls what no worker has begun, which is left for whoever goes on."""
         self._stopping = True
-        self._errands.recall += self._posted
+        for job_id in list(self._posted):
+            self._take_back(job_id)
         for pending in self._errands.post:
             _leave_for_later(pending)
 
@@ -140,7 +141,7 @@ class Dispatcher:
             if pending.is_wanted:
                 pending.job_id, self._posted[job_id] = job_id, pending
                 if self._stopping:
-                    self._errands.recall.append(job_id)
+                    self._take_back(job_id)
             else:
                 self._errands.withdraw.append(job_id)
         for job_id in recalled:
@@ -164,15 +165,22 @@ class Dispatcher:
         pending.news.put_nowait(letter)
 
     async def _answer(self, pending: _Pending) -> Returned | Raised | None:
-        is_marked = False
         while isinstance(news := await pending.news.get(), Ready):
             # A second worker asks if the first was lost before it heard of the mark.
-            if not is_marked and (before_send := pending.call.before_send) is not None:
+            if (before_send := pending.call.before_send) is not None:
                 await before_send()
-            is_marked = True
             self._errands.mark.append(news.job_id)
             self._kick()
         return news
+
+    def _take_back(self, job_id: int) -> None:
+        call = self._posted[job_id].call
+        if isinstance(call, Attempt) and not call.has_left:
+            # It is at_most_once, and a worker would wait in vain for its mark.
+            del self._posted[job_id]
+            self._errands.withdraw.append(job_id)
+        else:
+            self._errands.recall.append(job_id)
 
     def _is_left_to_us(self, queue: str) -> bool:
         """A worker keeps to its own queues. Any other process does what no worker would."""

@@ -58,10 +58,15 @@ class Exchange(Outside):
         if self._member.is_worker and self.queue_names:
             self._pump.kick()
 
+    def look_unasked(self) -> None:
+        """So that a missed notification can delay a call, but not strand it."""
+        self._note_mail()
+
     async def stop(self) -> None:
         """Gives back and recalls whatever has not begun."""
         if self.queue_names:
             self.taker.stop()
+            await self._pump.flush()  # What it gives back may be its own to recall.
             self.dispatcher.stop()
             await self._pump.flush()
 

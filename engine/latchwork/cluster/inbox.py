@@ -8,6 +8,7 @@ from msgspec import Struct, msgpack
 from latchwork.cluster import workers
 from latchwork.journal.database import Session
 from latchwork_bindings.calls import OutcomeLost, UnusableResult
+from latchwork_bindings.functions import storable
 from latchwork_circuits.errors import StateError
 
 MAIL = "mail"
@@ -38,7 +39,7 @@ class Raised(_Letter):
     @classmethod
     def of(cls, job_id: int, error: StateError, worker: str | None = None) -> Self:
         kind = next(number for number, it in enumerate(_ERRORS) if isinstance(error, it))
-        fields = error.error_type, error.code, error.message, error.description
+        fields = error.error_type, error.code, storable(error.message), storable(error.description)
         return cls(job_id, kind, fields, worker)
 
     def error(self) -> StateError:

@@ -47,15 +47,15 @@ class ClusterSteward(LocalSteward):
             await self._member.look(unless_within=_OLDEST_VIEW)
         if here or not self._member.takers_of(EXECUTIONS):
             return await super().start(launch, here)
-        return await self._journal.write(partial(handover.admit, launch=launch))
+        return await self.journal.write(partial(handover.admit, launch=launch))
 
     async def abort(self, execution_id: str) -> None:
         await self._member.look()
-        await abort_family(self._runtime, execution_id, self._member.is_present, self._seize)
+        await abort_family(self.runtime, execution_id, self._member.is_present, self.seize)
 
     async def orphans(self) -> list[str]:
         member = self._member
-        unfinished = await self._journal.read(ownership.unfinished)
+        unfinished = await self.journal.read(ownership.unfinished)
         await member.look()
         is_served = member.is_served(EXECUTIONS)
         return [
@@ -68,8 +68,8 @@ class ClusterSteward(LocalSteward):
         member = self._member
         member.queues, member.is_worker = self._queues_for(duties.queues), True
         self._exchange.taker.concurrency = duties.concurrency
-        self._arrive()
-        await self._journal.write(self._announce)
+        self.arrive()
+        await self.journal.write(self._announce)
         self._exchange.look_for_calls()
         self.nudge()
 
@@ -84,15 +84,46 @@ class ClusterSteward(LocalSteward):
         await self._exchange.stop()
         if member.is_worker:
             with suppress(JournalError):
-                await self._journal.write(self._announce)
+                await self.journal.write(self._announce)
 
     async def close(self) -> None:
         try:
             await self._exchange.close()
             if self._member.has_arrived:
-                await self._journal.write(partial(takeover.leave, member=self._member))
+                await self.journal.write(partial(takeover.leave, member=self._member))
         finally:
             self._member.depart()
+
+    def enrol(self, session: Session) -> None:
+        self._member.enrol(session)
+
+    async def seize(self, execution_id: str) -> Claim | None:
+        await self.journal.write(partial(calls.withdraw_all_of, execution_id=execution_id))
+        return await super().seize(execution_id)
+
+    async def make_round(self) -> None:
+        member = self._member
+        member.arrive()
+        await member.look(unless_within=_OLDEST_VIEW)
+        own = next((it for it in member.workers if it.owner == self.owner), None)
+        if own is not None:
+            self._exchange.taker.review(own.worker_id)
+        elif member.is_worker:  # It was taken for dead.
+            await self.journal.write(self._announce)
+        await self._sweep_if_due()
+        self._exchange.dispatcher.review()
+        # The only worker has nobody to hand a job to, and claims what is due directly.
+        drives = EXECUTIONS in member.queues
+        self.claims_unowned = drives and not member.takers_of(EXECUTIONS)
+        if drives:
+            await self._hand_over()
+        await super().make_round()
+
+    def survey(self, session: Session, watched: list[str]) -> Survey:
+        survey = super().survey(session, watched)
+        if not self._member.takers_of(EXECUTIONS):
+            return survey
+        return replace(survey, watched={it: by or QUEUE for it, by in survey.watched.items()})
 
     def _queues_for(self, wanted: Collection[str] | None) -> list[str]:
         names, queues = self._exchange.queue_names, self._exchange.dispatcher.queues
@@ -109,59 +140,29 @@ class ClusterSteward(LocalSteward):
 
     def _announce(self, session: Session) -> None:
         self._member.enrol(session)
-        workers.set_queues(session, self._owner, self._member.queues)
-
-    def _register(self, session: Session) -> None:
-        self._member.enrol(session)
+        workers.set_queues(session, self.owner, self._member.queues)
 
     def _look_for_executions(self) -> None:
         if EXECUTIONS in self._member.queues:
             self.nudge()
 
-    async def _seize(self, execution_id: str) -> Claim | None:
-        await self._journal.write(partial(calls.withdraw_all_of, execution_id=execution_id))
-        return await super()._seize(execution_id)
-
-    async def _round(self) -> None:
-        member = self._member
-        member.arrive()
-        await member.look(unless_within=_OLDEST_VIEW)
-        own = next((it for it in member.workers if it.owner == self._owner), None)
-        if own is not None:
-            self._exchange.taker.review(own.worker_id)
-        elif member.is_worker:  # It was taken for dead.
-            await self._journal.write(self._announce)
-        await self._sweep_if_due()
-        self._exchange.dispatcher.review()
-        # The only worker has nobody to hand a job to, and claims what is due directly.
-        drives = EXECUTIONS in member.queues
-        self._serving = drives and not member.takers_of(EXECUTIONS)
-        if drives:
-            await self._hand_over()
-        await super()._round()
-
-    def _survey(self, session: Session, watched: list[str]) -> Survey:
-        survey = super()._survey(session, watched)
-        if not self._member.takers_of(EXECUTIONS):
-            return survey
-        return replace(survey, watched={it: by or QUEUE for it, by in survey.watched.items()})
-
     async def _sweep_if_due(self) -> None:
         member = self._member
-        any_dead = any(it.is_dead and it.owner != self._owner for it in member.workers)
+        any_dead = any(it.is_dead and it.owner != self.owner for it in member.workers)
         if (any_dead and member.may_judge) or monotonic() > self._swept_at + self._sweep_seconds:
             self._swept_at = monotonic()
-            for owner in await self._journal.write(partial(takeover.sweep, member=member)):
+            for owner in await self.journal.write(partial(takeover.sweep, member=member)):
                 _log.info("The worker %s is gone. Others go on with its work.", owner)
             await member.look()
+            self._exchange.look_unasked()
 
     async def _hand_over(self) -> None:
-        member, owner, now = self._member, self._owner, self._clock.now()
+        member, owner, now = self._member, self.owner, self.clock.now()
         takers = [owner, *member.takers_of(EXECUTIONS)]
-        room = min(CLAIMS_PER_ROUND, MOST_RUNS - len(self._runtime.runs))
+        room = min(CLAIMS_PER_ROUND, MOST_RUNS - len(self.runtime.runs))
 
         def look(session: Session) -> tuple[list[tuple[str, float]], int]:
-            unowned = [] if self._serving else ownership.soonest(session, None, 1)
+            unowned = [] if self.claims_unowned else ownership.soonest(session, None, 1)
             if (line := shares.lines(session, [EXECUTIONS]).get(EXECUTIONS)) is None:
                 return unowned, 0
             driven = handover.driven_by_each(session, takers)
@@ -169,12 +170,12 @@ class ClusterSteward(LocalSteward):
             due = self._shares.due(EXECUTIONS, line, mine=mine, begun=begun, takers=len(takers))
             return unowned, min(due, room)
 
-        unowned, share = await self._journal.read(look)
+        unowned, share = await self.journal.read(look)
         if share > 0:
-            await self._journal.write(lambda it: handover.take(it, owner, member.enrol(it), share))
+            await self.journal.write(lambda it: handover.take(it, owner, member.enrol(it), share))
             self.nudge()
         if unowned and unowned[0][1] <= now:
-            await self._journal.write(partial(handover.offer_due, now=now))
+            await self.journal.write(partial(handover.offer_due, now=now))
             self.nudge()
         elif unowned:
-            self._set_alarm(unowned[0][1])
+            self.set_alarm(unowned[0][1])

@@ -35,12 +35,14 @@ class _Taken:
         self.execution_id = self.order.execution_id
         self.scope: Scope = FixedScope({})  # Only webhooks read it.
         self.marked = asyncio.Event()
+        self.has_asked = False  # For its mark.
         self.has_left = False
         self._tell = tell
         self._loop = asyncio.get_running_loop()
 
     async def before_send(self) -> None:
         if self.order.at_most_once:
+            self.has_asked = True
             self._tell(self.worker_id, Ready(self.job_id))
             await self.marked.wait()
         self.has_left = True
@@ -84,14 +86,16 @@ class Taker:
             self._drop(call.job_id)
 
     def stop(self) -> None:
-        for call in [it for it in self._taken.values() if not it.has_left]:
+        """A call that has asked for its mark goes on: unsent but marked, it could end in doubt."""
+        for call in [it for it in self._taken.values() if not (it.has_left or it.has_asked)]:
             self._drop(call.job_id)
-            self._chores.given_back.append((call.worker_id, call.job_id))
-        self._kick()
+            self._give_back(call)
 
     async def close(self) -> None:
-        for job_id in list(self._taken):
-            self._drop(job_id)
+        for call in list(self._taken.values()):
+            self._drop(call.job_id)
+            if not call.has_left:
+                self._give_back(call)
         if self._tasks:  # Code that swallows its cancellation is not waited for.
             await asyncio.wait(self._tasks, timeout=1)
 
@@ -135,8 +139,7 @@ class Taker:
             call = _Taken(each, self._tell)
             self._drop(call.job_id)
             if not self._queues():
-                self._chores.given_back.append((call.worker_id, call.job_id))
-                self._kick()
+                self._give_back(call)
                 continue
             call.task = asyncio.create_task(self._make(call))
             self._taken[call.job_id] = call
@@ -146,7 +149,6 @@ class Taker:
     def hear(self, letter: ToWorker) -> None:
         if not isinstance(letter, Marked):
             self._drop(letter.job_id)
-            self._kick()
         elif (call := self._taken.get(letter.job_id)) is not None:
             call.marked.set()
 
@@ -170,8 +172,11 @@ class Taker:
             asyncio.get_running_loop().call_soon(self._tell, call.worker_id, answer)
         elif not order.at_most_once:
             # The signal that stops this worker may be what made the call fail.
-            self._chores.given_back.append((call.worker_id, job_id))
-            self._kick()
+            self._give_back(call)
+
+    def _give_back(self, call: _Taken) -> None:
+        self._chores.given_back.append((call.worker_id, call.job_id))
+        self._kick()
 
     def _tell(self, worker_id: int, letter: ToCaller) -> None:
         self._chores.reports.append((worker_id, letter))
@@ -180,6 +185,7 @@ class Taker:
     def _drop(self, job_id: int) -> None:
         if (call := self._taken.pop(job_id, None)) is not None:
             call.task.cancel()
+            self._kick()  # It has room for another.
 
     def _queues(self) -> list[str]:
         return [queue for queue in self._member.queues if queue != EXECUTIONS]

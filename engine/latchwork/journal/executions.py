@@ -89,6 +89,15 @@ def latest_of(session: Session, chain: str) -> ExecutionRow:
     return select(session, "chain = ? ORDER BY generation DESC LIMIT 1", [chain])[0]
 
 
+def lock_chain(session: Session, chain: str) -> bool:
+    """Keeps others from retrying or pruning it. False if its first has not ended, or is gone.
+
+    It locks a row, since a family can have more chains than PostgreSQL has room for named locks.
+    """
+    sql = "UPDATE executions SET aborting = aborting WHERE id = ? AND ended_at IS NOT NULL"
+    return session.execute(sql, [chain]) == 1
+
+
 def insert(session: Session, row: ExecutionRow) -> bool:
     """False if it is there already."""
     sql = f"INSERT INTO executions ({_COLUMNS}) VALUES ({marks(len(_FIELDS))})"
@@ -126,7 +135,7 @@ class Launch:
         """Also gives the new row, if there is one. With a token, the caller drives it at once."""
         row = self.row
         if row.retry_of is not None:
-            session.lock(f"chain {row.chain}")
+            lock_chain(session, row.chain)
             get(session, row.chain)  # It may have been pruned meanwhile.
             if (latest := latest_of(session, row.chain)).generation >= row.generation:
                 return latest.id, None

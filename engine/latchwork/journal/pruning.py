@@ -32,10 +32,12 @@ def prune_some(session: Session, ended_before: float, after: int) -> tuple[int, 
 
 
 def _family(session: Session, first_chain: str) -> list[ExecutionRow]:
+    """Nothing, if one of its chains has yet to end for the first time."""
     family: list[ExecutionRow] = []
     chains = [first_chain]
     for chain in chains:
-        session.lock(f"chain {chain}")
+        if not executions.lock_chain(session, chain):
+            return []
         for row in executions.select(session, "chain = ? ORDER BY generation", [chain]):
             family.append(row)
             if row.backgrounds:

@@ -58,6 +58,8 @@ class Attempt:
 
     @property
     def before_send(self) -> Callable[[], Awaitable[None]] | None:
+        if self._request is not None and self._request.sent:
+            return None  # A worker had it marked, and gave it back unsent.
         if self._host.stopping:
             return _hold_back
         self.has_left = True

@@ -64,7 +64,12 @@ def _with_backgrounds(session: Session, retry: Launch) -> Launch:
                  AND parent_id IN (SELECT id FROM executions WHERE chain = ?) ORDER BY number"""
         for (started,) in session.rows(sql, [chain]):
             chains.append(started)
-            if (row := executions.latest_of(session, started)).status == "aborted":
+            row = executions.latest_of(session, started)
+            if row.aborting and row.ended_at is None:  # It would end aborted, and be left out.
+                raise Conflict(
+                    f"The background batch {row.id} has not stopped yet. Abort it, and then retry."
+                )
+            if row.status == "aborted":
                 plan = retry_plans.plan(session, row, Wishes(), {}, None)
                 companion = launches.retry(row, plan, None, parent.origin, parent.started_at)
                 companion.row.parent_id = parent.id

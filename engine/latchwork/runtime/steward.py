@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
@@ -17,7 +17,6 @@ from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow, Launch
 from latchwork.journal.ownership import Claim
 from latchwork.runtime.aborts import abort_family
-from latchwork.runtime.presence import Presence
 from latchwork.runtime.runtime import Duties, Runtime
 
 T = TypeVar("T")
@@ -26,6 +25,19 @@ CLAIMS_PER_ROUND = 200
 MOST_RUNS = 10_000
 _AFTER_BREAKDOWN = 5.0
 _log = logging.getLogger("latchwork")
+
+
+class Attendance(Protocol):
+    """How a journal's processes know of each other: `Presence`, or a cluster's `Membership`."""
+
+    owner: str
+    is_shared: bool
+
+    def arrive(self) -> None: ...
+
+    def is_alive(self, owner: str) -> bool: ...
+
+    def depart(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,15 +49,17 @@ class Survey:
 
 
 class LocalSteward:
-    def __init__(self, runtime: Runtime, presence: Presence) -> None:
-        self._runtime = runtime
-        self._journal = runtime.journal
-        self._clock = runtime.clock
+    """A `Steward`. Its other public methods are the steps that a cluster's steward builds on."""
+
+    def __init__(self, runtime: Runtime, presence: Attendance) -> None:
+        self.runtime = runtime
+        self.journal = runtime.journal
+        self.clock = runtime.clock
         self._presence = presence
-        self._owner = self._presence.owner
+        self.owner = self._presence.owner
+        self.claims_unowned = False  # Whether it takes whatever is due and has no owner.
         self._is_shared = presence.is_shared
         self._registered = False
-        self._serving = False
         self._stranded: set[tuple[str, str]] = set()  # Ids, with tokens that no run has.
         self._nudged = asyncio.Event()
         self._rounds: asyncio.Task[None] | None = None
@@ -53,12 +67,12 @@ class LocalSteward:
         self._alarm_time = math.inf
 
     async def start(self, launch: Launch, here: bool) -> tuple[str, ExecutionRow | None]:
-        self._arrive()
-        owned = launch.owned_by(self._owner)
+        self.arrive()
+        owned = launch.owned_by(self.owner)
         token = ownership.new_token()
 
         def admit(session: Session) -> tuple[str, ExecutionRow | None, Claim | None]:
-            self._register(session)
+            self.enrol(session)
             execution_id, row = owned.enter(session, token)
             driven = row is not None and row.token is not None
             # The run changes its row as it goes, so it gets a copy.
@@ -77,32 +91,32 @@ class LocalSteward:
         return execution_id, row
 
     async def abort(self, execution_id: str) -> None:
-        await abort_family(self._runtime, execution_id, self._presence.is_alive, self._seize)
+        await abort_family(self.runtime, execution_id, self._presence.is_alive, self.seize)
 
     async def orphans(self) -> list[str]:
-        unfinished = await self._journal.read(ownership.unfinished)
+        unfinished = await self.journal.read(ownership.unfinished)
         owners = {owner for _, owner in unfinished}
         alive = {owner for owner in owners if owner and self._presence.is_alive(owner)}
         return [execution_id for execution_id, owner in unfinished if owner not in alive]
 
     async def serve(self, duties: Duties) -> None:
-        self._serving = True
+        self.claims_unowned = True
         self.nudge()
 
     def calls_in_flight(self) -> list[asyncio.Task[None]]:
         return []
 
     def nudge(self) -> None:
-        if self._runtime.stopping:
+        if self.runtime.stopping:
             return
         self._begin_rounds()
         if not self._nudged.is_set():
-            self._clock.busy += 1
+            self.clock.busy += 1
             self._nudged.set()
 
     def released(self, row: ExecutionRow) -> None:
         assert row.wake_at is not None
-        self._set_alarm(row.wake_at)
+        self.set_alarm(row.wake_at)
 
     def stranded(self, execution_id: str, token: str) -> None:
         self._stranded.add((execution_id, token))
@@ -114,23 +128,77 @@ class LocalSteward:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         if self._nudged.is_set():
-            self._clock.busy -= 1
+            self.clock.busy -= 1
 
     async def close(self) -> None:
         try:
             if self._rounds is not None and self._is_shared:
-                release = partial(ownership.release_all, owner=self._owner, now=self._clock.now())
-                await self._journal.write(release)
+                release = partial(ownership.release_all, owner=self.owner, now=self.clock.now())
+                await self.journal.write(release)
         finally:
             self._presence.depart()
 
-    def _arrive(self) -> None:
+    def arrive(self) -> None:
+        """Shows the others that this process lives, before it takes anything on."""
         self._presence.arrive()
         self._begin_rounds()
 
-    def _register(self, session: Session) -> None:
+    def enrol(self, session: Session) -> None:
+        """Records this process, first in each transaction that makes it an owner."""
         if not self._registered:
-            ownership.register(session, self._owner)
+            ownership.register(session, self.owner)
+
+    async def seize(self, execution_id: str) -> Claim | None:
+        """Takes an execution from whoever has it, to abort it. None if it has ended."""
+        self.arrive()
+        token = ownership.new_token()
+
+        def seize(session: Session) -> Claim | None:
+            self.enrol(session)
+            return ownership.claim(session, execution_id, self.owner, token=token, force=True)
+
+        return await asyncio.shield(self._write_claims(seize, [execution_id], token))
+
+    async def make_round(self) -> None:
+        """Acts on what other processes did, and claims what is due."""
+        runtime = self.runtime
+        runs = dict(runtime.runs)
+        watched = [it for it in runtime.watchers if it not in runs]
+        survey = await self.journal.read(partial(self.survey, watched=watched))
+        runtime.reconcile(runs, survey.driven)
+        for execution_id in watched:
+            if execution_id not in survey.watched:
+                runtime.announce(execution_id, None)
+        others = {*survey.owners, *survey.watched.values()}
+        dead = [owner for owner in others if owner and not self._presence.is_alive(owner)]
+        adopted = [it for it, owner in survey.watched.items() if owner is None or owner in dead]
+        now = self.clock.now()
+        room = MOST_RUNS - len(runtime.runs)
+        due = [it for it, wake_at in survey.upcoming if wake_at <= now][: max(room, 0)]
+        if dead or adopted or due or self._stranded:
+            await self._take_over(dead, adopted, due)
+        elif later := [wake_at for _, wake_at in survey.upcoming if wake_at > now]:
+            self.set_alarm(min(later))
+
+    def survey(self, session: Session, watched: list[str]) -> Survey:
+        """All that a round reads. A `watched` execution with no living owner is adopted."""
+        upcoming = ownership.soonest(session, self.owner, CLAIMS_PER_ROUND)
+        if self.claims_unowned:
+            upcoming += ownership.soonest(session, None, CLAIMS_PER_ROUND)
+        return Survey(
+            ownership.driven_by(session, self.owner),
+            ownership.owners_of(session, watched),
+            ownership.owners(session) if self.claims_unowned else [],
+            upcoming,
+        )
+
+    def set_alarm(self, moment: float) -> None:
+        """Has a round made at that moment, unless an earlier alarm is set."""
+        if moment >= self._alarm_time or self.runtime.stopping:
+            return
+        if self._alarm is not None:
+            self._alarm.cancel()
+        self._alarm_time, self._alarm = moment, asyncio.create_task(self._ring(moment))
 
     def _drive_admitted(
         self, admitted: asyncio.Future[tuple[str, ExecutionRow | None, Claim | None]]
@@ -138,17 +206,7 @@ class LocalSteward:
         if admitted.exception() is None:
             self._registered = True
             if (claim := admitted.result()[2]) is not None:
-                self._runtime.drive(claim)
-
-    async def _seize(self, execution_id: str) -> Claim | None:
-        self._arrive()
-        token = ownership.new_token()
-
-        def seize(session: Session) -> Claim | None:
-            self._register(session)
-            return ownership.claim(session, execution_id, self._owner, token=token, force=True)
-
-        return await asyncio.shield(self._write_claims(seize, [execution_id], token))
+                self.runtime.drive(claim)
 
     def _write_claims(
         self, work: Callable[[Session], T], ids: list[str], token: str
@@ -159,28 +217,21 @@ class LocalSteward:
             if not written.cancelled() and written.exception() is not None:
                 self._stranded.update((execution_id, token) for execution_id in ids)
 
-        written = self._journal.write(work)
+        written = self.journal.write(work)
         written.add_done_callback(let_go_if_failed)
         return written
 
     def _begin_rounds(self) -> None:
-        if self._rounds is None and not self._runtime.stopping:
+        if self._rounds is None and not self.runtime.stopping:
             self._rounds = asyncio.create_task(self._make_rounds())
 
-    def _set_alarm(self, moment: float) -> None:
-        if moment >= self._alarm_time or self._runtime.stopping:
-            return
-        if self._alarm is not None:
-            self._alarm.cancel()
-        self._alarm_time, self._alarm = moment, asyncio.create_task(self._ring(moment))
-
     async def _ring(self, moment: float) -> None:
-        await self._clock.sleep_until(moment)
+        await self.clock.sleep_until(moment)
         self._alarm_time, self._alarm = math.inf, None
         self.nudge()
 
     async def _make_rounds(self) -> None:
-        runtime, last_fault, took = self._runtime, "", 0.0
+        runtime, last_fault, took = self.runtime, "", 0.0
         while True:
             pause = _BUSY_ROUND if runtime.runs or runtime.watchers else _IDLE_ROUND
             with suppress(TimeoutError):
@@ -189,11 +240,11 @@ class LocalSteward:
             if not self._nudged.is_set():
                 if not (self._is_shared or self._stranded):
                     continue
-                self._clock.busy += 1
+                self.clock.busy += 1
             self._nudged.clear()
             began = monotonic()
             try:
-                await self._round()
+                await self.make_round()
                 last_fault = ""
             except Exception as fault:  # Whatever it was, those who wait must not wait for ever.
                 told = [runtime.announce(it, fault) for it in list(runtime.watchers)]
@@ -201,58 +252,27 @@ class LocalSteward:
                     _log.error("%s", fault)
                 last_fault = str(fault)
             finally:
-                self._clock.busy -= 1
+                self.clock.busy -= 1
             took = monotonic() - began
-
-    async def _round(self) -> None:
-        runtime = self._runtime
-        runs = dict(runtime.runs)
-        watched = [it for it in runtime.watchers if it not in runs]
-        survey = await self._journal.read(partial(self._survey, watched=watched))
-        runtime.reconcile(runs, survey.driven)
-        for execution_id in watched:
-            if execution_id not in survey.watched:
-                runtime.announce(execution_id, None)
-        others = {*survey.owners, *survey.watched.values()}
-        dead = [owner for owner in others if owner and not self._presence.is_alive(owner)]
-        adopted = [it for it, owner in survey.watched.items() if owner is None or owner in dead]
-        now = self._clock.now()
-        room = MOST_RUNS - len(runtime.runs)
-        due = [it for it, wake_at in survey.upcoming if wake_at <= now][: max(room, 0)]
-        if dead or adopted or due or self._stranded:
-            await self._take_over(dead, adopted, due)
-        elif later := [wake_at for _, wake_at in survey.upcoming if wake_at > now]:
-            self._set_alarm(min(later))
-
-    def _survey(self, session: Session, watched: list[str]) -> Survey:
-        upcoming = ownership.soonest(session, self._owner, CLAIMS_PER_ROUND)
-        if self._serving:
-            upcoming += ownership.soonest(session, None, CLAIMS_PER_ROUND)
-        return Survey(
-            ownership.driven_by(session, self._owner),
-            ownership.owners_of(session, watched),
-            ownership.owners(session) if self._serving else [],
-            upcoming,
-        )
 
     async def _take_over(self, dead: list[str], adopted: list[str], due: list[str]) -> None:
         self._presence.arrive()
-        now, stranded, token = self._clock.now(), set(self._stranded), ownership.new_token()
+        now, stranded, token = self.clock.now(), set(self._stranded), ownership.new_token()
 
         def take(session: Session) -> list[Claim | None]:
-            self._register(session)
+            self.enrol(session)
             for owner in dead:
                 ownership.release_all(session, owner, now)
             for execution_id, unused in stranded:
                 ownership.release(session, execution_id, unused, now + _AFTER_BREAKDOWN)
             for execution_id in adopted:
-                ownership.adopt(session, execution_id, self._owner, now)
-            return [ownership.claim(session, it, self._owner, token=token) for it in due]
+                ownership.adopt(session, execution_id, self.owner, now)
+            return [ownership.claim(session, it, self.owner, token=token) for it in due]
 
         claims = await self._write_claims(take, due, token)
         self._registered = True
         self._stranded -= stranded
         for claim in claims:
             if claim is not None:
-                self._runtime.drive(claim)
+                self.runtime.drive(claim)
         self.nudge()
