@@ -219,11 +219,12 @@ def test_without_standard_error_messages_do_not_join_the_results(cli):
 
 def test_a_journal_that_fills_up_says_how_to_resume_and_that_works(cli):
     cli.functions(PICKY)
-    cli.circuit("main", {"Each": batch("picky", output_path="$.succeeded")})
+    cli.circuit("main", {"Each": batch("picky", degree=20, output_path="$.succeeded")})
+    count = 10_000  # Their rows alone are more than there is room for.
     full = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
-    said = cli("run", "main", *items(*range(400)), preexec_fn=full, exits=1).err
+    said = cli("run", "main", *items(*range(count)), preexec_fn=full, exits=1).err
     assert "disk is full" in said
-    assert cli(*shlex.split(said.split("mended:")[1])[1:]).json == 400
+    assert cli(*shlex.split(said.split("mended:")[1])[1:]).json == count
 
 
 def test_a_full_disk_under_standard_output_is_told(cli):
