@@ -54,6 +54,6 @@ def _open_on_postgres(project: Project, url: str, clock: Clock) -> Runtime:
         missing = str(error).partition("\n")[0].rstrip(".")
         raise Refused(
             f"A journal on PostgreSQL needs the postgres extra ({missing})."
-            " Install it with: pip install 'latchwork[postgres]'"
+            " In a clone of Latchwork, run: pip install '.[postgres]'"
         ) from None
     return open_cluster_runtime(project, url, clock)

@@ -119,7 +119,7 @@ except latchwork.Refused as refusal:
     )
     imported, message = done.stdout.splitlines()
     assert imported == "[]"
-    assert "pip install 'latchwork[postgres]'" in message
+    assert "pip install '.[postgres]'" in message
 
 
 async def test_text_that_postgresql_cannot_hold_breaks_nothing(cluster):
