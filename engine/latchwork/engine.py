@@ -247,9 +247,14 @@ class Engine(Reader):
         `items` chooses by key or id. `patch` corrects the failed state's input, `result` stands in
         for its work, and `latest` uses the circuits as they are now.
         """
-        wishes: dict[str, Any] = {"items": items, "patch": patch, "result": result}
         retry = await self.start_retry(
-            execution_id, **wishes, latest=latest, origin=origin, here=True
+            execution_id,
+            items=items,
+            patch=patch,
+            result=result,
+            latest=latest,
+            origin=origin,
+            here=True,
         )
         return await self.wait(retry.id)
 

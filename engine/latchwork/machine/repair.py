@@ -19,9 +19,7 @@ def is_chosen(machine: Machine, address: str) -> bool:
     chosen = machine.plan.chosen
     if chosen is None or address in machine.around_chosen:
         return True
-    while address and address not in chosen:
-        address = addresses.above(address)
-    return bool(address)
+    return not chosen.isdisjoint(addresses.lineage(address))
 
 
 def wants_mending(machine: Machine, frame: Frame) -> bool:
