@@ -1,6 +1,5 @@
 """What the engine hands to a binding, and what comes back when a call fails."""
 
-from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from latchwork_circuits.errors import StateError
@@ -31,23 +30,42 @@ class Call(Protocol):
         """Gives `$$` to a webhook's fields. It holds no secrets."""
 
     @property
-    def before_send(self) -> Callable[[], Awaitable[None]] | None:
-        """Awaited once, after the limits are won and just before the call first leaves.
+    def at_most_once(self) -> bool: ...
+
+    @property
+    def is_repeat(self) -> bool:
+        """Whether an earlier try under this key is in doubt, and so may still be under way."""
+
+    async def depart(self) -> None:
+        """Awaited after the limits are won, just before the call leaves. A second time is harmless.
 
         Whatever it raises must pass through the binding unchanged.
         """
+
+    def outlives_its_task(self) -> None:
+        """Says that the call was given up, but runs on in a thread that cannot be stopped."""
+
+    def ended_late(self, result: bytes | None) -> None:
+        """Follows `outlives_its_task`, on the loop. The result is None if the function raised."""
 
     def log(self, message: str) -> None:
         """Adds a line to the execution's history. Safe from any thread."""
 
 
+# A binding says how a call ended by the class of its error. A plain StateError means that this try
+# certainly did nothing, but that the target was not heard: no connection, a 503, a bad payload.
+
+
+class Declined(StateError):
+    """The target itself answered that it did nothing: a `Failure`, or a 4xx about the request.
+
+    Unlike a plain StateError, this also settles the doubt about an earlier try under the same key.
+    """
+
+
 class OutcomeLost(StateError):
-    """The call left, and may have had its effect: a timeout, a dropped connection, a 502 or 504.
+    """The call left, and may have had its effect: a timeout, a broken connection or body, a 500.
 
     It carries the error of an ordinary call. The engine turns it into OUTCOME_UNKNOWN for one that
     is `at_most_once`.
     """
-
-
-class UnusableResult(StateError):
-    """The call had its effect, but what came back cannot be kept: not JSON, or past a limit."""

@@ -53,8 +53,7 @@ class AsyncCaller(FunctionCaller):
         leave = await self.enter_gate() if self.is_limited else None
         self.clock.busy += 1
         try:
-            if (before_send := call.before_send) is not None:
-                await before_send()
+            await call.depart()
             signature, payload = self.signature, call.payload
             context = context_of(call) if signature.wants_context else None
             with self.within(timeout) as deadline:
@@ -86,8 +85,7 @@ class BlockingCaller(FunctionCaller):
         job = None
         self.clock.busy += 1
         try:
-            if (before_send := call.before_send) is not None:
-                await before_send()
+            await call.depart()
             context = context_of(call) if self.signature.wants_context else None
             job = self.facilities.threads.submit(
                 call_blocking, self.function, call.payload, context

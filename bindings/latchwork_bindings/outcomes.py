@@ -6,7 +6,7 @@ from collections.abc import Callable
 from types import CoroutineType
 from typing import Any
 
-from latchwork_bindings.calls import OutcomeLost, UnusableResult
+from latchwork_bindings.calls import OutcomeLost
 from latchwork_bindings.functions import Context, Failure, Registered, storable
 from latchwork_circuits.errors import DataError, StateError
 from latchwork_circuits.values import from_python
@@ -31,7 +31,7 @@ def result_text(result: object) -> bytes:
         code, cause = error.code, error.message
     except Exception as error:  # From the object's own serializer.
         code, cause = "NOT_JSON", f"{type(error).__name__}: {_message_of(error)}"
-    raise UnusableResult("data_error", code, f"The function's result cannot be kept: {cause}")
+    raise OutcomeLost("data_error", code, f"The function's result cannot be kept: {cause}")
 
 
 def failure_from(error: BaseException, target: Callable[..., Any]) -> StateError:

@@ -53,9 +53,9 @@ class Outside:
         self._callers: dict[str, FunctionCaller] = {}
 
     def call(self, state: Function | Webhook, call: Call) -> Coroutine[Any, Any, bytes]:
-        """Gives checked JSON text, or raises StateError, OutcomeLost or UnusableResult.
+        """Gives checked JSON text, or raises StateError, Declined or OutcomeLost.
 
-        It waits for the target's limits, awaits `call.before_send`, and then applies the timeout.
+        It waits for the target's limits, awaits `call.depart`, and then applies the timeout.
         """
         if isinstance(state, Webhook):
             return self._webhooks.call(state, call)

@@ -21,8 +21,23 @@ class Attempt:
     execution_id: str = "execution-1"
     item_index: int | None = None
     scope: Any = field(default_factory=lambda: FixedScope({"item": {"index": 7}}))
+    at_most_once: bool = False
+    is_repeat: bool = False
     before_send: Any = None
+    has_left: bool = False
+    late_results: list = field(default_factory=list)
     lines: list = field(default_factory=list)
+
+    async def depart(self):
+        if self.before_send is not None and not self.has_left:
+            await self.before_send()
+        self.has_left = True
+
+    def outlives_its_task(self):
+        pass
+
+    def ended_late(self, result):
+        self.late_results.append(result)
 
     def log(self, message):
         self.lines.append(message)

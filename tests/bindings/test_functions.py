@@ -11,7 +11,7 @@ from decimal import Decimal
 import pydantic
 import pytest
 
-from latchwork_bindings.calls import OutcomeLost, UnusableResult
+from latchwork_bindings.calls import OutcomeLost
 from latchwork_bindings.functions import Context, Failure, register
 from latchwork_circuits.errors import Refused
 from tests.bindings.calling import call, failure, settle
@@ -141,7 +141,7 @@ async def test_an_error_says_which_line_raised_it(outside_with):
 @both_kinds
 async def test_a_result_that_is_not_json_is_unusable(outside_with, kind):
     error = await failure(call(outside_with({"f": kind(lambda payload: float("nan"))}), "f"))
-    assert (type(error), error.error_type, error.code) == (UnusableResult, "data_error", "NOT_JSON")
+    assert (type(error), error.error_type, error.code) == (OutcomeLost, "data_error", "NOT_JSON")
 
 
 @pytest.mark.parametrize("swallowed", [0, 1])
@@ -250,7 +250,7 @@ from types import SimpleNamespace
 async def main():
     functions = register({"f": lambda payload: threading.Event().wait()})
     outside = Outside(functions, Settings(), project_dir=None, clock=Clock())
-    call = SimpleNamespace(payload=b"1", before_send=None, idempotency_key="k")
+    call = SimpleNamespace(payload=b"1", depart=lambda: asyncio.sleep(0), idempotency_key="k")
     try:
         await outside.call(Function(name="F", function_id="f", timeout=0.1), call)
     except Exception as error:

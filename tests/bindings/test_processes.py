@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from latchwork_bindings.calls import OutcomeLost, UnusableResult
+from latchwork_bindings.calls import OutcomeLost
 from latchwork_bindings.functions import function, register
 from latchwork_bindings.processes import pool
 from latchwork_circuits.errors import Refused
@@ -64,7 +64,7 @@ async def test_however_a_function_ends_only_its_own_call_fails(outside_with, tmp
     ]:
         error = await failure(call(outside, "run", code))
         assert (error.code, isinstance(error, OutcomeLost)) == (expected, lost)
-    assert isinstance(await failure(call(outside, "run", "result = object()")), UnusableResult)
+    assert isinstance(await failure(call(outside, "run", "result = object()")), OutcomeLost)
     flag.touch()
     assert await bystander == "fine"
 
@@ -126,8 +126,8 @@ def hold(payload):
 
 async def main():
     outside = Outside(register({"f": hold}), Settings(), project_dir=None, clock=Clock())
-    call = SimpleNamespace(payload=b"1", before_send=None, idempotency_key="k", attempt=1,
-                           execution_id="e", item_index=None, log=print)
+    call = SimpleNamespace(payload=b"1", depart=lambda: asyncio.sleep(0), idempotency_key="k",
+                           attempt=1, execution_id="e", item_index=None, log=print)
     await outside.call(Function(name="F", function_id="f"), call)
 """
 

@@ -5,7 +5,7 @@ import socket
 import pytest
 from aiohttp import web
 
-from latchwork_bindings.calls import OutcomeLost, UnusableResult
+from latchwork_bindings.calls import OutcomeLost
 from latchwork_bindings.webhooks import responses
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Webhook
@@ -127,7 +127,7 @@ def inflate(request):
 async def test_a_response_past_the_limit_is_dropped(outside_with, serve, monkeypatch, answer):
     monkeypatch.setattr(responses, "MAX_BYTES", 1 << 20)
     error = await failure(send(outside_with(), url=(await serve(answer)).url))
-    assert (type(error), error.code) == (UnusableResult, "TOO_LARGE")
+    assert (type(error), error.code) == (OutcomeLost, "TOO_LARGE")
 
 
 async def test_an_endless_error_keeps_its_status_and_its_start(outside_with, serve):
@@ -176,8 +176,7 @@ async def test_the_engine_is_asked_only_once_the_limits_are_won(outside_with, se
     class Watched:
         payload, idempotency_key = b"1", "k"
 
-        @property
-        def before_send(self):
+        async def depart(self):
             asked.append(len(server.requests))
 
     outside = outside_with(webhooks={"w": {"url": server.url, "concurrency": 1}})

@@ -75,7 +75,7 @@ async def test_a_later_migration_keeps_what_is_there(desk, journal, monkeypatch)
     async with desk.engine(journal, {"A": call("a")}) as engine:
         execution = await engine.run("main")
     monkeypatch.setattr(
-        schema, "MIGRATIONS", [*schema.MIGRATIONS, "CREATE TABLE later (n INTEGER)"]
+        schema, "MIGRATIONS", [*schema.MIGRATIONS, ["CREATE TABLE later (n INTEGER)"]]
     )
     async with Engine(journal=journal) as engine:
         assert await engine.journal.read(lambda it: it.rows("SELECT n FROM later")) == []

@@ -49,8 +49,7 @@ class ProcessCaller(FunctionCaller):
             stack.callback(self._put_back, worker)
             if self.is_limited:
                 stack.callback(await self.enter_gate())
-            if (before_send := call.before_send) is not None:
-                await before_send()
+            await call.depart()
             context = dataclasses.replace(context_of(call), on_log=print)
             try:
                 result: bytes = await self._ask(

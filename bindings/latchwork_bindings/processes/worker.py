@@ -22,7 +22,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from latchwork_bindings.calls import UnusableResult
+from latchwork_bindings.calls import OutcomeLost
 from latchwork_bindings.functions import Context, Registered, load_functions
 from latchwork_bindings.outcomes import call_blocking, failure_from, result_text
 from latchwork_bindings.processes import IMPORTING
@@ -44,10 +44,10 @@ class Failed(NamedTuple):
     @classmethod
     def of(cls, error: StateError) -> "Failed":
         fields = error.error_type, error.code, error.message, error.description
-        return cls(isinstance(error, UnusableResult), fields)
+        return cls(isinstance(error, OutcomeLost), fields)
 
     def error(self) -> StateError:
-        return (UnusableResult if self.is_unusable else StateError)(*self.fields)
+        return (OutcomeLost if self.is_unusable else StateError)(*self.fields)
 
 
 def main(lifeline: int) -> None:

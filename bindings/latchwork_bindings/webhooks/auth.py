@@ -35,7 +35,17 @@ class _LoginCall:
     log: Callable[[str], None]
     attempt: int
     item_index: None = None
-    before_send: None = None
+    at_most_once: bool = False
+    is_repeat: bool = False
+
+    async def depart(self) -> None:
+        """A login is not recorded."""
+
+    def outlives_its_task(self) -> None:
+        """Nothing waits for a login that timed out."""
+
+    def ended_late(self, result: bytes | None) -> None:
+        """Its result is no longer wanted."""
 
 
 class Login:

@@ -101,7 +101,6 @@ class Exchange:
 
     def __init__(self, caller: WebhookCaller, target: Target, call: Call) -> None:
         self._caller, self._target, self._call = caller, target, call
-        self._has_begun = False
         self._login = target.login
         self._credentials: Credentials | None = None
         self._redirects = 0
@@ -163,9 +162,7 @@ class Exchange:
             await self._log_in()  # They may have been replaced during the wait.
             clock.busy += 1
             try:
-                if not self._has_begun and (before_send := self._call.before_send) is not None:
-                    await before_send()
-                self._has_begun = True
+                await self._call.depart()
                 with self._caller.facilities.deadlines.within(timeout):
                     response = await self._follow_redirects()
                 if response.status == 429:

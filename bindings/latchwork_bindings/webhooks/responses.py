@@ -4,7 +4,7 @@ import re
 from datetime import UTC
 from http import HTTPStatus
 
-from latchwork_bindings.calls import OutcomeLost, UnusableResult
+from latchwork_bindings.calls import OutcomeLost
 from latchwork_bindings.functions import storable
 from latchwork_bindings.webhooks.messages import Received
 from latchwork_bindings.webhooks.secrets import Redactor
@@ -26,13 +26,13 @@ def most_bytes_for(status: int) -> int:
 def result_of(response: Received, subject: str, redactor: Redactor, *, full: bool) -> bytes:
     too_large = f"{subject} answered with more than {MAX_BYTES >> 20} MB."
     if response.is_cut:
-        raise UnusableResult("data_error", "TOO_LARGE", too_large)
+        raise OutcomeLost("data_error", "TOO_LARGE", too_large)
     try:
         result = parse(response.body) if response.body else None
     except DataError as error:
         if error.code != "NOT_JSON":
             message = f"{subject} answered with a body that cannot be kept: {error.message}"
-            raise UnusableResult("data_error", error.code, message) from None
+            raise OutcomeLost("data_error", error.code, message) from None
         result = _text_of(response)
     result = redactor.value(result)
     if full:
@@ -40,7 +40,7 @@ def result_of(response: Received, subject: str, redactor: Redactor, *, full: boo
         result = {"status_code": response.status, "headers": headers, "body": result}
     text = encode(result)
     if len(text) > MAX_BYTES:
-        raise UnusableResult("data_error", "TOO_LARGE", too_large)
+        raise OutcomeLost("data_error", "TOO_LARGE", too_large)
     return text
 
 

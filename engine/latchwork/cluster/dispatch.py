@@ -63,8 +63,8 @@ class Dispatcher:
             return await here()
         # An at_most_once call is marked only when a worker is ready to make it, so that a crash
         # casts no doubt on those that still wait.
-        if not state.at_most_once and (before_send := call.before_send) is not None:
-            await before_send()
+        if not state.at_most_once:
+            await call.depart()
         pending = _Pending(self._order(state, call), call)
         self._errands.post.append(pending)
         self._kick()
@@ -167,8 +167,7 @@ class Dispatcher:
     async def _answer(self, pending: _Pending) -> Returned | Raised | None:
         while isinstance(news := await pending.news.get(), Ready):
             # A second worker asks if the first was lost before it heard of the mark.
-            if (before_send := pending.call.before_send) is not None:
-                await before_send()
+            await pending.call.depart()
             self._errands.mark.append(news.job_id)
             self._kick()
         return news

@@ -7,12 +7,12 @@ from msgspec import Struct, msgpack
 
 from latchwork.cluster import workers
 from latchwork.journal.database import Session
-from latchwork_bindings.calls import OutcomeLost, UnusableResult
+from latchwork_bindings.calls import Declined, OutcomeLost
 from latchwork_bindings.functions import storable
 from latchwork_circuits.errors import StateError
 
 MAIL = "mail"
-_ERRORS = (OutcomeLost, UnusableResult, StateError)
+_ERRORS = (OutcomeLost, Declined, StateError)
 
 
 class _Letter(Struct, tag=True, array_like=True):

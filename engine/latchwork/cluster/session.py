@@ -92,14 +92,16 @@ class PostgresSession:
         names = [(result.fname(column) or b"").decode() for column in range(result.nfields)]
         return [dict(zip(names, row, strict=True)) for row in self._loaded(result)]
 
-    def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "") -> None:
+    def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "") -> int:
+        if not rows:
+            return 0
         if len(rows) == 1:
-            self._run(f"INSERT INTO {into} VALUES ({marks(len(rows[0]))}) {on_conflict}", rows[0])
-        elif rows:
-            columns = self._columns_of(into)
-            casts = ", ".join(f"?::{name}[]" for name in columns.names)
-            for arrays in columns.arrays(rows):
-                self._run(f"INSERT INTO {into} SELECT * FROM unnest({casts}) {on_conflict}", arrays)
+            sql = f"INSERT INTO {into} VALUES ({marks(len(rows[0]))}) {on_conflict}"
+            return self.execute(sql, rows[0])
+        columns = self._columns_of(into)
+        casts = ", ".join(f"?::{name}[]" for name in columns.names)
+        sql = f"INSERT INTO {into} SELECT * FROM unnest({casts}) {on_conflict}"
+        return sum(self.execute(sql, arrays) for arrays in columns.arrays(rows))
 
     def through(self, index: str) -> str:
         return ""

@@ -34,18 +34,25 @@ class _Taken:
         self.attempt, self.item_index = self.order.attempt, self.order.item_index
         self.execution_id = self.order.execution_id
         self.scope: Scope = FixedScope({})  # Only webhooks read it.
+        self.at_most_once, self.is_repeat = self.order.at_most_once, False
         self.marked = asyncio.Event()
         self.has_asked = False  # For its mark.
         self.has_left = False
         self._tell = tell
         self._loop = asyncio.get_running_loop()
 
-    async def before_send(self) -> None:
-        if self.order.at_most_once:
+    async def depart(self) -> None:
+        if self.order.at_most_once and not self.has_left:
             self.has_asked = True
             self._tell(self.worker_id, Ready(self.job_id))
             await self.marked.wait()
         self.has_left = True
+
+    def outlives_its_task(self) -> None:
+        """The caller has been told of the timeout."""
+
+    def ended_late(self, result: bytes | None) -> None:
+        """Its result is no longer wanted."""
 
     def log(self, message: str) -> None:
         with suppress(RuntimeError):  # A thread that was given up can outlive the loop.

@@ -18,8 +18,11 @@ class Session(Protocol):
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]: ...
 
-    def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "") -> None:
-        """Inserts many rows. `into` is `table (column, …)`, and `on_conflict` a whole clause."""
+    def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "") -> int:
+        """Gives the number of rows that it wrote.
+
+        `into` is `table (column, …)`, and `on_conflict` is a whole clause.
+        """
 
     def through(self, index: str) -> str:
         """Words to put after a table's name, if the database must be told to use that index."""

@@ -33,14 +33,15 @@ class SqliteSession:
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         return self.connection.execute(sql, parameters).fetchall()
 
-    def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "") -> None:
+    def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "") -> int:
         # `executemany` would give up the GIL, and wait to get it back, for every row.
-        done = 0
+        done = written = 0
         for size in _INSERT_SIZES:
             while len(rows) - done >= size:
                 sql = _insert_sql(into, len(rows[0]), size, on_conflict)
-                self.connection.execute(sql, [*chain.from_iterable(rows[done : done + size])])
+                written += self.execute(sql, [*chain.from_iterable(rows[done : done + size])])
                 done += size
+        return written
 
     def through(self, index: str) -> str:
         # Without statistics, SQLite prefers the primary key to a far smaller partial index.

@@ -5,7 +5,7 @@ from latchwork.machine.core import Machine
 from latchwork.machine.frames import PathFrame
 from latchwork.machine.requests import Invoke, Settle
 from latchwork.machine.scope import FrameScope, select
-from latchwork_bindings.calls import OutcomeLost, UnusableResult
+from latchwork_bindings.calls import OutcomeLost
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Batch, CallState, Function, State, Webhook
 
@@ -85,8 +85,6 @@ def _answered(machine: Machine, frame: PathFrame, answer: bytes | StateError | N
     elif state.at_most_once and isinstance(answer, OutcomeLost):
         extra, answer = answer.extra, outcome_unknown(answer.message)
         answer.extra = extra
-    elif state.at_most_once and isinstance(answer, UnusableResult):
-        retryable = False
     else:
         _settle(machine, frame, state, None)
     flow.fail(machine, frame, state, machine.pack_error(answer, frame.state), retryable=retryable)

@@ -1,7 +1,7 @@
 """One attempt at a function, webhook or source, as a binding sees it."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from typing import Protocol
 
 from latchwork.journal.database import Row
@@ -57,15 +57,27 @@ class Attempt:
         return FrameScope(self._host.machine, self._frame)
 
     @property
-    def before_send(self) -> Callable[[], Awaitable[None]] | None:
-        if self._request is not None and self._request.sent:
-            return None  # A worker had it marked, and gave it back unsent.
+    def at_most_once(self) -> bool:
+        return self._request is not None and self._request.state.at_most_once
+
+    @property
+    def is_repeat(self) -> bool:
+        return False
+
+    async def depart(self) -> None:
+        if self.has_left or (self._request is not None and self._request.sent):
+            return
         if self._host.stopping:
-            return _hold_back
+            await _hold_back()
         self.has_left = True
-        if self._request is not None and self._request.state.at_most_once:
-            return self._mark
-        return None
+        if self.at_most_once:
+            await self._mark()
+
+    def outlives_its_task(self) -> None:
+        pass
+
+    def ended_late(self, result: bytes | None) -> None:
+        pass
 
     def log(self, message: str) -> None:
         self._host.log(self._frame, self.attempt, message)

@@ -1,0 +1,1 @@
+"""The steps that make the journal's tables, one module or package for each format."""

@@ -1,0 +1,5 @@
+"""Format 3, in one module for each part of the journal that it changes."""
+
+from latchwork.journal.migrations.format_3 import access, schedules
+
+STEPS = [*access.STEPS, *schedules.STEPS]

@@ -1,0 +1,20 @@
+"""What format 3 adds for named access and the audit trail."""
+
+from latchwork.journal.migrations.steps import Step
+
+STEPS: list[Step] = [
+    """
+-- `details` outlives pruning. `data` holds values from items, and goes with its chain.
+CREATE TABLE audit (
+    number {serial},
+    at {time} NOT NULL,
+    who TEXT NOT NULL,
+    action TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    chain {name},
+    details {bytes} NOT NULL,
+    data {bytes}
+);
+CREATE INDEX audit_by_chain ON audit (chain, number) WHERE chain IS NOT NULL;
+"""
+]
