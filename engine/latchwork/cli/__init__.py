@@ -68,7 +68,11 @@ def main() -> NoReturn:
 
 def _exit_status() -> int:
     try:
-        return int(commands.main(prog_name="latchwork", standalone_mode=False) or 0)
+        # On Windows click would expand the `$` and `*` of paths and JSON as a shell does.
+        status = commands.main(
+            prog_name="latchwork", standalone_mode=False, windows_expand_args=False
+        )
+        return int(status or 0)
     except click.ClickException as error:
         error.show(text := io.StringIO())
         say(*map(plain, without_passwords(text.getvalue()).splitlines()))
