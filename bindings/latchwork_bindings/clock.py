@@ -2,17 +2,55 @@
 
 import asyncio
 import time
+from functools import cached_property
+from typing import Self
 
 # The event loop's clock stands still while a machine sleeps, so long waits look again this often.
 LONGEST_SLEEP = 60.0
 
 
+class Busy:
+    """Counts the real work under way, such as calls, commits and reads. It is true if there is any.
+
+    Put the work in `with clock.busy:`. Work that ends in another function uses `begin` and `end`.
+    """
+
+    __slots__ = ("_count",)
+
+    def __init__(self) -> None:
+        self._count = 0
+
+    def __bool__(self) -> bool:
+        return self._count != 0
+
+    def begin(self) -> None:
+        self._count += 1
+
+    def end(self, kind: object = None, error: object = None, traceback: object = None) -> None:
+        self._count -= 1
+
+    __enter__ = begin
+    __exit__ = end
+
+    def __iadd__(self, count: int) -> Self:
+        self._count += count
+        return self
+
+    def __isub__(self, count: int) -> Self:
+        self._count -= count
+        return self
+
+    def __eq__(self, count: object) -> bool:
+        return self._count == count
+
+
 class Clock:
     """The real clock. Waits, retry delays, rates and schedules follow it; call timeouts do not."""
 
-    # How much real work (calls, commits, reads) is under way. Whoever starts some adds one until
-    # it ends, because a test clock may jump only while there is none.
-    busy = 0
+    @cached_property
+    def busy(self) -> Busy:
+        """A test's clock may jump only while no real work is under way."""
+        return Busy()
 
     def now(self) -> float:
         """Seconds since the epoch."""

@@ -1,26 +1,15 @@
 """Calls one function: on the event loop, in a thread, or in a worker process."""
 
 import asyncio
-from dataclasses import dataclass, field
 from time import monotonic
 
 from latchwork_bindings.calls import Call
-from latchwork_bindings.clock import Clock
-from latchwork_bindings.deadlines import Deadlines, Expired
+from latchwork_bindings.deadlines import Expired
+from latchwork_bindings.facilities import Facilities as Facilities
 from latchwork_bindings.functions import Context, Registered
-from latchwork_bindings.limits import UNLIMITED, Leave, Limit, Limits
+from latchwork_bindings.limits import UNLIMITED, Leave, Limit
 from latchwork_bindings.outcomes import call_blocking, failure_from, result_text, timed_out
-from latchwork_bindings.threads import Job, Threads
-
-
-@dataclass(frozen=True, slots=True)
-class Facilities:
-    """What all the calls of one engine share."""
-
-    clock: Clock
-    limits: Limits
-    deadlines: Deadlines = field(default_factory=Deadlines)
-    threads: Threads = field(default_factory=Threads)
+from latchwork_bindings.threads import Job
 
 
 def context_of(call: Call) -> Context:

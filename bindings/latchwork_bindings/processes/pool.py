@@ -15,7 +15,8 @@ from typing import Any
 
 from latchwork_bindings.calls import Call, OutcomeLost
 from latchwork_bindings.deadlines import Expired
-from latchwork_bindings.function_calls import Facilities, FunctionCaller, context_of
+from latchwork_bindings.facilities import Facilities
+from latchwork_bindings.function_calls import FunctionCaller, context_of
 from latchwork_bindings.functions import Registered
 from latchwork_bindings.limits import Limit, LocalGate
 from latchwork_bindings.outcomes import timed_out

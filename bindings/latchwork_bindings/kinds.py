@@ -1,0 +1,40 @@
+"""The table of kinds of call. A new kind is a state in the language, a caller, and a row here."""
+
+from collections.abc import Callable, Coroutine, Mapping
+from typing import Any, Protocol
+
+from latchwork_bindings.calls import Call
+from latchwork_bindings.facilities import Facilities
+from latchwork_bindings.function_callers import FunctionCallers
+
+
+class Caller(Protocol):
+    """Makes all the calls of one kind. `state` is always a state of that kind."""
+
+    def call(self, state: Any, call: Call) -> Coroutine[Any, Any, bytes]:
+        """Gives checked JSON text, or raises StateError, Declined or OutcomeLost.
+
+        It waits for the target's limits, awaits `call.depart`, and then applies the timeout.
+        """
+
+    def fingerprint(self, state: Any, call: Call) -> bytes:
+        """A digest of what the target would receive, less any secret. It does no I/O."""
+
+    async def aclose(self) -> None: ...
+
+
+# Each caller is imported on first use, to keep start-up short.
+
+
+def _webhooks(facilities: Facilities, functions: FunctionCallers) -> Caller:
+    from latchwork_bindings.webhooks.caller import WebhookCaller
+
+    webhooks, stand_ins = facilities.settings.webhooks, facilities.stand_ins.webhooks
+    return WebhookCaller(webhooks, facilities, functions.call_by_id, stand_ins)
+
+
+# By the `type` of the state.
+KINDS: Mapping[str, Callable[[Facilities, FunctionCallers], Caller]] = {
+    "function": lambda facilities, functions: functions,
+    "webhook": _webhooks,
+}
