@@ -81,7 +81,7 @@ async def test_only_the_project_and_its_data_dirs_are_read(
     (elsewhere / "a.jsonl").write_text("1")
     (tmp_path / "link.jsonl").symlink_to(elsewhere / "a.jsonl")
     paths = [str(elsewhere / "a.jsonl"), f"../{elsewhere.name}/a.jsonl", "link.jsonl"]
-    for path in [*paths, "../missing.csv", ".latchwork/a.csv", "latchwork.toml"]:
+    for path in [*paths, "../missing.csv", ".latchwork/a.csv", "latchwork.toml", ".ENV"]:
         error = await failure(gather_pages(outside_with().read_file(path, {})))
         assert error.code == "SOURCE_FORBIDDEN"
     allowed = outside_with(data_dirs=[f"../{elsewhere.name}"])

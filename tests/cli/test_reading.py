@@ -4,9 +4,9 @@ import json
 import shlex
 import subprocess
 
+import openpyxl
 import pytest
 
-from latchwork.cli.spreadsheet import cell
 from latchwork.cli.text import shell_word, without_passwords
 from tests.cli.harness import Folder, batch, call, finish
 
@@ -108,16 +108,12 @@ def test_csv_cells_stay_text(ran, tmp_path):
     assert (tmp_path / "items.csv").read_text("utf-8") == "\ufeff" + piped
 
 
-@pytest.mark.parametrize(
-    "value", ["+1", "-1", "@A1", " =1", "\t1", "1E5", "1.50", "4" * 16, 10**16]
-)
-def test_what_a_spreadsheet_would_run_or_round_gets_an_apostrophe(value):
-    assert cell(value) == f"'{value}"
-
-
-@pytest.mark.parametrize("value", [-5, 2.5, 0, "120", "E12", "a=b", ""])
-def test_other_cells_are_left_alone(value):
-    assert cell(value) == str(value)
+def test_items_can_be_saved_as_a_workbook(ran, tmp_path):
+    cli, execution_id, _ = ran
+    with (tmp_path / "items.xlsx").open("w") as file:
+        finish(cli.start("items", execution_id, "--xlsx", "--status", "success", stdout=file))
+    header, *rows = openpyxl.load_workbook(tmp_path / "items.xlsx").active.values
+    assert [row[header.index("input.item")] for row in rows] == KEYS[:3]
 
 
 @pytest.mark.parametrize("command", ["run", "list", "show", "logs", "items"])

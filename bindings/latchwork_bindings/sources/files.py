@@ -1,14 +1,16 @@
 """Finds a source file, and hands it to the reader of its format."""
 
+import hashlib
 import os
 import stat
 from collections.abc import Mapping, Sequence
-from io import TextIOWrapper
+from io import BufferedReader, TextIOWrapper
 from pathlib import Path
 from typing import BinaryIO
 
 from latchwork_bindings.sources.json_files import array_items, line_items
 from latchwork_bindings.sources.pages import Items
+from latchwork_bindings.sources.places import PRIVATE, is_among, is_in_reach, real_path
 from latchwork_bindings.sources.tables import table_items
 from latchwork_bindings.sources.text import BadFile, as_text, undecodable
 from latchwork_circuits.errors import DataError
@@ -29,31 +31,42 @@ FORMATS = {
 def locate(path: str, project_dir: Path, data_dirs: Sequence[str]) -> Path:
     """The file's real path, after links. Raises DataError if a batch may not read there."""
     try:
-        found = Path(os.path.realpath(project_dir / path))
+        found = real_path(path, project_dir)
     except ValueError:
         raise DataError("BAD_SOURCE", f"{path!r} is not a file's name.") from None
-    roots = [project_dir, *(project_dir / os.path.expanduser(each) for each in data_dirs)]
-    if not any(found.is_relative_to(os.path.realpath(root)) for root in roots):
+    if not is_in_reach(found, project_dir, data_dirs):
         raise DataError(
             "SOURCE_FORBIDDEN",
             f"{path!r} lies outside the project. To read it, add its folder to data_dirs in "
             "latchwork.toml.",
         )
-    own = Path(os.path.realpath(project_dir))
-    if found.is_relative_to(own / ".latchwork") or found in (own / "latchwork.toml", own / ".env"):
+    if is_among(found, project_dir, PRIVATE):
         raise DataError("SOURCE_FORBIDDEN", f"{path!r} is private to the project, and not data.")
     return found
 
 
-def file_items(
-    path: str, options: Mapping[str, Json], project_dir: Path, data_dirs: Sequence[str]
-) -> Items:
-    found = locate(path, project_dir, data_dirs)
+def file_digest(path: str, project_dir: Path, data_dirs: Sequence[str]) -> str | None:
+    """The SHA-256 of a source file, or None if a batch could not read it."""
     try:
-        # Checked before it is opened, since opening a pipe waits for a writer.
-        if not stat.S_ISREG(found.stat().st_mode):
-            raise BadFile(None, "it is a folder or a device, not a file.")
-        with found.open("rb") as file, as_text(file, options.get("encoding")) as text:
+        with _open(locate(path, project_dir, data_dirs)) as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except (BadFile, DataError, OSError):
+        return None
+
+
+def file_items(
+    path: str,
+    options: Mapping[str, Json],
+    project_dir: Path,
+    data_dirs: Sequence[str],
+    kept: str | None = None,
+) -> Items:
+    """`kept` is a trusted copy, which is read in place of `path`."""
+    found = locate(path, project_dir, data_dirs)
+    if kept is not None:
+        found = Path(kept)
+    try:
+        with _open(found) as file, as_text(file, options.get("encoding")) as text:
             before = _version(file)
             try:
                 yield from _items(text, Path(path).suffix.lower(), options)
@@ -70,6 +83,13 @@ def file_items(
     except OSError as error:
         line, cause = None, f"it cannot be read ({error.strerror})."
     raise DataError("BAD_SOURCE", f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
+
+
+def _open(found: Path) -> BufferedReader:
+    # Opening a pipe would wait for a writer, so the kind of file is checked first.
+    if not stat.S_ISREG(found.stat().st_mode):
+        raise BadFile(None, "it is a folder or a device, not a file.")
+    return found.open("rb")
 
 
 def _version(file: BinaryIO) -> tuple[int, int]:

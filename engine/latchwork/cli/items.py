@@ -1,11 +1,13 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+import io
+from collections.abc import AsyncIterable
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from latchwork.cli.options import Invocation, shared_options
-from latchwork.cli.streams import pages, say
+from latchwork.cli.streams import BYTES_PER_WRITE, Output, pages, say
 from latchwork.cli.text import coloured, columns, faint, plain
 from latchwork.statuses import ITEM_STATUSES, ItemStatus
 
@@ -26,6 +28,7 @@ HEADINGS = ("ID", "BATCH", "INDEX", "KEY", "STATUS", "ATTEMPTS", "OUTPUT OR ERRO
 )
 @click.option("--key", metavar="KEY_OR_ID", help="Only the items with this key.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for a spreadsheet.")
+@click.option("--xlsx", "as_xlsx", is_flag=True, help="Print an Excel workbook: add > items.xlsx.")
 @shared_options
 def command(
     invocation: Invocation,
@@ -33,36 +36,61 @@ def command(
     status: ItemStatus | None,
     key: str | None,
     as_csv: bool,
+    as_xlsx: bool,
 ) -> None:
     """List an execution's batch items, at any depth, in input order.
 
     With --json, one item a line.
     """
-    if as_csv and invocation.as_json:
-        raise click.UsageError("Choose one of --csv and --json.")
-    from latchwork.cli import spreadsheet
-
     output = invocation.output
+    if as_csv + as_xlsx + invocation.as_json > 1:
+        raise click.UsageError("Choose one of --csv, --xlsx and --json.")
+    if as_xlsx and output.is_terminal:
+        raise click.UsageError("A workbook cannot be shown here. Add > items.xlsx to save it.")
 
     async def list_items(engine: Engine) -> None:
         await engine.get(execution_id, data=False)
-        if as_csv:
-            spreadsheet.write_header(output)
-        headings = [tuple(map(faint, HEADINGS))]
-        async for page in pages(engine.items(execution_id, status=status, key=key)):
-            if as_csv:
-                spreadsheet.write_items(output, page)
-            elif invocation.as_json:
+        items = engine.items(execution_id, status=status, key=key)
+        if as_csv or as_xlsx:
+            await _export(output, items, "csv" if as_csv else "xlsx")
+        elif invocation.as_json:
+            async for page in pages(items):
                 output.json_lines(item.to_json() for item in page)
-            else:
-                output.lines(columns([*headings, *map(_row, page)]))
-            headings = []
-        if headings and not invocation.as_json:
+        elif not await _list(output, items):
             say("No item matches." if status or key else "This execution has no batch items.")
         for batch in await engine.executions(parent=execution_id, limit=5, data=False):
             say(f"A background batch has items of its own: {invocation.suggest('items', batch.id)}")
 
     invocation.look(list_items)
+
+
+async def _list(output: Output, items: AsyncIterable[Item]) -> bool:
+    """Returns whether there were any."""
+    headings = [tuple(map(faint, HEADINGS))]
+    async for page in pages(items):
+        output.lines(columns([*headings, *map(_row, page)]))
+        headings = []
+    return not headings
+
+
+async def _export(output: Output, items: AsyncIterable[Item], form: str) -> None:
+    from latchwork_bindings.results.exports import export_items
+
+    with await export_items((item.to_json() async for item in items), form) as file:
+        if form == "csv" and not output.is_file:
+            _print_csv(output, file)
+        else:
+            while block := file.read(BYTES_PER_WRITE):
+                output.write_bytes(block)
+
+
+def _print_csv(output: Output, file: BinaryIO) -> None:
+    """Leaves out the byte order mark, which Excel needs but a program in a pipe does not expect."""
+    with io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+        while lines := text.readlines(BYTES_PER_WRITE):
+            if output.is_terminal:
+                lines = [plain(line.rstrip("\r\n")) + "\n" for line in lines]
+            output.write("".join(lines))
 
 
 def _row(item: Item) -> tuple[str, ...]:

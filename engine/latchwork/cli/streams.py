@@ -97,8 +97,11 @@ class Output:
 
     def write(self, text: str) -> None:
         """Exactly this text."""
+        self.write_bytes(text.encode(errors="backslashreplace"))
+
+    def write_bytes(self, data: bytes) -> None:
         try:
-            self._results.write(text.encode(errors="backslashreplace"))
+            self._results.write(data)
             self._results.flush()
         except OSError as error:
             # What is left in the buffer would fail again, noisily, at exit.

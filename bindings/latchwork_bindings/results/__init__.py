@@ -1,0 +1,1 @@
+"""Writes a batch's items as a table: to a result file, or for a download."""

@@ -1,0 +1,38 @@
+"""An execution's items as one file, for a command's output or a download."""
+
+import asyncio
+from collections.abc import AsyncIterable, Iterator
+from contextlib import ExitStack
+from tempfile import TemporaryFile
+from typing import BinaryIO
+
+from latchwork_bindings.results.formats import write_table
+from latchwork_bindings.results.workbooks import PastSheetLimit
+from latchwork_circuits.errors import Refused
+from latchwork_circuits.model import Json
+from latchwork_circuits.values import decode, encode
+
+
+async def export_items(items: AsyncIterable[Json], form: str) -> BinaryIO:
+    """A finished temporary file in one of the `FORMATS`, at its start. Closing it deletes it.
+
+    Raises Refused if the items do not fit a sheet.
+    """
+    # The columns are found in a first pass, and a running batch could gain fields before the
+    # second. So both passes read one copy.
+    with TemporaryFile() as copy, ExitStack() as on_failure:
+        async for item in items:
+            copy.write(encode(item) + b"\n")
+
+        def rows() -> Iterator[Json]:
+            copy.seek(0)
+            return map(decode, copy)
+
+        file = on_failure.enter_context(TemporaryFile())
+        try:
+            await asyncio.to_thread(write_table, file, form, None, rows)
+        except PastSheetLimit as error:
+            raise Refused(f"These items do not fit a workbook: {error}") from None
+        file.seek(0)
+        on_failure.pop_all()
+        return file

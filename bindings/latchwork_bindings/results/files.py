@@ -1,0 +1,108 @@
+"""Puts a result file in its place, whole or not at all."""
+
+import os
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from latchwork_bindings.results.formats import FORMATS, Rows, write_table
+from latchwork_bindings.results.workbooks import PastSheetLimit
+from latchwork_bindings.sources.places import PRIVATE, is_among, is_in_reach, real_path
+from latchwork_circuits.errors import DataError
+
+_PROJECT_PARTS = (*PRIVATE, "circuits", "functions", "functions.py")
+
+
+def locate_result(path: str, project_dir: Path, data_dirs: Sequence[str]) -> Path:
+    """The file's real path, after links. Raises DataError if a batch may not write there."""
+    try:
+        found = real_path(path, project_dir)
+    except ValueError:
+        raise DataError("BAD_RESULT_FILE", f"{path!r} is not a file's name.") from None
+    if not is_in_reach(found, project_dir, data_dirs):
+        raise DataError(
+            "RESULT_FORBIDDEN",
+            f"{path!r} lies outside the project. To write it, add its folder to data_dirs in "
+            "latchwork.toml.",
+        )
+    if is_among(found, project_dir, _PROJECT_PARTS):
+        raise DataError(
+            "RESULT_FORBIDDEN",
+            f"{path!r} lies among the project's circuits, code, settings or journal. Write "
+            "results to a folder of their own, such as out/.",
+        )
+    form = _format_of(Path(path))
+    if form not in FORMATS:
+        raise DataError("BAD_RESULT_FILE", f"{path!r} must end in .csv, .xlsx or .jsonl.")
+    if _format_of(found) != form:
+        raise DataError("RESULT_FORBIDDEN", f"{path!r} is a link to another kind of file.")
+    if obstacle := _obstacle(found):
+        raise DataError("BAD_RESULT_FILE", f"{path} cannot be written: {obstacle}.")
+    return found
+
+
+def write_results(
+    path: str,
+    columns: Sequence[str] | None,
+    rows: Rows,
+    project_dir: Path,
+    data_dirs: Sequence[str],
+) -> None:
+    """Blocks until the file is on the disk. If it fails, an earlier file stays as it was."""
+    found = locate_result(path, project_dir, data_dirs)
+    try:
+        with _replacing(found) as file:
+            write_table(file, _format_of(found), columns, rows)
+    except PastSheetLimit as error:
+        raise DataError("BAD_RESULT_FILE", f"{path} cannot be written: {error}") from None
+    except OSError as error:
+        raise DataError("BAD_RESULT_FILE", f"{path} cannot be written: {error.strerror}.") from None
+
+
+def _format_of(path: Path) -> str:
+    return path.suffix.lower().removeprefix(".")
+
+
+def _obstacle(found: Path) -> str | None:
+    """What can be seen to stand in the way before any item runs."""
+    if os.path.exists(found) and not os.path.isfile(found):
+        return "it is a folder or a device"
+    folder = next(filter(os.path.exists, found.parents))
+    if not folder.is_dir():
+        return f"{folder.name} is a file, not a folder"
+    return None if os.access(folder, os.W_OK | os.X_OK) else "its folder is read-only"
+
+
+@contextmanager
+def _replacing(found: Path) -> Iterator[BinaryIO]:
+    existing = next(filter(os.path.exists, found.parents))
+    found.parent.mkdir(parents=True, exist_ok=True)
+    # The name is hidden and has another ending, so that nothing that watches the folder takes it.
+    draft = found.with_name(f".latchwork-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as file:
+            with suppress(FileNotFoundError):
+                shutil.copymode(found, draft)  # A file that was made private stays private.
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(found)
+    finally:
+        draft.unlink(missing_ok=True)
+    for folder in found.parents:
+        if folder.is_relative_to(existing):
+            _flush_folder(folder)
+
+
+def _flush_folder(folder: Path) -> None:
+    """A new name survives a power cut only once its folder is on the disk."""
+    # Windows and some network file systems cannot flush a folder.
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,29 @@
+"""Where a batch may read and write files."""
+
+import os
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+PRIVATE = (".latchwork", "latchwork.toml", ".env")
+
+
+def real_path(path: str | Path, project_dir: Path) -> Path:
+    """The path after links. Raises ValueError for text that cannot name a file."""
+    return Path(os.path.realpath(project_dir / path))
+
+
+def is_in_reach(found: Path, project_dir: Path, data_dirs: Sequence[str]) -> bool:
+    roots = (real_path(os.path.expanduser(each), project_dir) for each in (".", *data_dirs))
+    return any(map(found.is_relative_to, roots))
+
+
+def is_among(found: Path, project_dir: Path, names: Iterable[str]) -> bool:
+    """Whether it is one of these files of the project, or lies in one of these folders."""
+    folded = _folded(found)
+    return any(folded.is_relative_to(_folded(real_path(name, project_dir))) for name in names)
+
+
+def _folded(path: Path) -> Path:
+    # To macOS and Windows, `.ENV` is `.env`, so a guard must not tell the two apart either.
+    return Path(unicodedata.normalize("NFD", str(path)).casefold())
