@@ -4,6 +4,7 @@ import { defineConfig } from "eslint/config";
 import typescript from "typescript-eslint";
 
 export default defineConfig(
+  { ignores: ["src/api/openapi.ts"] },
   js.configs.recommended,
   typescript.configs.strict,
   hooks.configs.flat.recommended,

@@ -31,13 +31,26 @@ def last_changed():
 
 
 @pytest.fixture(scope="session")
-def chromium(tmp_path_factory):
+def builder_lock(tmp_path_factory):
+    return FileLock(tmp_path_factory.getbasetemp().parent / "builder.lock")
+
+
+@pytest.fixture(scope="session")
+def npm(builder_lock):
+    """Its path, once the builder's packages are installed."""
+    path = needed("npm")
+    with builder_lock:
+        if not (SOURCE / "node_modules").exists():
+            subprocess.run([path, "ci"], cwd=SOURCE, check=True)
+    return path
+
+
+@pytest.fixture(scope="session")
+def chromium(npm, builder_lock):
     """Its path, once the page is compiled from the sources as they are now."""
-    path, npm = needed("chromium", "chromium-browser", "google-chrome"), needed("npm")
-    with FileLock(tmp_path_factory.getbasetemp().parent / "builder.lock"):
+    path = needed("chromium", "chromium-browser", "google-chrome")
+    with builder_lock:
         if not PAGE.exists() or PAGE.stat().st_mtime < last_changed():
-            if not (SOURCE / "node_modules").exists():
-                subprocess.run([npm, "ci"], cwd=SOURCE, check=True)
             subprocess.run([npm, "run", "build"], cwd=SOURCE, check=True)
     return path
 

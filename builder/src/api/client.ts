@@ -2,6 +2,7 @@ import useSWR, { type SWRConfiguration } from "swr";
 import { parse } from "../json/parse";
 import { inline } from "../json/print";
 import { Digits, isObject, type Json, object } from "../json/value";
+import { DATA_FIELDS } from "./openapi";
 import type { Problem, Project } from "./records";
 import { currentToken, setToken } from "./token";
 
@@ -16,14 +17,14 @@ export class ApiError extends Error {
   }
 }
 
-/** The fields that hold a user's data, which stays lossless. The rest is ours, and plain. */
-const DATA_FIELDS = new Set(["input", "output", "parameters", "result", "error", "key"]);
+const LOGGED_DATA = ["parameters", "result"];
+const isData = (key: string) => DATA_FIELDS.has(key) || LOGGED_DATA.includes(key);
 
 function plain(value: Json): unknown {
   if (value instanceof Digits) return Number(value.text);
   if (Array.isArray(value)) return value.map(plain);
   if (!isObject(value)) return value;
-  const entry = ([key, each]: [string, Json]) => [key, DATA_FIELDS.has(key) ? each : plain(each)];
+  const entry = ([key, each]: [string, Json]) => [key, isData(key) ? each : plain(each)];
   return Object.fromEntries([...value].map(entry));
 }
 

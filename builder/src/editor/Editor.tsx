@@ -1,5 +1,5 @@
 import { useDeferredValue, useState } from "react";
-import type { CircuitFile } from "../api/records";
+import type { CircuitFile } from "./drafts";
 import { Canvas } from "../canvas/Canvas";
 import { type Circuit, isState, stateNames } from "../circuit/document";
 import { naturalSlot, renameState } from "../circuit/edits";

@@ -1,7 +1,7 @@
 import { Plus } from "lucide-react";
 import { useState } from "react";
 import { apiPath, useApi } from "../api/client";
-import type { CircuitFile } from "../api/records";
+import type { CircuitFile } from "./drafts";
 import { to } from "../routes";
 import { Pending } from "../ui/notices";
 import { isUnsaved, keptDraft, newFile } from "./drafts";

@@ -10,7 +10,7 @@ import {
 } from "lucide-react";
 import { useEffect, useEffectEvent, useState } from "react";
 import { ApiError, apiPath, request, useProject } from "../api/client";
-import type { CircuitFile } from "../api/records";
+import type { CircuitFile } from "./drafts";
 import { to, useRoute } from "../routes";
 import { IconButton, Tabs } from "../ui/controls";
 import { ErrorNotice, Notice } from "../ui/notices";

@@ -1,5 +1,8 @@
 /** Unsaved edits and their undo history. A draft outlives its screen, and a reload of the tab. */
-import type { CircuitFile } from "../api/records";
+import type * as records from "../api/records";
+
+/** A circuit's file as it was read. One that is not saved yet has no version. */
+export type CircuitFile = Pick<records.CircuitFile, "id" | "text"> & { version: string | null };
 
 export interface Draft {
   /** The file as it was read or last saved. */

@@ -1,6 +1,6 @@
 import { useEffect, useMemo, useState } from "react";
 import { apiPath, request } from "../api/client";
-import type { CircuitFile } from "../api/records";
+import type { CircuitFile } from "./drafts";
 import { type Circuit, isGraphExport } from "../circuit/document";
 import { parse } from "../json/parse";
 import { rewrite } from "../json/rewrite";

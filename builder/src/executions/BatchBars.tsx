@@ -1,4 +1,4 @@
-import { type Batch, type Execution, hasEnded } from "../api/records";
+import { type BatchProgress, type Execution, hasEnded } from "../api/records";
 import { to } from "../routes";
 import { done, Progress, Tally } from "../ui/Progress";
 import { count, duration, secondsBetween } from "../ui/words";
@@ -18,15 +18,21 @@ function outlook(batch: BatchState, execution: Execution): string {
       finished && elapsed ? ` · about ${duration((left / finished) * elapsed)} left` : "";
     return `${batch.running} running${estimate}`;
   }
-  const fate = left === batch.items.not_started ? "not started" : "not finished";
-  if (left) return `${left.toLocaleString("en")} ${fate}`;
+  if (left) return `${left.toLocaleString("en")} not started`;
   return elapsed ? duration(elapsed) : "";
 }
 
-export function BatchBars({ execution, batches }: { execution: Execution; batches: Batch[] }) {
+export function BatchBars({
+  execution,
+  batches,
+}: {
+  execution: Execution;
+  batches: BatchProgress[];
+}) {
   if (!batches.length) return null;
   const states = byState(batches);
-  const urgency = (batch: Batch) => (hasEnded(batch.status) ? 0 : 2) + (batch.items.failed ? 1 : 0);
+  const urgency = (batch: BatchProgress) =>
+    (hasEnded(batch.status) ? 0 : 2) + (batch.items.failed ? 1 : 0);
   const chosen = new Set(states.toSorted((a, b) => urgency(b) - urgency(a)).slice(0, MOST_BARS));
   const shown = states.filter((batch) => chosen.has(batch));
   // The server lists only so many visits, and there is room for only so many bars.

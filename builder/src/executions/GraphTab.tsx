@@ -1,6 +1,6 @@
 import { ChevronRight, MousePointerClick } from "lucide-react";
 import { useMemo, useState } from "react";
-import type { Batch, Execution } from "../api/records";
+import type { BatchProgress, Execution } from "../api/records";
 import { Canvas } from "../canvas/Canvas";
 import { typeOf } from "../circuit/document";
 import { replace, to, useRoute } from "../routes";
@@ -11,7 +11,13 @@ import { useLog } from "./useLog";
 import { LogNotice, StateVisits } from "./Visits";
 
 /** The pinned circuit, lit by the main line's history or by one item's. */
-export function GraphTab({ execution, batches }: { execution: Execution; batches: Batch[] }) {
+export function GraphTab({
+  execution,
+  batches,
+}: {
+  execution: Execution;
+  batches: BatchProgress[];
+}) {
   const { query } = useRoute();
   const { item, circuit: circuitId = execution.circuit_id } = query;
   const { definitions, error } = useDefinitions(execution.id);

@@ -1,13 +1,13 @@
-import { type Batch, hasEnded } from "../api/records";
+import { type BatchProgress, hasEnded } from "../api/records";
 import { groupBy } from "../groupBy";
 
 /** All the visits to one batch state, as a loop or an outer batch makes them, added up. */
-export type BatchState = Batch & { visits: number };
+export type BatchState = BatchProgress & { visits: number };
 
-export function byState(batches: Batch[]): BatchState[] {
+export function byState(batches: BatchProgress[]): BatchState[] {
   const groups = groupBy(batches, ({ circuit_id, state }) => JSON.stringify([circuit_id, state]));
   return [...groups.values()].map((visits) => {
-    const sum = (part: keyof Batch["items"]) =>
+    const sum = (part: keyof BatchProgress["items"]) =>
       visits.reduce((total, { items }) => total + (items[part] ?? 0), 0);
     return {
       ...(visits.find(({ status }) => !hasEnded(status)) ?? visits[0]),
@@ -17,14 +17,13 @@ export function byState(batches: Batch[]): BatchState[] {
         succeeded: sum("succeeded"),
         failed: sum("failed"),
         reverted: sum("reverted"),
-        not_started: sum("not_started"),
       },
     };
   });
 }
 
 /** Tells apart the visits to one state. */
-export function batchTitle(batch: Batch, all: Batch[]): string {
+export function batchTitle(batch: BatchProgress, all: BatchProgress[]): string {
   const visits = all.filter(({ state }) => state === batch.state);
   return visits.length > 1 ? `${batch.state}, visit ${visits.indexOf(batch) + 1}` : batch.state;
 }

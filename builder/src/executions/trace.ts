@@ -1,5 +1,5 @@
 /** An execution's log, sorted into what happened at each state. */
-import type { Batch, LogEntry } from "../api/records";
+import type { BatchProgress, LogEntry } from "../api/records";
 import type { Arrow } from "../canvas/scene";
 import { groupBy } from "../groupBy";
 import type { ShownStatus } from "../ui/StatusBadge";
@@ -54,7 +54,7 @@ export function visitsOf(entries: LogEntry[], ended: boolean): Visit[] {
 export function traceOf(
   circuitId: string,
   entries: LogEntry[],
-  all: Batch[],
+  all: BatchProgress[],
   ended: boolean,
 ): Trace {
   const ownVisits = visitsOf(entries, ended).filter((visit) => visit.circuitId === circuitId);

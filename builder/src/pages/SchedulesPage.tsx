@@ -83,10 +83,16 @@ function Row({ schedule, chosen }: { schedule: Schedule; chosen: boolean }) {
   );
 }
 
+const TONES: Partial<Record<Tick["outcome"], string>> = {
+  refused: "bad",
+  gave_up: "bad",
+  missed: "warn",
+  skipped: "warn",
+};
+
 function Outcome({ tick: { outcome, status } }: { tick: Tick }) {
   if (outcome === "started" && status) return <StatusBadge status={status} />;
-  const tone =
-    { refused: "bad", gave_up: "bad", missed: "warn", skipped: "warn" }[outcome] ?? "idle";
+  const tone = TONES[outcome] ?? "idle";
   return <span className={`badge capital tone-${tone}`}>{outcome.replace("_", " ")}</span>;
 }
 

@@ -1,0 +1,247 @@
+/** Generated from the server's OpenAPI description by `npm run types`. Do not edit. */
+import type { Json } from "../json/value";
+
+/** The fields that hold a user's data, which keeps its digits and the order of its keys. */
+export const DATA_FIELDS = new Set(["error", "input", "item_key", "key", "output"]);
+
+export type paths = Record<string, never>;
+export type webhooks = Record<string, never>;
+export interface components {
+  schemas: {
+    BatchProgress: {
+      id: string;
+      circuit_id: string;
+      state: string;
+      status: "queued" | "running" | "waiting" | "success" | "partial" | "failure" | "aborted";
+      items: components["schemas"]["Counts"];
+      running: number;
+      started_at: string;
+      ended_at: string | null;
+    };
+    CircuitFile: {
+      problems: components["schemas"]["Problem"][];
+      id: string;
+      text: string;
+      version: string;
+    };
+    CircuitSummary: {
+      problems: components["schemas"]["Problem"][];
+      id: string;
+      description: string;
+    };
+    Circuits: {
+      circuits: components["schemas"]["CircuitSummary"][];
+    };
+    Counts: {
+      total: number;
+      succeeded: number;
+      failed: number;
+      reverted: number;
+    };
+    Definitions: {
+      definitions: {
+        [key: string]: string;
+      };
+    };
+    Details: {
+      batches: components["schemas"]["BatchProgress"][];
+      children: components["schemas"]["Execution"][];
+      retries: components["schemas"]["Execution"][];
+      not_rerun: string[];
+    };
+    Execution: {
+      id: string;
+      circuit_id: string;
+      name: string;
+      status: "queued" | "running" | "waiting" | "success" | "partial" | "failure" | "aborted";
+      input: Json;
+      output: Json;
+      error: Json;
+      started_at: string;
+      ended_at: string | null;
+      parent_id: string | null;
+      retry_of: string | null;
+      items: components["schemas"]["Counts"];
+      key: string | null;
+      origin: string;
+      wakes_at: string | null;
+      retried_by: string | null;
+      repaired_by: string | null;
+      pruned: boolean;
+    };
+    Executions: {
+      executions: components["schemas"]["Execution"][];
+      next: string | null;
+    };
+    Health: {
+      status: "ok";
+    };
+    Item: {
+      id: string;
+      state: string;
+      index: number;
+      key: Json;
+      status:
+        | ("queued" | "running" | "waiting" | "success" | "partial" | "failure" | "aborted")
+        | ("reverted" | "not_started");
+      attempts: number;
+      input: Json;
+      output: Json;
+      error: Json;
+    };
+    Items: {
+      items: components["schemas"]["Item"][];
+      next: string | null;
+    };
+    LogLine: {
+      position: number;
+      time: string;
+      frame: string;
+      circuit_id: string;
+      state: string;
+      event:
+        | "entered"
+        | "called"
+        | "waiting"
+        | "log"
+        | "retrying"
+        | "succeeded"
+        | "fallback"
+        | "failed"
+        | "aborted";
+      attempt: number;
+      item_id: string | null;
+      item_key: Json;
+    };
+    Logs: {
+      logs: components["schemas"]["LogLine"][];
+      next: number | null;
+    };
+    Problem: {
+      message: string;
+      file: string | null;
+      state: string | null;
+      field: string | null;
+    };
+    Problems: {
+      problems: components["schemas"]["Problem"][];
+    };
+    Project: {
+      problems: components["schemas"]["Problem"][];
+      name: string;
+      circuits: string[];
+      functions: string[];
+      generators: string[];
+      webhooks: string[];
+    };
+    Schedule: {
+      name: string;
+      circuit_id: string;
+      description: string;
+      timezone: string;
+      on_file: string | null;
+      enabled: boolean;
+      overlap: "skip" | "queue" | "allow";
+      missed: "last" | "all" | "none";
+      next_times: string[];
+      last_tick: components["schemas"]["Tick"] | null;
+    };
+    Schedules: {
+      problems: components["schemas"]["Problem"][];
+      schedules: components["schemas"]["Schedule"][];
+    };
+    Text: {
+      text: string;
+    };
+    Tick: {
+      schedule: string;
+      number: number;
+      time: string;
+      outcome:
+        "started" | "joined" | "queued" | "skipped" | "missed" | "refused" | "idle" | "gave_up";
+      reason: string | null;
+      execution_id: string | null;
+      status:
+        ("queued" | "running" | "waiting" | "success" | "partial" | "failure" | "aborted") | null;
+      subject: string | null;
+    };
+    Ticks: {
+      ticks: components["schemas"]["Tick"][];
+      next: number | null;
+    };
+  };
+  responses: never;
+  parameters: never;
+  requestBodies: never;
+  headers: never;
+  pathItems: never;
+}
+export type BatchProgress = components["schemas"]["BatchProgress"];
+export type CircuitFile = components["schemas"]["CircuitFile"];
+export type CircuitSummary = components["schemas"]["CircuitSummary"];
+export type Circuits = components["schemas"]["Circuits"];
+export type Counts = components["schemas"]["Counts"];
+export type Definitions = components["schemas"]["Definitions"];
+export type Details = components["schemas"]["Details"];
+export type Execution = components["schemas"]["Execution"];
+export type Executions = components["schemas"]["Executions"];
+export type Health = components["schemas"]["Health"];
+export type Item = components["schemas"]["Item"];
+export type Items = components["schemas"]["Items"];
+export type LogLine = components["schemas"]["LogLine"];
+export type Logs = components["schemas"]["Logs"];
+export type Problem = components["schemas"]["Problem"];
+export type Problems = components["schemas"]["Problems"];
+export type Project = components["schemas"]["Project"];
+export type Schedule = components["schemas"]["Schedule"];
+export type Schedules = components["schemas"]["Schedules"];
+export type Text = components["schemas"]["Text"];
+export type Tick = components["schemas"]["Tick"];
+export type Ticks = components["schemas"]["Ticks"];
+export type $defs = Record<string, never>;
+type FlattenedDeepRequired<T> = {
+  [K in keyof T]-?: FlattenedDeepRequired<
+    T[K] extends unknown[] | undefined | null ? Extract<T[K], unknown[]>[number] : T[K]
+  >;
+};
+type ReadonlyArray<T> = [Exclude<T, undefined>] extends [unknown[]]
+  ? Readonly<Exclude<T, undefined>>
+  : Readonly<Exclude<T, undefined>[]>;
+export const batchProgressStatusValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["BatchProgress"]["status"]
+> = ["queued", "running", "waiting", "success", "partial", "failure", "aborted"];
+export const executionStatusValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Execution"]["status"]
+> = ["queued", "running", "waiting", "success", "partial", "failure", "aborted"];
+export const itemStatusAnyOf0Values: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Item"]["status"]
+> = ["queued", "running", "waiting", "success", "partial", "failure", "aborted"];
+export const itemStatusAnyOf1Values: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Item"]["status"]
+> = ["reverted", "not_started"];
+export const logLineEventValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["LogLine"]["event"]
+> = [
+  "entered",
+  "called",
+  "waiting",
+  "log",
+  "retrying",
+  "succeeded",
+  "fallback",
+  "failed",
+  "aborted",
+];
+export const scheduleOverlapValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Schedule"]["overlap"]
+> = ["skip", "queue", "allow"];
+export const scheduleMissedValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Schedule"]["missed"]
+> = ["last", "all", "none"];
+export const tickOutcomeValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Tick"]["outcome"]
+> = ["started", "joined", "queued", "skipped", "missed", "refused", "idle", "gave_up"];
+export const tickStatusAnyOf0Values: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Tick"]["status"]
+> = ["queued", "running", "waiting", "success", "partial", "failure", "aborted"];
+export type operations = Record<string, never>;
