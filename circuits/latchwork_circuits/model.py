@@ -35,6 +35,7 @@ class Retry:
     step_delay: float = 2
     max_delay: float | None = None
     jitter: bool = False
+    fresh_key: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,6 +50,7 @@ class Handler:
     error_type: str | None = None  # Spelled as errors spell it. None matches any.
     error_codes: frozenset[str] | None = None
     error_message: str | None = None
+    when: Condition | None = None  # Its data is the error.
     retry: Retry | None = None
     fallback: Fallback | None = None
 
@@ -92,6 +94,22 @@ class Wait(State):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class EventWait(State):
+    type = "wait"
+    event: Template  # Gives text that is not empty.
+    timeout: Callable[[Json, Scope], float] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Approval(State):
+    type = "approval"
+    title: Template  # Gives text that is not empty.
+    details: Template | None = None
+    approvers: Template | None = None  # Gives a list of one or more names.
+    timeout: Callable[[Json, Scope], float] | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
 class Parallel(State):
     """Edges from its paths to its own `next` were loaded as None, so they end the path."""
 
@@ -119,6 +137,16 @@ class Webhook(CallState):
     # Those of url, path, method, headers, query, body, timeout and full_response that the state
     # gives, checked but not compiled, since they add to the project's settings.
     request: Mapping[str, Json] = field(default_factory=dict)
+    has_parameters: bool = False  # Also true for a bind whose batch has `parameters`.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False)
+class Notify(CallState):
+    """Its `parameters` give `title` and `body`, as text, and `attach`, a list of paths."""
+
+    type = "notify"
+    channel: str
+    timeout: float | None = 60
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -139,21 +167,45 @@ class Fail(State):
     error_message: Template | None = None
     reason: Template | None = None
     error_code: Template | None = None
+    final: bool = False
+    retry_from: str | None = None
 
 
-Bind: TypeAlias = Function | Webhook | SubCircuit
+Bind: TypeAlias = CallState | SubCircuit
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FileSource:
     file: Template
-    options: Mapping[str, Json] = field(default_factory=dict)  # How to read an ambiguous file.
+    # The source's other fields, as far as they were given. Each of the `columns` is written
+    # out as {"type", "header", "optional"}, with None for a header that was not given.
+    options: Mapping[str, Json] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class FunctionSource:
     function_id: str
     parameters: Template | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PagedSource:
+    webhook: Webhook  # It bears the batch's name.
+    parameters: Template | None = None
+    items: Template  # Its data is one reply.
+    # Checked but not compiled: None for a single page, "link", {"url": template}, or an object
+    # with one or more of query, headers and body, each of them an object of templates.
+    next: Json = None
+
+
+Source: TypeAlias = FileSource | FunctionSource | PagedSource
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WriteTo:
+    file: Template  # Gives text that ends in .csv, .xlsx or .jsonl.
+    # Each template reads one item, and gives None where a place is missing.
+    columns: tuple[tuple[str, Template], ...] | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -165,21 +217,34 @@ class Batch(State):
 
     type = "batch"
     collection_path: Template | None = None
-    source: FileSource | FunctionSource | None = None
+    source: Source | None = None
     collection_variable: str
     bind: Bind
     degree: Callable[[Json, Scope], int]  # Checks the range too.
     rolling: bool = False
     where: Condition | None = None
-    limit: int | None = None
+    limit: Callable[[Json, Scope], int] | None = None
     key: Template | None = None
     chunk_size: int | None = None
+    chunk_results: Template | None = None  # Its data is the result of one chunk.
+    item_fail_when: Condition | None = None  # Its data is one of the `chunk_results`.
     max_failures: int | Fraction | None = None  # A count, or a share of the total.
     block_size: int | None = None
     block_timeout: float | None = None
     undo: Bind | None = None
     background: bool = False
     keep_results: bool = True
+    write_to: WriteTo | None = None
+
+
+DEFAULT_END_STATUSES = ("failure", "partial", "aborted", "repaired")
+END_STATUSES = ("success", *DEFAULT_END_STATUSES)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class OnEnd:
+    circuit_id: str
+    statuses: frozenset[str] = frozenset(DEFAULT_END_STATUSES)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, eq=False)
@@ -195,3 +260,5 @@ class Circuit:
     max_transitions: int = 100_000
     max_running: int | None = None
     key: Template | None = None
+    on_end: tuple[OnEnd, ...] | None = None  # None leaves it to the project's settings.
+    reads_previous: bool = False  # Whether it mentions `$$.previous`.

@@ -29,6 +29,7 @@ __all__ = [
     "as_text",
     "check_limits",
     "decode",
+    "decode_plain",
     "encode",
     "from_python",
     "kind",
@@ -58,6 +59,7 @@ def read_fraction(text: str) -> float | Decimal:
 
 # For trusted data only: neither checks a limit.
 decode = msgspec.json.Decoder(float_hook=read_fraction).decode
+decode_plain = decode
 encode = msgspec.json.Encoder(decimal_format="number").encode
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")

@@ -24,6 +24,7 @@ class Known:
     webhooks: Collection[str] | None = None
     circuits: Collection[str] | None = None
     generators: Collection[str] | None = None  # The functions that yield items.
+    channels: Collection[str] | None = None
 
 
 class Targets:
