@@ -66,11 +66,11 @@ async def test_a_429_pauses_other_processes_too(postgres_url):
             circuits={"main": main}, webhooks={"bank": bank}, journal=postgres_url, clock=clock
         )
 
-    clock.busy += 1  # Time stands still until the first has gone.
+    clock.busy.begin()  # Time stands still until the first has gone.
     async with engine(clock) as first:
         await first.start("main")
         await until(lambda: query(first, "SELECT 1 FROM pauses"))
-    clock.busy -= 1
+    clock.busy.end()
     async with engine(clock) as second:
         assert (await second.run("main")).status == "success"
     assert asked[1] - asked[0] >= 300

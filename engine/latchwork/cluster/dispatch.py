@@ -10,7 +10,6 @@ from latchwork.cluster.calls import Order
 from latchwork.cluster.inbox import Logged, Raised, Ready, Returned, ToCaller
 from latchwork.cluster.membership import Membership
 from latchwork.journal.database import Session
-from latchwork.runtime.attempts import Attempt
 from latchwork_bindings.calls import Call
 from latchwork_circuits.model import Function
 
@@ -68,11 +67,11 @@ class Dispatcher:
         pending = _Pending(self._order(state, call), call)
         self._errands.post.append(pending)
         self._kick()
-        self._member.clock.busy += 1
+        self._member.clock.busy.begin()
         try:
             answer = await self._answer(pending)
         finally:
-            self._member.clock.busy -= 1
+            self._member.clock.busy.end()
             pending.is_wanted = False
             if pending.job_id is not None and pending.job_id in self._posted:
                 del self._posted[pending.job_id]
@@ -174,7 +173,7 @@ class Dispatcher:
 
     def _take_back(self, job_id: int) -> None:
         call = self._posted[job_id].call
-        if isinstance(call, Attempt) and not call.has_left:
+        if not getattr(call, "has_left", True):
             # It is at_most_once, and a worker would wait in vain for its mark.
             del self._posted[job_id]
             self._errands.withdraw.append(job_id)
@@ -206,5 +205,5 @@ class Dispatcher:
 
 def _leave_for_later(pending: _Pending) -> None:
     pending.is_wanted = False
-    if isinstance(pending.call, Attempt):
+    if hasattr(pending.call, "has_left"):
         pending.call.has_left = False  # So the grace period does not wait for it.

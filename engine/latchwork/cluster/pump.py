@@ -27,7 +27,7 @@ class Pump:
     def kick(self) -> None:
         if self._stopped or self._kicked.is_set():
             return
-        self._clock.busy += 1
+        self._clock.busy.begin()
         self._kicked.set()
         self._task = self._task or asyncio.create_task(self._run())
 
@@ -51,7 +51,7 @@ class Pump:
                 async with asyncio.timeout(pause):
                     await self._kicked.wait()
             if not self._kicked.is_set():
-                self._clock.busy += 1
+                self._clock.busy.begin()
             self._kicked.clear()
             flushes, self._flushes = self._flushes, []
             try:
@@ -64,6 +64,6 @@ class Pump:
                     _log.error("%s", fault, exc_info=unexpected)
                 pause, last_fault = _AFTER_AN_ERROR, str(fault)
             finally:
-                self._clock.busy -= 1
+                self._clock.busy.end()
                 for stepped in flushes:
                     stepped.set()

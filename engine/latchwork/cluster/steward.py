@@ -119,11 +119,11 @@ class ClusterSteward(LocalSteward):
             await self._hand_over()
         await super().make_round()
 
-    def survey(self, session: Session, watched: list[str]) -> Survey:
-        survey = super().survey(session, watched)
+    def survey(self, session: Session, watched: list[str], queued_in: set[str]) -> Survey:
+        survey = super().survey(session, watched, queued_in)
         if not self._member.takers_of(EXECUTIONS):
             return survey
-        return replace(survey, watched={it: by or QUEUE for it, by in survey.watched.items()})
+        return replace(survey, awaited={it: by or QUEUE for it, by in survey.awaited.items()})
 
     def _queues_for(self, wanted: Collection[str] | None) -> list[str]:
         names, queues = self._exchange.queue_names, self._exchange.dispatcher.queues

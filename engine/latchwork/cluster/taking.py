@@ -13,7 +13,6 @@ from latchwork.cluster.inbox import Logged, Marked, Raised, Ready, Returned, ToC
 from latchwork.cluster.jobs import EXECUTIONS, private_queue
 from latchwork.cluster.membership import Membership
 from latchwork.journal.database import Session
-from latchwork.runtime.attempts import cancelled_itself
 from latchwork_bindings.calls import Call, OutcomeLost
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Scope
@@ -167,7 +166,8 @@ class Taker:
         except StateError as error:
             answer = Raised.of(job_id, error, owner)
         except asyncio.CancelledError:
-            answer = Raised.of(job_id, cancelled_itself())
+            cause = "the function cancelled its own task"
+            answer = Raised.of(job_id, OutcomeLost("execution_failure", "CancelledError", cause))
         except Exception as fault:  # Its caller must not wait for ever.
             cause = f"Its worker could not make the call: {fault}"
             answer = Raised.of(job_id, OutcomeLost("execution_failure", "WORKER_DIED", cause))

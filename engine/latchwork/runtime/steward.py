@@ -12,7 +12,8 @@ from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from latchwork.journal import ownership
+from latchwork.errors import LatchworkError
+from latchwork.journal import ownership, queueing
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow, Launch
 from latchwork.journal.ownership import Claim
@@ -24,6 +25,7 @@ _BUSY_ROUND, _IDLE_ROUND = 0.1, 0.5  # Seconds between looks for what other proc
 CLAIMS_PER_ROUND = 200
 MOST_RUNS = 10_000
 _AFTER_BREAKDOWN = 5.0
+PATIENCE = 5.0  # Seconds for which rounds may fail before those who wait are told.
 _log = logging.getLogger("latchwork")
 
 
@@ -43,7 +45,9 @@ class Attendance(Protocol):
 @dataclass(frozen=True, slots=True)
 class Survey:
     driven: dict[str, tuple[str, int]]
-    watched: dict[str, str | None]  # The owner of each that has not ended.
+    # The owner of each unfinished execution that this process waits for, or is queued behind.
+    awaited: dict[str, str | None]
+    circuits_queued: set[str]
     owners: list[str]
     upcoming: list[tuple[str, float]]
 
@@ -61,6 +65,7 @@ class LocalSteward:
         self._is_shared = presence.is_shared
         self._registered = False
         self._stranded: set[tuple[str, str]] = set()  # Ids, with tokens that no run has.
+        self._circuits_queued: set[str] = set()  # Those in which a start from here was queued.
         self._nudged = asyncio.Event()
         self._rounds: asyncio.Task[None] | None = None
         self._alarm: asyncio.Task[None] | None = None
@@ -86,7 +91,10 @@ class LocalSteward:
         # It is driven even if the caller stops waiting.
         admitted.add_done_callback(self._drive_admitted)
         execution_id, row, _ = await asyncio.shield(admitted)
-        if launch.companions:
+        if row is not None and row.status == "queued":
+            self._circuits_queued.add(row.circuit_id)
+            self.nudge()
+        elif launch.companions:
             self.nudge()
         return execution_id, row
 
@@ -111,7 +119,7 @@ class LocalSteward:
             return
         self._begin_rounds()
         if not self._nudged.is_set():
-            self.clock.busy += 1
+            self.clock.busy.begin()
             self._nudged.set()
 
     def released(self, row: ExecutionRow) -> None:
@@ -128,7 +136,7 @@ class LocalSteward:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         if self._nudged.is_set():
-            self.clock.busy -= 1
+            self.clock.busy.end()
 
     async def close(self) -> None:
         try:
@@ -164,14 +172,16 @@ class LocalSteward:
         runtime = self.runtime
         runs = dict(runtime.runs)
         watched = [it for it in runtime.watchers if it not in runs]
-        survey = await self.journal.read(partial(self.survey, watched=watched))
+        queued_in = set(self._circuits_queued)
+        survey = await self.journal.read(partial(self.survey, watched=watched, queued_in=queued_in))
+        self._circuits_queued -= queued_in - survey.circuits_queued
         runtime.reconcile(runs, survey.driven)
         for execution_id in watched:
-            if execution_id not in survey.watched:
+            if execution_id not in survey.awaited:
                 runtime.announce(execution_id, None)
-        others = {*survey.owners, *survey.watched.values()}
+        others = {*survey.owners, *survey.awaited.values()}
         dead = [owner for owner in others if owner and not self._presence.is_alive(owner)]
-        adopted = [it for it, owner in survey.watched.items() if owner is None or owner in dead]
+        adopted = [it for it, owner in survey.awaited.items() if owner is None or owner in dead]
         now = self.clock.now()
         room = MOST_RUNS - len(runtime.runs)
         due = [it for it, wake_at in survey.upcoming if wake_at <= now][: max(room, 0)]
@@ -180,14 +190,20 @@ class LocalSteward:
         elif later := [wake_at for _, wake_at in survey.upcoming if wake_at > now]:
             self.set_alarm(min(later))
 
-    def survey(self, session: Session, watched: list[str]) -> Survey:
-        """All that a round reads. A `watched` execution with no living owner is adopted."""
+    def survey(self, session: Session, watched: list[str], queued_in: set[str]) -> Survey:
+        """All that a round reads. An awaited execution with no living owner is adopted."""
+        awaited = ownership.owners_of(session, watched)
+        circuits = queued_in | queueing.circuits_of_queued(session, watched)
+        blockers = queueing.blockers(session, circuits)
+        for in_its_places in blockers.values():
+            awaited |= in_its_places
         upcoming = ownership.soonest(session, self.owner, CLAIMS_PER_ROUND)
         if self.claims_unowned:
             upcoming += ownership.soonest(session, None, CLAIMS_PER_ROUND)
         return Survey(
             ownership.driven_by(session, self.owner),
-            ownership.owners_of(session, watched),
+            awaited,
+            set(blockers),
             ownership.owners(session) if self.claims_unowned else [],
             upcoming,
         )
@@ -231,29 +247,38 @@ class LocalSteward:
         self.nudge()
 
     async def _make_rounds(self) -> None:
-        runtime, last_fault, took = self.runtime, "", 0.0
+        runtime, failures, failing_since, took = self.runtime, 0, 0.0, 0.0
         while True:
             pause = _BUSY_ROUND if runtime.runs or runtime.watchers else _IDLE_ROUND
             with suppress(TimeoutError):
                 async with asyncio.timeout(max(pause, min(10 * took, 1))):
                     await self._nudged.wait()
             if not self._nudged.is_set():
-                if not (self._is_shared or self._stranded):
+                if not (self._is_shared or self._stranded or failures):
                     continue
-                self.clock.busy += 1
+                self.clock.busy.begin()
             self._nudged.clear()
             began = monotonic()
             try:
                 await self.make_round()
-                last_fault = ""
-            except Exception as fault:  # Whatever it was, those who wait must not wait for ever.
-                told = [runtime.announce(it, fault) for it in list(runtime.watchers)]
-                if not any(told) and str(fault) != last_fault:
-                    _log.error("%s", fault)
-                last_fault = str(fault)
+                failures = 0
+            except Exception as fault:
+                failures += 1
+                failing_since = began if failures == 1 else failing_since
+                self._report(fault, is_first=failures == 1, for_seconds=monotonic() - failing_since)
             finally:
-                self.clock.busy -= 1
+                self.clock.busy.end()
             took = monotonic() - began
+
+    def _report(self, fault: Exception, *, is_first: bool, for_seconds: float) -> None:
+        """Those who depend on the rounds must not wait for ever. A run in memory does not."""
+        runtime = self.runtime
+        if for_seconds >= PATIENCE:
+            for execution_id in runtime.watchers.keys() - runtime.runs.keys():
+                runtime.announce(execution_id, fault)
+        if is_first:
+            unexpected = None if isinstance(fault, LatchworkError) else fault
+            _log.warning("%s Trying again.", fault, exc_info=unexpected)
 
     async def _take_over(self, dead: list[str], adopted: list[str], due: list[str]) -> None:
         self._presence.arrive()

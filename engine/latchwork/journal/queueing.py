@@ -1,0 +1,29 @@
+"""What stands in the way of the executions that `max_running` has queued."""
+
+from collections.abc import Iterable, Sequence
+
+from latchwork.journal.database import Session, marks, pages
+
+_MOST_BLOCKERS = 200
+
+
+def circuits_of_queued(session: Session, ids: Sequence[str]) -> set[str]:
+    """The circuits of those of these executions that are queued."""
+    found: set[str] = set()
+    for page in pages(ids):
+        sql = f"SELECT circuit_id, status FROM executions WHERE id IN ({marks(len(page))})"
+        found.update(circuit for circuit, status in session.rows(sql, page) if status == "queued")
+    return found
+
+
+def blockers(session: Session, circuit_ids: Iterable[str]) -> dict[str, dict[str, str | None]]:
+    """For each of these circuits that has a queue: the executions in its places, with owners."""
+    queued = "SELECT 1 FROM executions WHERE circuit_id = ? AND status = 'queued' LIMIT 1"
+    active = f"""SELECT id, owner FROM executions WHERE circuit_id = ?
+                 AND status IN ('running', 'waiting') AND parent_id IS NULL
+                 LIMIT {_MOST_BLOCKERS}"""
+    return {
+        circuit_id: {row[0]: row[1] for row in session.rows(active, [circuit_id])}
+        for circuit_id in circuit_ids
+        if session.rows(queued, [circuit_id])
+    }
