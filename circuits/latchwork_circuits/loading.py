@@ -1,21 +1,24 @@
 """Loads a circuit, or refuses it with every problem that it has."""
 
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from latchwork_circuits.definitions import fields as shapes
+from latchwork_circuits.definitions.batch_fields import FileSourceFields
 from latchwork_circuits.definitions.calls import Known, Targets, seconds
 from latchwork_circuits.definitions.document import place_of, read_document
 from latchwork_circuits.definitions.graph import END, check_graph
-from latchwork_circuits.definitions.problems import Report, ReportFull
+from latchwork_circuits.definitions.problems import Place, Report, ReportFull
 from latchwork_circuits.definitions.reading import Fields
+from latchwork_circuits.definitions.sources import file_options
 from latchwork_circuits.definitions.states import Draft, read_state
 from latchwork_circuits.errors import DataError, Problem, Refused
 from latchwork_circuits.limits import MAX_STATES
-from latchwork_circuits.model import Circuit, Json
-from latchwork_circuits.values import preview
+from latchwork_circuits.model import DEFAULT_END_STATUSES, Circuit, Json, OnEnd
+from latchwork_circuits.values import encode, preview
 
-__all__ = ["BadCircuit", "Known", "load_circuit"]
+__all__ = ["BadCircuit", "Known", "load_circuit", "load_file_options"]
 
 
 class BadCircuit(Refused):
@@ -49,6 +52,16 @@ def load_circuit(
     return circuit
 
 
+def load_file_options(options: Mapping[str, Json]) -> dict[str, Json]:
+    """The `options` of a file source with these fields. Raises Refused for any that are bad."""
+    report = Report(None)
+    with suppress(ReportFull):
+        loaded = file_options(Fields(FileSourceFields, {**options, "file": "any"}, Place(report)))
+    if report.problems:
+        raise Refused(report.problems)
+    return loaded
+
+
 def _load_graph(circuit_id: str, graph: Json, report: Report, targets: Targets) -> Circuit | None:
     from latchwork_circuits.export.builder import check_edges, read_builder
 
@@ -74,6 +87,21 @@ def _misshapen(document: Json) -> str | None:
     return None
 
 
+def _on_end(settings: Fields, targets: Targets) -> tuple[OnEnd, ...] | None:
+    if "on_end" not in settings.good:
+        return None
+    if isinstance(settings.get("on_end"), dict):
+        entries = [settings.part("on_end", shapes.OnEndFields)]
+    else:
+        entries = [*settings.parts("on_end", shapes.OnEndFields)]
+    found = []
+    for entry in entries:
+        given = entry.get("status", DEFAULT_END_STATUSES)
+        statuses = frozenset([given] if isinstance(given, str) else given)
+        found.append(OnEnd(circuit_id=targets.circuit(entry), statuses=statuses))
+    return tuple(found)
+
+
 def _load(circuit_id: str, document: Json, report: Report, targets: Targets) -> Circuit | None:
     if fault := _misshapen(document):
         report.add(fault)
@@ -81,11 +109,12 @@ def _load(circuit_id: str, document: Json, report: Report, targets: Targets) -> 
     canonical = {key: document.pop(key) for key in ("$schema", "$circuit") if key in document}
     if not isinstance(canonical.get("$schema", ""), str):
         place_of(report, "$schema").refuse("must be text: the address of a schema, for editors")
-    settings, key, check_input = None, None, None
+    settings, key, check_input, on_end = None, None, None, None
     if "$circuit" in canonical:
         settings = Fields(shapes.Settings, canonical["$circuit"], place_of(report, "$circuit"))
         canonical["$circuit"] = settings.good
         key = settings.template("key")
+        on_end = _on_end(settings, targets)
         if "input_schema" in settings.good:
             from latchwork_circuits.definitions.input_schema import compile_input_schema
 
@@ -120,5 +149,7 @@ def _load(circuit_id: str, document: Json, report: Report, targets: Targets) -> 
         check_input=check_input,
         timeout=seconds(settings, "timeout") if settings else None,
         key=key,
+        on_end=on_end,
+        reads_previous=re.search(rb"\$\$\W+previous", encode(canonical)) is not None,
         **{n: given[n] for n in ("description", "max_transitions", "max_running") if n in given},
     )

@@ -3,20 +3,29 @@ state that is missing."""
 
 from typing import Any
 
+from latchwork_circuits.definitions import batch_fields
 from latchwork_circuits.definitions import fields as shapes
+from latchwork_circuits.definitions.call_kinds import BIND_SHAPES
+from latchwork_circuits.definitions.field_types import COLUMN_TYPES
 from latchwork_circuits.definitions.reading import adapter, spellings
+from latchwork_circuits.definitions.states import STATE_SHAPES
 from latchwork_circuits.limits import MAX_STATES
 
 _PARTS = {
     "Settings": shapes.Settings,
+    "OnEnd": shapes.OnEndFields,
     "Handler": shapes.HandlerFields,
     "BindHandler": shapes.BindHandlerFields,
     "Retry": shapes.RetryFields,
     "Fallback": shapes.FallbackFields,
     "Choice": shapes.ChoiceFields,
     "Path": shapes.PathFields,
-    "FileSource": shapes.FileSourceFields,
-    "FunctionSource": shapes.FunctionSourceFields,
+    "FileSource": batch_fields.FileSourceFields,
+    "Column": batch_fields.ColumnFields,
+    "FunctionSource": batch_fields.FunctionSourceFields,
+    "PagedSource": batch_fields.PagedSourceFields,
+    "NextPage": batch_fields.NextPageFields,
+    "WriteTo": batch_fields.WriteToFields,
 }
 
 
@@ -30,15 +39,22 @@ def _list_of(name: str) -> dict[str, Any]:
 
 def _nested(name: str, owner: type) -> dict[str, Any] | None:
     """What a field holds, where the loader checks that piece by piece."""
+    if (owner, name) == (batch_fields.FileSourceFields, "columns"):
+        column = {"anyOf": [{"enum": [*COLUMN_TYPES]}, _reference("Column")]}
+        return {"type": "object", "minProperties": 1, "additionalProperties": column}
+    if (owner, name) == (batch_fields.PagedSourceFields, "next"):
+        return {"anyOf": [{"const": "link"}, _reference("NextPage")]}
     return {
-        "on_error": _list_of("BindHandler" if owner in shapes.BINDS.values() else "Handler"),
+        "on_error": _list_of("BindHandler" if owner in BIND_SHAPES.values() else "Handler"),
         "branches": _list_of("Choice"),
         "paths": _list_of("Path"),
         "retry": _reference("Retry"),
         "fallback": _reference("Fallback"),
         "bind": _reference("Bind"),
         "undo": _reference("Bind"),
-        "source": {"anyOf": [_reference("FileSource"), _reference("FunctionSource")]},
+        "source": {"anyOf": [*map(_reference, ("FileSource", "FunctionSource", "PagedSource"))]},
+        "write_to": _reference("WriteTo"),
+        "on_end": {"anyOf": [_reference("OnEnd"), _list_of("OnEnd")]},
     }.get(name)
 
 
@@ -51,6 +67,8 @@ def _object(shape: type, of_type: str | None = None) -> dict[str, Any]:
             fields[name] = {"description": field["description"], **nested}
     if of_type is not None:
         fields["type"] = {"description": shape.__doc__, "const": of_type}
+    if shape is batch_fields.PagedSourceFields:
+        fields["method"]["default"] = "GET"
     properties = {name: fields[name] for name in shape.__annotations__}
     ways: dict[str, list[str]] = {name: [name] for name in properties}
     for way, name in spellings(shape).items():
@@ -90,7 +108,7 @@ def _one_by_type(kinds: dict[str, type], description: str) -> dict[str, Any]:
 
 
 def circuit_schema() -> dict[str, Any]:
-    typed = [*shapes.STATES.items(), *shapes.BINDS.items()]
+    typed = [*STATE_SHAPES.items(), *BIND_SHAPES.items()]
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "Latchwork circuit",
@@ -105,8 +123,8 @@ def circuit_schema() -> dict[str, Any]:
         "minProperties": 1,
         "maxProperties": MAX_STATES + 2,
         "$defs": {
-            "State": _one_by_type(shapes.STATES, "One step of the circuit."),
-            "Bind": _one_by_type(shapes.BINDS, "What runs for each item."),
+            "State": _one_by_type(STATE_SHAPES, "One step of the circuit."),
+            "Bind": _one_by_type(BIND_SHAPES, "What runs for each item."),
             **{shape.__name__: _object(shape, name) for name, shape in typed},
             **{name: _object(shape) for name, shape in _PARTS.items()},
         },

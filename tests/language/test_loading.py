@@ -113,7 +113,7 @@ def test_every_problem_is_told_at_once_with_its_place():
         ({"type": "active_directory"}, "type", "Zoho's Active Directory connector"),
         ({"type": "sendMail"}, "type", "Zoho's mail connector"),
         ({"type": "pass", "parameters": {}}, "parameters", "`result`"),
-        ({"type": "pass", "on_error": []}, "on_error", "Only function"),
+        ({"type": "pass", "on_error": []}, "on_error", "Only calls"),
         ({"type": "pass", "start": 1}, "start", "true or false"),
         ({"type": "pass", "input_path": "name"}, "input_path", "begins with $"),
         ({"type": "pass", "result_path": "$.a[*]"}, "result_path", "one place"),

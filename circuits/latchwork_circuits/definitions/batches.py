@@ -1,57 +1,40 @@
 """Reads a batch state."""
 
-from collections.abc import Callable
 from fractions import Fraction
+from pathlib import PurePath
 from typing import Any
 
-from latchwork_circuits.definitions import fields as shapes
-from latchwork_circuits.definitions.calls import (
-    Targets,
-    circuit_arguments,
-    function_arguments,
-    read_handlers,
-    seconds,
-    webhook_arguments,
-)
-from latchwork_circuits.definitions.reading import Fields, read_typed, spellings
+from latchwork_circuits.definitions import typed_templates as typed
+from latchwork_circuits.definitions.batch_fields import WriteToFields
+from latchwork_circuits.definitions.call_kinds import BIND_SHAPES, CALL_KINDS
+from latchwork_circuits.definitions.calls import Targets, read_handlers, seconds
+from latchwork_circuits.definitions.fields import BindHandlerFields
+from latchwork_circuits.definitions.reading import Fields, read_typed
+from latchwork_circuits.definitions.sources import read_source
 from latchwork_circuits.errors import DataError
-from latchwork_circuits.expressions.numbers import NUMBER_TYPES
 from latchwork_circuits.expressions.tree import quote
 from latchwork_circuits.limits import MAX_DEGREE
-from latchwork_circuits.model import (
-    Bind,
-    FileSource,
-    Function,
-    FunctionSource,
-    Json,
-    Scope,
-    SubCircuit,
-    Webhook,
-)
-from latchwork_circuits.templates import is_dynamic
-from latchwork_circuits.values import preview
+from latchwork_circuits.model import Bind, Json, Scope, Template, WriteTo
+from latchwork_circuits.templates import is_dynamic, split_template
 
-_BINDS: dict[str, tuple[type[Bind], Callable[[Fields, Targets], dict[str, Any]]]] = {
-    "function": (Function, function_arguments),
-    "webhook": (Webhook, webhook_arguments),
-    "circuit": (SubCircuit, circuit_arguments),
-}
+_RESULT_FILE = "the name of a file that ends in .csv, .xlsx or .jsonl"
 
 
 def batch_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
     fields.need_one("collection_path", "source")
     _check_blocks(fields)
+    _check_chunks(fields)
     _check_variable(fields)
     max_failures = fields.get("max_failures")
     if isinstance(max_failures, str):
         max_failures = Fraction(max_failures.rstrip("% ")[:30]) / 100
     return {
         "collection_path": fields.reader("collection_path"),
-        "source": _source(fields, targets) if "source" in fields.good else None,
+        "source": read_source(fields, targets) if "source" in fields.good else None,
         "collection_variable": fields.get("collection_variable"),
         "bind": _bind(fields, "bind", 0, targets),
         "undo": _bind(fields, "undo", 1, targets),
-        "degree": _degree(fields),
+        "degree": typed.whole_number(fields, "degree", 1, MAX_DEGREE) or (lambda data, scope: 1),
         "rolling": fields.get("pace") == "rolling",
         "where": fields.condition("where"),
         "key": fields.template("key"),
@@ -59,7 +42,14 @@ def batch_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
         "block_timeout": seconds(fields, "block_timeout"),
         "background": fields.get("background", False),
         "keep_results": fields.get("keep_results", "source" not in fields),
-        **{name: fields.get(name) for name in ("limit", "chunk_size", "block_size")},
+        "limit": typed.whole_number(fields, "limit", 0, 10**15),
+        "chunk_size": fields.get("chunk_size"),
+        "chunk_results": fields.reader("chunk_results"),
+        "item_fail_when": fields.condition("item_fail_when"),
+        "block_size": fields.get("block_size"),
+        "write_to": (
+            _write_to(fields.part("write_to", WriteToFields)) if "write_to" in fields.good else None
+        ),
     }
 
 
@@ -72,6 +62,17 @@ def _check_blocks(fields: Fields) -> None:
         fields.need("block_size", "`undo` and `block_timeout` apply only to blocks")
 
 
+def _check_chunks(fields: Fields) -> None:
+    if "chunk_results" in fields:
+        fields.need("chunk_size", "`chunk_results` applies only to chunks")
+    elif "item_fail_when" in fields:
+        fields.need(
+            "chunk_results",
+            "`item_fail_when` judges each of a chunk's results. Without chunks, use the bind's "
+            "`fail_when`",
+        )
+
+
 def _check_variable(fields: Fields) -> None:
     if is_dynamic(variable := fields.get("collection_variable", "")):
         fields.refuse(
@@ -82,48 +83,47 @@ def _check_variable(fields: Fields) -> None:
 def _bind(batch: Fields, name: str, rank: int, targets: Targets) -> Bind | None:
     if name not in batch.good:
         return None
-    fields = read_typed(shapes.BINDS, batch.get(name), batch.at(name))
+    fields = read_typed(BIND_SHAPES, batch.get(name), batch.at(name))
     if fields is None:
         return None
     batch.good[name] = fields.good
-    state_class, read_arguments = _BINDS[fields.get("type")]
-    arguments = read_arguments(fields, targets)
-    handlers = tuple(handler for handler, _ in read_handlers(fields, shapes.BindHandlerFields))
-    arguments["parameters"] = fields.template("parameters")
-    return state_class(name=batch.place.state or "", rank=rank, on_error=handlers, **arguments)
+    kind = CALL_KINDS[fields.get("type")]
+    arguments = kind.read(fields, targets)
+    handlers = tuple(handler for handler, _ in read_handlers(fields, BindHandlerFields))
+    arguments.setdefault("parameters", fields.template("parameters"))
+    if "has_parameters" in arguments:
+        arguments["has_parameters"] |= "parameters" in batch
+    return kind.built(name=batch.place.state or "", rank=rank, on_error=handlers, **arguments)
 
 
-def _degree(fields: Fields) -> Callable[[Json, Scope], int]:
-    template = fields.template("degree")
+def _write_to(fields: Fields) -> WriteTo | None:
+    file = typed.checked(fields, "file", _RESULT_FILE, _result_file)
+    if file is None:
+        return None
+    ending = split_template(fields.get("file"))[-1]
+    if isinstance(ending, str) and _result_file(f"name{ending}") is None:
+        is_whole_ending = "." in ending or ending == fields.get("file")
+        if is_whole_ending:
+            fields.refuse("file", f"must be {_RESULT_FILE}")
+    if "columns" not in fields.good:
+        return WriteTo(file=file)
+    cells = fields.templates("columns")
+    return WriteTo(file=file, columns=tuple((name, _cell(cells[name])) for name in cells))
 
-    def degree(data: Json, scope: Scope) -> int:
-        value = 1 if template is None else template(data, scope)
-        if type(value) not in NUMBER_TYPES or not 1 <= value <= MAX_DEGREE or value != int(value):
-            raise DataError(
-                "WRONG_TYPE",
-                f"degree must be a whole number from 1 to {MAX_DEGREE:,}, not {preview(value)}",
-            )
-        return int(value)
 
-    return degree
+def _result_file(value: Json) -> str | None:
+    fits = type(value) is str and PurePath(value).suffix.lower() in (".csv", ".xlsx", ".jsonl")
+    return value if fits else None
 
 
-def _source(batch: Fields, targets: Targets) -> FileSource | FunctionSource | None:
-    given = batch.get("source")
-    if "file" not in given and given.keys() & spellings(shapes.FunctionSourceFields):
-        fields = batch.part("source", shapes.FunctionSourceFields)
-        return FunctionSource(
-            function_id=targets.function(fields, as_source=True),
-            parameters=fields.template("parameters"),
-        )
-    fields = batch.part("source", shapes.FileSourceFields)
-    if encoding := fields.get("encoding"):
+def _cell(template: Template) -> Template:
+    def read(item: Json, scope: Scope) -> Json:
         try:
-            "a".encode(encoding)
-        except (LookupError, ValueError):
-            fields.refuse(
-                "encoding", f'{quote(encoding)} is not an encoding, such as "utf-8" or "cp1252"'
-            )
-    file = fields.template("file")
-    options = {name: value for name, value in fields.good.items() if name != "file"}
-    return None if file is None else FileSource(file=file, options=options)
+            return template(item, scope)
+        except DataError as error:
+            # An item that failed has no output, and one that succeeded has no error.
+            if error.code == "PATH_MISSING":
+                return None
+            raise
+
+    return read

@@ -1,4 +1,4 @@
-"""What a state and a bind have in common: a function, webhook or circuit, and its handlers."""
+"""What a state and a bind have in common: the call that it makes, and its handlers."""
 
 import re
 from collections.abc import Collection
@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from latchwork_circuits.definitions import fields as shapes
+from latchwork_circuits.definitions import typed_templates as typed
 from latchwork_circuits.definitions.field_types import ERROR_TYPES
 from latchwork_circuits.definitions.reading import Fields
 from latchwork_circuits.expressions.tree import quote
-from latchwork_circuits.model import Fallback, Handler, Retry
+from latchwork_circuits.model import Fallback, Handler, Json, Retry, Scope
 from latchwork_circuits.templates import is_dynamic, split_template
+from latchwork_circuits.values import as_text
 
 _TEMPLATES = ("url", "path", "method", "headers", "query", "body", "timeout", "full_response")
 _HTTP_TOKEN = r"[-!#$%&'*+.^_`|~0-9A-Za-z]+"
@@ -46,28 +48,34 @@ class Targets:
                 )
             return function_id
         fix = "Define it in functions.py with @function, or pass it to the engine"
-        self._check(fields, "function", self.known.functions, fix)
+        self._check(fields, "function_id", self.known.functions, fix)
         return function_id
 
     def webhook(self, fields: Fields) -> str | None:
         fix = "Add it under [webhooks] in latchwork.toml, or give a `url`"
-        return self._check(fields, "webhook", self.known.webhooks, fix) or None
+        return self._check(fields, "webhook_id", self.known.webhooks, fix) or None
+
+    def channel(self, fields: Fields) -> str:
+        fix = "Add it under [channels] in latchwork.toml"
+        return self._check(fields, "channel", self.known.channels, fix)
 
     def circuit(self, fields: Fields) -> str:
         fix = "A circuit's id is the name of its file in circuits/, without .json"
-        circuit_id = self._check(fields, "circuit", self.known.circuits, fix)
+        return self._check(fields, "circuit_id", self.known.circuits, fix)
+
+    def sub_circuit(self, fields: Fields) -> str:
+        circuit_id = self.circuit(fields)
         if circuit_id and (self.known.circuits is None or circuit_id in self.known.circuits):
             self.sub_circuits.add(circuit_id)
         return circuit_id
 
-    def _check(self, fields: Fields, noun: str, ids: Collection[str] | None, fix: str) -> str:
-        field = f"{noun}_id"
+    def _check(self, fields: Fields, field: str, ids: Collection[str] | None, fix: str) -> str:
         if field not in fields.good:
             return ""
         given = fields.good[field] = str(fields.get(field))  # Zoho's ids are numbers.
         if ids is not None and given not in ids:
             fix = fields.place.report.suggest(given, ids) or f" {fix}"
-            fields.refuse(field, f"there is no {noun} {quote(given)}.{fix}")
+            fields.refuse(field, f"there is no {field.removesuffix('_id')} {quote(given)}.{fix}")
         return given
 
 
@@ -85,7 +93,7 @@ def function_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
 
 
 def circuit_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
-    return {"circuit_id": targets.circuit(fields), "timeout": seconds(fields, "timeout")}
+    return {"circuit_id": targets.sub_circuit(fields), "timeout": seconds(fields, "timeout")}
 
 
 def webhook_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
@@ -97,12 +105,21 @@ def webhook_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
         fields.good["method"] = method.upper()
         if not re.fullmatch("[A-Za-z-]+", method):
             fields.refuse("method", f"{quote(method)} is not an HTTP method, such as GET or POST")
+    check_header_names(fields)
+    request = {name: fields.get(name) for name in _TEMPLATES if name in fields.good}
+    return {
+        "webhook_id": targets.webhook(fields),
+        "request": request,
+        "has_parameters": "parameters" in fields,
+        **_call_arguments(fields),
+    }
+
+
+def check_header_names(fields: Fields) -> None:
     if isinstance(headers := fields.get("headers"), dict):
         for name in headers:
             if not re.fullmatch(_HTTP_TOKEN, name):
                 fields.at("headers").at(name).refuse("is not a name that a header can have")
-    request = {name: fields.get(name) for name in _TEMPLATES if name in fields.good}
-    return {"webhook_id": targets.webhook(fields), "request": request, **_call_arguments(fields)}
 
 
 def _check_url(fields: Fields) -> None:
@@ -117,6 +134,31 @@ def _check_url(fields: Fields) -> None:
         )
     elif not re.match(r"(?i)https?://[^/?#\s]", str(first)):
         fields.refuse("url", "must begin with http:// or https://, and a host")
+
+
+def notify_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
+    if "title" not in fields and "title" not in fields.misspelled:
+        fields.need("body", "A notice needs a `title` or a `body`")
+    words = {name: fields.template(name) for name in ("title", "body")}
+    attach = typed.checked(fields, "attach", "a list of files", _attachments)
+
+    def notice(data: Json, scope: Scope) -> Json:
+        values = {name: template and template(data, scope) for name, template in words.items()}
+        return {
+            **{name: "" if value is None else as_text(value) for name, value in values.items()},
+            "attach": attach(data, scope) if attach else [],
+        }
+
+    return {
+        "channel": targets.channel(fields),
+        "timeout": seconds(fields, "timeout", 60),
+        "parameters": notice,
+        **_call_arguments(fields),
+    }
+
+
+def _attachments(value: Json) -> list[str] | None:
+    return [] if value is None else typed.texts(value)
 
 
 def _call_arguments(fields: Fields) -> dict[str, Any]:
@@ -140,6 +182,7 @@ def read_handlers(fields: Fields, shape: type) -> list[tuple[Handler, Fields | N
             error_type=_error_type(handler),
             error_codes=codes,
             error_message=handler.get("error_message"),
+            when=handler.condition("when"),
             retry=_retry(handler) if "retry" in handler.good else None,
             fallback=None if fallback is None else _fallback(fallback),
         )

@@ -6,11 +6,16 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from latchwork_circuits.limits import MAX_DEGREE
+from latchwork_circuits.model import END_STATUSES
 
 
 @dataclass(frozen=True)
 class Expected:
     words: str
+
+
+def described(description: str, **schema: Any) -> Any:
+    return Field(description=description, json_schema_extra=schema or None)
 
 
 ERROR_TYPES = {
@@ -67,8 +72,32 @@ Codes = Annotated[
 Code = Annotated[str | int, Expected("text")]
 Pace = Annotated[Literal["waves", "rolling"], Expected('"waves" or "rolling"')]
 FileFormat = Annotated[
-    Literal["csv", "tsv", "jsonl", "json"], Expected('"csv", "tsv", "jsonl" or "json"')
+    Literal["csv", "tsv", "jsonl", "json", "xlsx", "xls", "ods"],
+    Expected('"csv", "tsv", "jsonl", "json", "xlsx", "xls" or "ods"'),
 ]
+Quote = Annotated[
+    Annotated[str, Field(pattern=r"^[^\r\n]$")] | None,
+    Expected("one character, or null if cells are never quoted"),
+]
+Sheet = Annotated[_Name | _Positive, Expected("the name of a sheet, or its number from 1")]
+DecimalMark = Annotated[Literal[".", ","], Expected('"." or ","')]
+COLUMN_TYPES = ("string", "integer", "number", "boolean", "date", "datetime")
+ColumnType = Annotated[
+    Literal[COLUMN_TYPES],  # type: ignore[valid-type]
+    Expected(f"one of {', '.join(COLUMN_TYPES)}"),
+]
+_Status = Literal[END_STATUSES]  # type: ignore[valid-type]
+Statuses = Annotated[
+    _Status | Annotated[list[_Status], Field(min_length=1, fail_fast=True)],
+    Expected(f"one of {', '.join(END_STATUSES)}, or a list of them"),
+]
+_Names = Annotated[list[_Name], Field(min_length=1, fail_fast=True)]
+Names = Annotated[_Names | _Dynamic, Expected("a list of names, or a template that gives one")]
+Files = Annotated[
+    Annotated[list[_Name], Field(fail_fast=True)] | _Name,
+    Expected("a list of files, or a template that gives one"),
+]
+Limit = Annotated[_Count | _Dynamic, Expected("a whole number from 0 to 10^15, or a template")]
 Delimiter = Annotated[
     str, Field(pattern=r'^[^"\r\n]$'), Expected("one character other than a quote or a line end")
 ]
@@ -76,4 +105,10 @@ Entries = Annotated[dict[str, Any] | _Dynamic, Expected("an object, or a templat
 Schema = Annotated[dict[str, Any] | bool, Expected("a JSON Schema")]
 # What these hold is checked piece by piece, so that one bad piece hides no other.
 Part = Annotated[dict[str, Any], Expected("an object")]
+FilledPart = Annotated[dict[str, Any], Field(min_length=1), Expected("an object that is not empty")]
+PartOrParts = Annotated[dict[str, Any] | list[Any], Expected("an object, or a list of them")]
+NextPage = Annotated[
+    Literal["link"] | Annotated[dict[str, Any], Field(min_length=1)],
+    Expected('"link", or an object with `url`, `query`, `headers` or `body`'),
+]
 Parts = Annotated[list[Any], Expected("a list of objects")]

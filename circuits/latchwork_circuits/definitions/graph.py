@@ -27,6 +27,8 @@ class Vertex:
         self.next: Edge | None = None
         self.is_unclear = False  # Some edge could not be read, so nothing is inferred from it.
         self.rank = 0
+        self.is_shared = False  # It ends more than one path, as only a terminal state may.
+        self.retry_from: tuple[str, Place] | None = None
 
 
 class _Line(NamedTuple):
@@ -49,8 +51,11 @@ def check_graph(vertices: Mapping[str, Vertex], report: Report) -> str | None:
                 vertex.place.refuse(
                     f"cannot be reached from {quote(start)}. Point a `next` at it, or remove it"
                 )
-        for rank, name in enumerate(reverse_postorder(start, _successors(vertices))):
+        order = reverse_postorder(start, _successors(vertices))
+        for rank, name in enumerate(order):
             vertices[name].rank = rank
+        if clear and any(vertex.retry_from for vertex in vertices.values()):
+            _check_retries({name: vertices[name] for name in order}, reached, report)
     _check_loops(vertices)
     return start
 
@@ -109,6 +114,7 @@ def _check_lines(vertices: Mapping[str, Vertex], start: str) -> dict[str, _Line]
         name, way_in, line = pending.popleft()
         vertex = vertices[name]
         if (first := lines.get(name)) is not None:
+            vertex.is_shared |= first is not line
             if first is not line and way_in is not None and not vertex.is_terminal:
                 way_in.place.refuse(
                     f"{quote(name)} belongs to {first.name}, so {line.name} cannot lead to it. "
@@ -131,6 +137,58 @@ def _check_lines(vertices: Mapping[str, Vertex], start: str) -> dict[str, _Line]
             else:
                 pending.appendleft((edge.to, edge, line))
     return lines
+
+
+def _check_retries(
+    ranked: Mapping[str, Vertex], lines: Mapping[str, _Line], report: Report
+) -> None:
+    leads_to = _ancestors(ranked)
+    for name, vertex in ranked.items():
+        if vertex.retry_from is None:
+            continue
+        target, place = vertex.retry_from
+        if target not in ranked:
+            place.refuse(f"there is no state {quote(target)}.{report.suggest(target, ranked)}")
+        elif vertex.is_shared:
+            place.refuse(
+                "several paths end in this state, and a retry cannot move from one to another. "
+                "Give each path a failure state of its own"
+            )
+        elif lines[target] is not lines[name]:
+            place.refuse(
+                f"{quote(target)} belongs to {lines[target].name}, and this state to "
+                f"{lines[name].name}. Name a state of the same path"
+            )
+        elif not leads_to[name] >> ranked[target].rank & 1:
+            place.refuse(
+                f"{quote(target)} never leads to this state. Name one that comes before it"
+            )
+
+
+def _ancestors(ranked: Mapping[str, Vertex]) -> dict[str, int]:
+    """For each state, those that can lead to it, as one bit for each rank.
+
+    In the order of ranks, a walk backward from a new state meets only the states of its own loop
+    and states that are done. This is Kosaraju's algorithm.
+    """
+    before = defaultdict(list)
+    for name, targets in _successors(ranked).items():
+        for target in targets:
+            before[target].append(name)
+    ancestors: dict[str, int] = {}
+    for first in ranked:
+        if first in ancestors:
+            continue
+        loop, bits = [first], 0
+        ancestors[first] = 0
+        for name in loop:
+            for earlier in before[name]:
+                if earlier not in ancestors:
+                    ancestors[earlier] = 0
+                    loop.append(earlier)
+                bits |= ancestors[earlier] | 1 << ranked[earlier].rank
+        ancestors.update(dict.fromkeys(loop, bits))
+    return ancestors
 
 
 def _check_loops(vertices: Mapping[str, Vertex]) -> None:

@@ -27,7 +27,7 @@ _CONNECTORS = {
     r"^db|database|sql": "database",
     r"taskengine|bridge": "Bridge",
     r"mail|smtp": "mail",
-    r"sms|notif": "notification",
+    r"sms|notific": "notification",
     r"ftp": "file transfer",
 }
 _MISPLACED = {
@@ -36,7 +36,8 @@ _MISPLACED = {
     ("FailureState", "output_path"): "A failure state has no output.",
     ("BindHandlerFields", "fallback"): "Put it on the batch, or inside a bound circuit.",
     ("Bind", "result_selector"): "Put it on the batch, where `$.results` holds every result.",
-    ("State", "on_error"): "Only function, webhook, circuit, parallel and batch states have it.",
+    ("NotifyState", "parameters"): "A notice is made of its `title`, `body` and `attach`.",
+    ("State", "on_error"): "Only calls, batches, parallels, approvals and event waits have it.",
     ("State", "result_path"): "This state has no result.",
 }
 
@@ -130,11 +131,12 @@ class Fields:
         if name not in self and name not in self.misspelled:
             self.refuse(name, f"is missing. {message}")
 
-    def need_one(self, one: str, other: str) -> None:
-        if one in self and other in self:
-            self.refuse(other, f"cannot be given together with `{one}`. Keep one")
-        elif other not in self and other not in self.misspelled:
-            self.need(one, f"Give it, or else `{other}`")
+    def need_one(self, usual: str, *others: str) -> None:
+        given = [name for name in (usual, *others) if name in self]
+        for name in given[1:]:
+            self.refuse(name, f"cannot be given together with `{given[0]}`. Keep one")
+        if not given and self.misspelled.isdisjoint(others):
+            self.need(usual, f"Give it, or else {' or '.join(f'`{name}`' for name in others)}")
 
     def part(self, name: str, shape: type) -> "Fields":
         part = Fields(shape, self.good[name], self.at(name))
@@ -154,10 +156,15 @@ class Fields:
         if name not in self.good:
             return None
         compiler = TemplateCompiler(secrets=secrets, input_path=input_path)
-        template = compiler.compile(self.good[name])
-        for steps, fault in compiler.faults:
-            self.at(name).at(*steps).refuse(str(fault))
-        return None if compiler.faults else template
+        return _compile(compiler, self.good[name], self.at(name))
+
+    def templates(self, name: str) -> dict[str, Template]:
+        """A template for each sound member of an object."""
+        compiled = {
+            key: _compile(TemplateCompiler(), member, self.at(name).at(key))
+            for key, member in self.good[name].items()
+        }
+        return {key: template for key, template in compiled.items() if template is not None}
 
     def condition(self, name: str) -> Condition | None:
         try:
@@ -183,6 +190,13 @@ class Fields:
             return None
 
 
+def _compile(compiler: TemplateCompiler, value: Json, place: Place) -> Template | None:
+    template = compiler.compile(value)
+    for steps, fault in compiler.faults:
+        place.at(*steps).refuse(str(fault))
+    return None if compiler.faults else template
+
+
 def read_typed(shapes: Mapping[str, type], given: Json, place: Place) -> Fields | None:
     """An object whose `type` says which fields it has, or None if that is not known."""
     if not isinstance(given, dict):
@@ -197,9 +211,10 @@ def read_typed(shapes: Mapping[str, type], given: Json, place: Place) -> Fields 
     elif not isinstance(of_type, str):
         place.at("type").refuse(f"is {preview(of_type)}. {choices}")
     elif connector := _connector(of_type):
+        is_notice = connector in ("mail", "notification")
         place.at("type").refuse(
             f"{quote(of_type)} is Zoho's {connector} connector, which Latchwork does not have. "
-            "Do that work in a function or a webhook"
+            f"Do that work in {'a `notify` state, ' * is_notice}a function or a webhook"
         )
     else:
         fix = place.report.suggest(of_type, shapes) or f" {choices}"

@@ -1,26 +1,21 @@
 """Reads one state into a draft, which becomes a State once the graph is known."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from latchwork_circuits import model
-from latchwork_circuits.definitions import calls
+from latchwork_circuits.definitions import calls, waits
 from latchwork_circuits.definitions import fields as shapes
+from latchwork_circuits.definitions.batch_fields import BatchState
 from latchwork_circuits.definitions.batches import batch_arguments
+from latchwork_circuits.definitions.call_kinds import CALL_KINDS, ReadArguments
 from latchwork_circuits.definitions.calls import Targets
 from latchwork_circuits.definitions.graph import END, Edge, Vertex
 from latchwork_circuits.definitions.problems import Place
 from latchwork_circuits.definitions.reading import Fields, read_typed
-from latchwork_circuits.errors import DataError
 from latchwork_circuits.expressions.grammar import parse_path
-from latchwork_circuits.expressions.numbers import NUMBER_TYPES
-from latchwork_circuits.expressions.times import epoch_seconds
 from latchwork_circuits.expressions.tree import quote
-from latchwork_circuits.limits import LAST_MOMENT
-from latchwork_circuits.model import Condition, Json, Scope
-from latchwork_circuits.templates import is_dynamic
-from latchwork_circuits.values import preview
+from latchwork_circuits.model import Condition, Json
 
 
 class Draft:
@@ -37,12 +32,15 @@ class Draft:
                 fields.refuse("next", f"nothing can follow a {of_type} state. Remove it")
         elif of_type != "branch" or "next" in fields or "next" in fields.misspelled:
             self.vertex.next = self._edge(fields, "next")
-        self._class, read_arguments = _KINDS[of_type]
+        _, built, read_arguments = _KINDS[of_type]
+        self._class = model.EventWait if "event" in fields else built
         self._arguments = read_arguments(fields, targets) | _data_flow(fields)
         if of_type == "branch":
             self._read_branches()
         elif of_type == "parallel":
             self._read_paths()
+        elif "retry_from" in fields.good:
+            self.vertex.retry_from = (fields.get("retry_from"), fields.at("retry_from"))
         self._handlers = [
             (handler, None if fallback is None else self._edge(fallback, "next"))
             for handler, fallback in calls.read_handlers(fields, shapes.HandlerFields)
@@ -103,7 +101,7 @@ class Draft:
 
 def read_state(name: str, given: Json, place: Place, targets: Targets) -> Draft | Vertex:
     """A draft or, for a state of no known type, as much as can be seen of where it leads."""
-    if fields := read_typed(shapes.STATES, given, place):
+    if fields := read_typed(STATE_SHAPES, given, place):
         return Draft(name, fields, targets)
     given = given if isinstance(given, dict) else {}
     vertex = Vertex(place, given.get("start") is True, is_terminal=False)
@@ -132,41 +130,29 @@ def _keep_input(whole: Json, result: Json) -> Json:
     return whole
 
 
-def _wait_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
-    fields.need_one("duration", "until")
-    duration, until = fields.template("duration"), fields.template("until")
-    if until and not is_dynamic(fields.get("until")):
-        try:
-            epoch_seconds(fields.get("until"))
-        except DataError as error:
-            fields.refuse("until", error.message)
-
-    def wake_time(data: Json, scope: Scope, now: float) -> float:
-        if until:
-            return min(epoch_seconds(until(data, scope)), LAST_MOMENT)
-        length = duration(data, scope) if duration else 0
-        if type(length) not in NUMBER_TYPES or length < 0:
-            raise DataError(
-                "WRONG_TYPE", f"duration must be seconds, 0 or more, not {preview(length)}"
-            )
-        return min(now + float(min(length, LAST_MOMENT)), LAST_MOMENT)
-
-    return {"wake_time": wake_time}
-
-
-def _templates(*names: str) -> Callable[[Fields, Targets], dict[str, Any]]:
+def _templates(*names: str) -> ReadArguments:
     return lambda fields, targets: {name: fields.template(name) for name in names}
 
 
-_KINDS: dict[str, tuple[type[model.State], Callable[[Fields, Targets], dict[str, Any]]]] = {
-    "pass": (model.Pass, _templates("result")),
-    "branch": (model.Branch, _templates()),
-    "wait": (model.Wait, _wait_arguments),
-    "parallel": (model.Parallel, _templates()),
-    "batch": (model.Batch, batch_arguments),
-    "function": (model.Function, calls.function_arguments),
-    "webhook": (model.Webhook, calls.webhook_arguments),
-    "circuit": (model.SubCircuit, calls.circuit_arguments),
-    "success": (model.Success, _templates()),
-    "failure": (model.Fail, _templates("error_message", "reason", "error_code")),
+def _failure_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
+    if fields.get("final") and "retry_from" in fields:
+        fields.refuse("retry_from", "cannot be given together with `final`. Keep one")
+    return {
+        **_templates("error_message", "reason", "error_code")(fields, targets),
+        "final": fields.get("final", False),
+        "retry_from": fields.get("retry_from"),
+    }
+
+
+_KINDS: dict[str, tuple[type, type[model.State], ReadArguments]] = {
+    "pass": (shapes.PassState, model.Pass, _templates("result")),
+    "branch": (shapes.BranchState, model.Branch, _templates()),
+    "wait": (shapes.WaitState, model.Wait, waits.wait_arguments),
+    "approval": (shapes.ApprovalState, model.Approval, waits.approval_arguments),
+    "parallel": (shapes.ParallelState, model.Parallel, _templates()),
+    "batch": (BatchState, model.Batch, batch_arguments),
+    **{name: (kind.state_shape, kind.built, kind.read) for name, kind in CALL_KINDS.items()},
+    "success": (shapes.SuccessState, model.Success, _templates()),
+    "failure": (shapes.FailureState, model.Fail, _failure_arguments),
 }
+STATE_SHAPES = {name: shape for name, (shape, _, _) in _KINDS.items()}

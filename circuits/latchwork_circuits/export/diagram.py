@@ -36,14 +36,14 @@ def one_line(text: str, longest: int) -> str:
 
 def handler_label(handler: Json) -> str:
     codes = handler.get("error_code", handler.get("error_type", "any"))
-    if codes == "any":
-        return "on error"
-    return "on " + ", ".join(map(str, codes if isinstance(codes, list) else [codes]))
+    named = ", ".join(map(str, codes if isinstance(codes, list) else [codes]))
+    condition = f" when {handler['when']}" if "when" in handler else ""
+    return f"on {'error' if codes == 'any' else named}{condition}"
 
 
 def _callee(fields: Json) -> str:
     # A URL may hold a credential, and pictures are passed around.
-    ids = (fields.get(f"{fields['type']}_id"), fields.get("method"))
+    ids = (fields.get(f"{fields['type']}_id"), fields.get("channel"), fields.get("method"))
     return " ".join([fields["type"], *filter(None, ids)])
 
 
@@ -53,6 +53,10 @@ def _detail(fields: Json) -> str:
             return f"batch of {_callee(fields['bind'])}"
         case "wait" if "until" in fields:
             return f"wait until {fields['until']}"
+        case "wait" if "event" in fields:
+            return f"wait for {fields['event']}"
+        case "approval":
+            return f"approval: {fields['title']}"
         case "wait":
             return f"wait {as_text(fields['duration'])} s"
     return _callee(fields)

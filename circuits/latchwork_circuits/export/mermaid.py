@@ -11,7 +11,7 @@ _SHAPES = {
     "branch": ("{{", "}}"),
     "parallel": ("[/", "\\]"),
     "join": ("[\\", "/]"),
-    "wait": ("(", ")"),
+    **dict.fromkeys(("wait", "approval"), ("(", ")")),
 }
 
 

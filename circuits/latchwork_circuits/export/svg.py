@@ -14,6 +14,8 @@ _COLOURS = {
     "pass": ("#475569", "#f8fafc"),
     "branch": ("#b45309", "#fffbeb"),
     "wait": ("#0e7490", "#ecfeff"),
+    "approval": ("#be185d", "#fdf2f8"),
+    "notify": ("#4d7c0f", "#f7fee7"),
     "parallel": ("#6d28d9", "#f5f3ff"),
     "join": ("#6d28d9", "#6d28d9"),
     "batch": ("#be185d", "#fdf2f8"),

@@ -20,6 +20,7 @@ _LAZY = {
     "default": ("default(path, value)", 2),
     "if": ("if(test, a, b)", 3),
     "secret": ("secret('NAME')", 1),
+    "callback_url": ("callback_url(event)", 1),
 }
 # A constant second argument of these is tried at load, with a first one that is always good.
 _TRIALS: dict[str, Callable[[str, str], object]] = {
@@ -93,6 +94,8 @@ class Compiler:
         first = node.children[0]
         if node.value == "secret":
             return self._secret(first)
+        if node.value == "callback_url":
+            return _callback_url(self.compile(first))
         if node.value == "if":
             test, yes, no = map(self.compile, node.children)
             return lambda data, scope: (yes if truth(test(data, scope), "if()") else no)(
@@ -122,6 +125,25 @@ class Compiler:
             raise BadSyntax("secret() takes a name in quotes, of letters, digits and _")
         self.secrets.append(name)
         return lambda data, scope: scope.secret(name)
+
+
+def _callback_url(event: Template) -> Template:
+    def address(data: Json, scope: Scope) -> Json:
+        name = event(data, scope)
+        if type(name) is not str or not name.strip():
+            raise DataError(
+                "WRONG_TYPE", f"callback_url(event) needs an event's name, not {preview(name)}"
+            )
+        try:
+            address_of = scope.context("callbacks")
+        except KeyError:
+            raise DataError(
+                "PATH_MISSING",
+                "callback_url() needs a running execution, and `public_url` in latchwork.toml",
+            ) from None
+        return address_of(name)
+
+    return address
 
 
 def _try_constant(name: str, constant: Json) -> None:

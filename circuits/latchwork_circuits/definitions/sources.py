@@ -1,0 +1,92 @@
+"""Reads a batch's `source`: a file, a function or the pages of an API."""
+
+import re
+
+from latchwork_circuits.definitions import batch_fields as shapes
+from latchwork_circuits.definitions.calls import Targets, check_header_names, webhook_arguments
+from latchwork_circuits.definitions.reading import Fields, spellings
+from latchwork_circuits.expressions.tree import quote
+from latchwork_circuits.model import FileSource, FunctionSource, Json, PagedSource, Source, Webhook
+from latchwork_circuits.templates import compile_template
+
+
+def read_source(batch: Fields, targets: Targets) -> Source | None:
+    given = batch.get("source").keys()
+    function_keys = given & spellings(shapes.FunctionSourceFields)
+    paged_keys = given & spellings(shapes.PagedSourceFields)
+    if "file" in given or not (function_keys or paged_keys):
+        return _file_source(batch.part("source", shapes.FileSourceFields))
+    # Both of the others may have `parameters`, so that key alone does not make a source paged.
+    if function_keys < paged_keys:
+        return _paged_source(batch.part("source", shapes.PagedSourceFields), targets)
+    fields = batch.part("source", shapes.FunctionSourceFields)
+    return FunctionSource(
+        function_id=targets.function(fields, as_source=True),
+        parameters=fields.template("parameters"),
+    )
+
+
+def _file_source(fields: Fields) -> FileSource | None:
+    options, file = file_options(fields), fields.template("file")
+    return None if file is None else FileSource(file=file, options=options)
+
+
+def file_options(fields: Fields) -> dict[str, Json]:
+    if encoding := fields.get("encoding"):
+        try:
+            "a".encode(encoding)
+        except (LookupError, ValueError):
+            fields.refuse(
+                "encoding", f'{quote(encoding)} is not an encoding, such as "utf-8" or "cp1252"'
+            )
+    if fields.get("quote") is not None and fields.get("quote") == fields.get("delimiter"):
+        fields.refuse("quote", "cannot be the same as the `delimiter`")
+    if "date_format" in fields.good:
+        _check_date_format(fields)
+    if fields.get("header_line") == 0:
+        fields.need("columns", "A file without a header needs the names of its columns, in order")
+    elif "decimal" in fields or "date_format" in fields:
+        fields.need(
+            "columns", "Without it cells stay text, whatever `decimal` or `date_format` says"
+        )
+    options = {name: value for name, value in fields.good.items() if name != "file"}
+    if "columns" in options:
+        options["columns"] = {name: _column(fields, name) for name in options["columns"]}
+    return options
+
+
+def _check_date_format(fields: Fields) -> None:
+    codes = set(re.findall("%(.?)", fields.get("date_format")))
+    has_date = codes & {"Y", "y"} and ("j" in codes or ("d" in codes and codes & {"m", "b", "B"}))
+    if not has_date or not codes <= set("aAbBdfHIjmMpSyYzZ%"):
+        fields.refuse(
+            "date_format",
+            'must give the day, month and year as %d, %m and %Y, as in "%d/%m/%Y"',
+        )
+
+
+def _column(source: Fields, name: str) -> Json:
+    given, place = source.get("columns")[name], source.at("columns").at(name)
+    if not name.strip():
+        place.refuse("a column needs a name")
+    column = Fields(shapes.ColumnFields, given if type(given) is dict else {"type": given}, place)
+    return {"header": None, "optional": False} | column.good
+
+
+def _paged_source(fields: Fields, targets: Targets) -> PagedSource:
+    if type(fields.get("next")) is dict:
+        _check_next_page(fields.part("next", shapes.NextPageFields))
+    return PagedSource(
+        webhook=Webhook(name=fields.place.state or "", **webhook_arguments(fields, targets)),
+        parameters=fields.template("parameters"),
+        items=fields.reader("items") or compile_template("$"),
+        next=fields.get("next"),
+    )
+
+
+def _check_next_page(fields: Fields) -> None:
+    for name in fields.good:
+        fields.template(name)
+        if name != "url" and "url" in fields:
+            fields.refuse(name, "cannot be given together with `url`. Keep one")
+    check_header_names(fields)

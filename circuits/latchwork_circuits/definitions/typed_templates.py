@@ -1,0 +1,62 @@
+"""Fields that may be templates, and whose values must be of one kind when they are used."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from latchwork_circuits.definitions.reading import Fields
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions.numbers import NUMBER_TYPES
+from latchwork_circuits.model import Json, Scope
+from latchwork_circuits.values import as_text, preview
+
+_Value = TypeVar("_Value")
+
+
+def checked(
+    fields: Fields, name: str, expected: str, convert: Callable[[Json], _Value | None]
+) -> Callable[[Json, Scope], _Value] | None:
+    """`convert` gives None for a value that is not as `expected` says."""
+    template = None if fields.get(name) is None else fields.template(name)
+    if template is None:
+        return None
+
+    def evaluate(data: Json, scope: Scope) -> _Value:
+        value = template(data, scope)
+        if (converted := convert(value)) is None:
+            is_text = type(value) is str and "number" in expected
+            fix = ". Convert it with number()" if is_text else ""
+            raise DataError("WRONG_TYPE", f"{name} must be {expected}, not {preview(value)}{fix}")
+        return converted
+
+    return evaluate
+
+
+def whole_number(
+    fields: Fields, name: str, least: int, most: int
+) -> Callable[[Json, Scope], int] | None:
+    def convert(value: Json) -> int | None:
+        fits = type(value) in NUMBER_TYPES and least <= value <= most and value == int(value)
+        return int(value) if fits else None
+
+    return checked(fields, name, f"a whole number from {least} to {most:,}", convert)
+
+
+def timeout(fields: Fields) -> Callable[[Json, Scope], float] | None:
+    def convert(value: Json) -> float | None:
+        return float(value) if type(value) in NUMBER_TYPES and 0 < value <= 10**10 else None
+
+    return checked(fields, "timeout", "a number of seconds (above 0, up to 10^10)", convert)
+
+
+def line_of_text(fields: Fields, name: str) -> Callable[[Json, Scope], str] | None:
+    def convert(value: Json) -> str | None:
+        fits = type(value) in NUMBER_TYPES or (type(value) is str and value.strip())
+        return as_text(value) if fits else None
+
+    return checked(fields, name, "text that is not empty", convert)
+
+
+def texts(value: Json) -> list[str] | None:
+    """A list of texts that are not empty. A single text stands for a list of one."""
+    members = value if type(value) is list else [value]
+    return members if all(type(member) is str and member for member in members) else None
