@@ -1,0 +1,170 @@
+"""Journals that a release wrote open whole, and go on under the keys that it would have used."""
+
+import asyncio
+import gzip
+import json
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from latchwork import Engine
+from latchwork.schedules import ticks
+from tests.journals.released.format_2.going_on import go_on
+
+RELEASED = Path(__file__).parent / "released/format_2"
+FACTS = {
+    database: json.loads(gzip.decompress((RELEASED / f"{database}.json.gz").read_bytes()))
+    for database in ("sqlite", "postgres")
+}
+# The release guessed at these retries, or made one in which nothing ran. Now they call nothing.
+RETRIES_THAT_CHANGED = {
+    "failure_after_refund": "refused",
+    "failure_after_check": "failure",
+    "doubt_outside_items": "refused",
+    "killed_at_most_once": "refused",
+    "killed_at_most_once_direct": "refused",
+}
+
+
+@dataclass
+class Opened:
+    """What the release recorded, beside what the present code shows and does."""
+
+    released: dict
+    shown: dict
+    ticks: dict
+    went_on: dict
+    joined: str  # The execution that a start under the pruned key was given.
+
+
+def each_scenario(part):
+    cases = [(database, name) for database, facts in FACTS.items() for name in facts[part]]
+    return pytest.mark.parametrize(("database", "scenario"), cases)
+
+
+def restore(database, folder, request):
+    if database == "sqlite":
+        journal = folder / "journal.db"
+        journal.write_bytes(gzip.decompress((RELEASED / "sqlite.db.gz").read_bytes()))
+        return journal
+    server = request.getfixturevalue("postgres_server")
+    import psycopg
+
+    url = server.new_database()
+    request.addfinalizer(lambda: server.drop_database(url))
+    with psycopg.connect(url) as connection:
+        connection.execute(gzip.decompress((RELEASED / "postgres.sql.gz").read_bytes()))
+    return url
+
+
+async def look(project, journal, released):
+    async def views(execution_id, parts):
+        shown = {"show": (await engine.get(execution_id)).to_json()}
+        for part in parts.keys() - {"show"}:
+            shown[part] = [each.to_json() async for each in getattr(engine, part)(execution_id)]
+        return shown
+
+    def histories(session):
+        return {
+            name: [tick.to_json() for tick in ticks.history(session, name, limit=100)]
+            for name in released["ticks"]
+        }
+
+    async with Engine.from_project(project, journal=journal) as engine:
+        shown = {
+            scenario: [await views(each["show"]["id"], each) for each in executions]
+            for scenario, executions in released["shown"].items()
+        }
+        return shown, await engine.journal.read(histories)
+
+
+async def start_the_pruned_one_again(project, journal):
+    def person(name):
+        return {"scenario": "pruned", "id": name}
+
+    same_input = {"person": person("P"), "staff": [person(f"E{n}") for n in range(1, 7)]}
+    async with Engine.from_project(project, journal=journal) as engine:
+        return (await engine.run("keyed", same_input)).id
+
+
+@pytest.fixture(scope="module")
+def opened(request, tmp_path_factory):
+    """Gives a database's journal, which is looked at and gone on with once for all the tests."""
+    done = {}
+
+    def open_once(database):
+        if database not in done:
+            folder, released = tmp_path_factory.mktemp(database), FACTS[database]
+            project = shutil.copytree(RELEASED / "project", folder / "project")
+            lines = [json.dumps(call) + "\n" for call in released["ledger"]]
+            (project / "ledger.jsonl").write_text("".join(lines))
+            journal = restore(database, folder, request)
+            shown, histories = asyncio.run(look(project, journal, released))
+            went_on = asyncio.run(go_on(project, journal, released))
+            joined = asyncio.run(start_the_pruned_one_again(project, journal))
+            done[database] = Opened(released, shown, histories, went_on, joined)
+        return done[database]
+
+    return open_once
+
+
+def without_additions(present, released):
+    """The present value, less the fields that the released one does not have."""
+    if isinstance(present, dict) and isinstance(released, dict):
+        kept = present.keys() & released.keys()
+        return {key: without_additions(present[key], released[key]) for key in kept}
+    if isinstance(present, list) and isinstance(released, list) and len(present) == len(released):
+        return list(map(without_additions, present, released))
+    return present
+
+
+def sent(calls):
+    """Items run side by side, so the order of their calls says nothing."""
+    return sorted(
+        (call["function"], call["who"], call["key"], json.dumps(call["payload"], sort_keys=True))
+        for call in calls
+    )
+
+
+@each_scenario("shown")
+def test_it_shows_what_the_release_showed(opened, database, scenario):
+    journal = opened(database)
+    released = journal.released["shown"][scenario]
+    assert without_additions(journal.shown[scenario], released) == released
+
+
+@pytest.mark.parametrize("database", FACTS)
+def test_schedules_keep_their_history(opened, database):
+    journal = opened(database)
+    released = journal.released["ticks"]
+    assert without_additions(journal.ticks, released) == released
+
+
+@each_scenario("went_on")
+@pytest.mark.parametrize("step", ["resume", "retry"])
+def test_it_goes_on_with_the_calls_and_keys_of_the_release(opened, database, scenario, step):
+    journal = opened(database)
+    present, released = journal.went_on[scenario][step], journal.released["went_on"][scenario][step]
+    if step == "retry" and scenario in RETRIES_THAT_CHANGED:
+        assert (present["status"], present["calls"]) == (RETRIES_THAT_CHANGED[scenario], [])
+        return
+    assert sent(present["calls"]) == sent(released["calls"])
+    assert present["status"] == released["status"]
+    assert without_additions(present["items"], released["items"]) == released["items"]
+
+
+@each_scenario("went_on")
+def test_no_call_that_returned_is_made_again(opened, database, scenario):
+    journal = opened(database)
+    calls = [call for call in journal.released["ledger"] if call["scenario"] == scenario]
+    calls += [call for step in journal.went_on[scenario].values() for call in step["calls"]]
+    returned = [call["key"] for call in calls if call["fate"] == "return"]
+    assert len(returned) == len(set(returned))
+
+
+@pytest.mark.parametrize("database", FACTS)
+def test_a_pruned_key_stays_used(opened, database):
+    journal = opened(database)
+    assert journal.joined == journal.released["ids"]["pruned"]
