@@ -2,9 +2,12 @@
 
 import os
 import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from latchwork.errors import Refused
+from latchwork.journal import schema
 from latchwork.journal.journal import Journal
 from latchwork.journal.sqlite import SqliteDatabase
 from latchwork.project import Project
@@ -30,10 +33,10 @@ def open_runtime(
     project: Project, location: str | os.PathLike[str] | None, clock: Clock
 ) -> Runtime:
     if is_postgres(location):
-        return _open_on_postgres(project, str(location), clock)
-    if isinstance(location, str) and not is_path(location):
-        raise Refused("A journal is the path of a file, or a postgresql:// URL.")
-    path = None if location in (None, ":memory:") else Path(location or "").absolute()
+        with _postgres_extra():
+            from latchwork.cluster.opening import open_cluster_runtime
+        return open_cluster_runtime(project, str(location), clock)
+    path = _path_of(location)
     outside = Outside(
         project.functions,
         project.settings,
@@ -47,13 +50,32 @@ def open_runtime(
     return runtime
 
 
-def _open_on_postgres(project: Project, url: str, clock: Clock) -> Runtime:
+def migrate_journal(location: str) -> list[str]:
+    """Brings a journal's tables up to this version, and gives the names of the steps."""
+    if is_postgres(location):
+        with _postgres_extra():
+            from latchwork.cluster import opening
+        return opening.migrate_journal(location)
+    with closing(SqliteDatabase(_path_of(location))) as database:
+        with database.reading() as session:
+            found = schema.format_of(database, session)
+        schema.migrate(database)
+    return [f"format {it}" for it in range(found + 1, len(schema.MIGRATIONS) + 1)]
+
+
+def _path_of(location: str | os.PathLike[str] | None) -> Path | None:
+    if isinstance(location, str) and not is_path(location):
+        raise Refused("A journal is the path of a file, or a postgresql:// URL.")
+    return None if location in (None, ":memory:") else Path(location or "").absolute()
+
+
+@contextmanager
+def _postgres_extra() -> Iterator[None]:
     try:
-        from latchwork.cluster.opening import open_cluster_runtime
+        yield
     except ImportError as error:
         missing = str(error).partition("\n")[0].rstrip(".")
         raise Refused(
             f"A journal on PostgreSQL needs the postgres extra ({missing})."
             " In a clone of Latchwork, run: pip install '.[postgres]'"
         ) from None
-    return open_cluster_runtime(project, url, clock)

@@ -15,6 +15,7 @@ class Relay:
         self.refused = 0
         # What to do with each coming commit: lose its "answer", lose the "request", or "pass".
         self.commits = []
+        self.disguise = lambda answer: answer
 
     def __enter__(self):
         self._threads[0].start()
@@ -66,7 +67,7 @@ class Relay:
     def _answers(self, near, far, deaf):
         with suppress(OSError):
             while (data := far.recv(65536)) and not deaf.is_set():
-                near.sendall(data)
+                near.sendall(self.disguise(data))
         _cut(near, far)
 
 

@@ -9,20 +9,12 @@ import pytest
 
 import latchwork
 from latchwork import Engine
-from latchwork.errors import JournalError, LatchworkError
+from latchwork.errors import LatchworkError
 from tests.cluster.relay import Relay
-from tests.cluster.world import query, until
+from tests.cluster.world import administer, query, until
 from tests.engine.desk import Desk, batch, over
 
 PASS = {"P": {"type": "pass"}}
-
-
-def administer(url, sql):
-    import psycopg
-
-    with psycopg.connect(url, autocommit=True) as connection:
-        cursor = connection.execute(sql)
-        return cursor.fetchall() if cursor.description else None
 
 
 def test_processes_that_start_at_once_make_the_tables_once(postgres_url):
@@ -53,23 +45,6 @@ def test_a_role_that_owns_only_the_schema_is_enough(postgres_url):
     administer(postgres_url, "CREATE SCHEMA latchwork AUTHORIZATION plain")
     url = "postgresql://plain:a%40b%2Fc@" + postgres_url.partition("@")[2]
     assert latchwork.run(PASS, 1, journal=url).output == 1
-
-
-def test_procrastinates_own_new_migrations_are_applied(postgres_url, monkeypatch, tmp_path):
-    import shutil
-
-    from procrastinate import schema
-
-    latchwork.run(PASS, journal=postgres_url)
-    with monkeypatch.context() as upgraded:
-        newer = shutil.copytree(schema.migrations_path, tmp_path / "migrations")
-        (newer / "99.00.00_01_pre_more.sql").write_text("ALTER TABLE procrastinate_jobs ADD x int")
-        upgraded.setattr(schema, "migrations_path", newer)
-        for _ in range(2):
-            latchwork.run(PASS, journal=postgres_url)
-    assert administer(postgres_url, "SELECT x FROM latchwork.procrastinate_jobs") == []
-    with pytest.raises(JournalError, match=r"99\.00\.00_01_pre_more.*Upgrade"):
-        latchwork.run(PASS, journal=postgres_url)
 
 
 @pytest.mark.parametrize(

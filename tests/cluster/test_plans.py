@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from latchwork.cluster import calls
-from latchwork.cluster.session import PostgresSession
+from latchwork.cluster.postgres.session import PostgresSession
 from latchwork.journal import ownership
 from tests.cluster.world import owner_of, query, until
 from tests.engine.desk import Desk, call, keyed, over

@@ -16,6 +16,14 @@ async def until(condition):
         await asyncio.sleep(0.02)
 
 
+def administer(url, sql):
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True) as connection:
+        cursor = connection.execute(sql)
+        return cursor.fetchall() if cursor.description else None
+
+
 async def query(engine, sql, *parameters):
     return await engine.journal.read(lambda session: session.rows(sql, parameters))
 

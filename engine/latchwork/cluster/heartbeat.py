@@ -13,10 +13,10 @@ import psycopg
 from psycopg.sql import Identifier
 
 from latchwork.cluster import workers
-from latchwork.cluster.database import PostgresDatabase
 from latchwork.cluster.jobs import Jobs
-from latchwork.cluster.journal import RECONNECT_SECONDS
-from latchwork.cluster.session import PostgresSession
+from latchwork.cluster.postgres.database import PostgresDatabase
+from latchwork.cluster.postgres.journal import RECONNECT_SECONDS
+from latchwork.cluster.postgres.session import PostgresSession
 from latchwork.errors import JournalError
 
 ANYTHING = "*"

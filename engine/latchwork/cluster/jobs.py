@@ -15,7 +15,7 @@ from procrastinate import BaseConnector
 from procrastinate.jobs import Job, Status
 from procrastinate.manager import JobManager, get_channel_for_queues
 
-from latchwork.cluster.session import PostgresSession
+from latchwork.cluster.postgres.session import PostgresSession
 from latchwork.journal.database import Session
 
 T = TypeVar("T")

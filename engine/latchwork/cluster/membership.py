@@ -9,7 +9,7 @@ from latchwork.cluster import jobs, workers
 from latchwork.cluster.handover import QUEUE
 from latchwork.cluster.heartbeat import ANYTHING, Heartbeat
 from latchwork.cluster.jobs import EXECUTIONS
-from latchwork.cluster.journal import PatientJournal
+from latchwork.cluster.postgres.journal import PatientJournal
 from latchwork.cluster.workers import Worker
 from latchwork.journal.database import Session
 from latchwork_bindings.clock import Clock

@@ -1,12 +1,14 @@
 """Puts together the runtime of one process of a cluster."""
 
 import os
+from contextlib import closing
 
-from latchwork.cluster.address import read_url
-from latchwork.cluster.database import PostgresDatabase
 from latchwork.cluster.exchange import Exchange
-from latchwork.cluster.journal import PatientJournal
 from latchwork.cluster.membership import Membership
+from latchwork.cluster.postgres import migrations
+from latchwork.cluster.postgres.address import read_url
+from latchwork.cluster.postgres.database import PostgresDatabase
+from latchwork.cluster.postgres.journal import PatientJournal
 from latchwork.cluster.steward import ClusterSteward
 from latchwork.errors import Refused
 from latchwork.project import Project
@@ -17,12 +19,23 @@ TAKEOVER_VARIABLE = "LATCHWORK_TAKEOVER_SECONDS"
 
 
 def open_cluster_runtime(project: Project, url: str, clock: Clock) -> Runtime:
-    journal = PatientJournal(PostgresDatabase(read_url(url), _takeover_seconds()), clock)
+    database = PostgresDatabase(read_url(url), _takeover_seconds())
+    try:
+        migrations.set_up_or_check(database)
+    except BaseException:
+        database.close()
+        raise
+    journal = PatientJournal(database, clock)
     member = Membership(journal, clock)
     exchange = Exchange(project, member)
     runtime = Runtime(journal, exchange, clock, project.known, project.settings.context)
     runtime.steward = ClusterSteward(runtime, member, exchange)
     return runtime
+
+
+def migrate_journal(url: str) -> list[str]:
+    with closing(PostgresDatabase(read_url(url), _takeover_seconds())) as database:
+        return migrations.migrate(database)
 
 
 def _takeover_seconds() -> int:

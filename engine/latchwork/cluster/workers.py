@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from latchwork.cluster.jobs import Jobs
-from latchwork.cluster.session import application_name
+from latchwork.cluster.postgres.session import application_name
 from latchwork.journal.database import Session
 
 # A process with no connection left is taken for dead after this long. One that only lost them is

@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 from types import MappingProxyType
 from typing import Any
 
-from latchwork.cluster import tables
-from latchwork.cluster.address import Address
-from latchwork.cluster.session import PostgresSession, Unreachable
+from latchwork.cluster.postgres.address import Address
+from latchwork.cluster.postgres.server_checks import check_server
+from latchwork.cluster.postgres.session import SCHEMA, SETTINGS, PostgresSession, Unreachable
 from latchwork.errors import JournalError
 
 # A transaction that changed anything leaves its number. One that arrives after it was given up
@@ -44,19 +44,22 @@ class PostgresDatabase:
         self.name = address.name
         self.owner = os.urandom(8).hex()
         self.takeover_seconds = takeover_seconds
-        self._address = address
+        self.address = address
         self._sequence = 0
         self._idle_readers: list[PostgresSession] = []
         self._closed = False
-        self._writer = self._connect_writer()
+        self._writer = PostgresSession(address, self.owner)
         try:
-            tables.migrate(self._writer, self.name)
+            check_server(self._writer, address)
+            self._set_up_writer()
         except BaseException:
             self._writer.close()
             raise
 
     def connect(self) -> PostgresSession:
-        return PostgresSession(self._address, self.owner)
+        session = PostgresSession(self.address, self.owner)
+        session.script(SETTINGS)
+        return session
 
     @contextmanager
     def writing(self, *, impatient: bool = False) -> Iterator[PostgresSession]:
@@ -102,7 +105,8 @@ class PostgresDatabase:
                 self._close_idle_readers()  # What cut one connection has cut the others.
 
     def has_table(self, session: Any, table: str) -> bool:
-        return table in tables.tables_of(session)
+        sql = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = ?"
+        return bool(session.rows(sql, [SCHEMA, table]))
 
     def close(self) -> None:
         self._closed = True
@@ -114,15 +118,14 @@ class PostgresDatabase:
 
     def _open_writer(self) -> PostgresSession:
         if not self._writer.is_open:
-            self._writer = self._connect_writer()
+            self._writer = PostgresSession(self.address, self.owner)
+            self._set_up_writer()
         return self._writer
 
-    def _connect_writer(self) -> PostgresSession:
-        session = self.connect()
+    def _set_up_writer(self) -> None:
         # A process that freezes in a transaction must not keep its locks from the others.
         milliseconds = int(self.takeover_seconds / 3 * 1000)
-        session.script(f"SET idle_in_transaction_session_timeout = {milliseconds}")
-        return session
+        self._writer.script(f"{SETTINGS}; SET idle_in_transaction_session_timeout = {milliseconds}")
 
     def _close_idle_readers(self) -> None:
         with suppress(IndexError):

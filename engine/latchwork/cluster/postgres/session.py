@@ -15,7 +15,7 @@ from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, Format
 from psycopg.pq.abc import PGresult
 from psycopg.types.json import JsonbDumper
 
-from latchwork.cluster.address import Address
+from latchwork.cluster.postgres.address import Address
 from latchwork.errors import JournalError
 from latchwork.journal.database import Row, marks
 
@@ -30,7 +30,7 @@ _CONTENDED = ("40001", "40P01", "55P03")
 # journal's statements is written for an index, so the planner is left no other way. It still reads
 # all of an index that it believes to be nearly empty, so a lookup by key is a subquery rather than
 # a join, and names no condition of a partial index.
-_SETTINGS = f"""
+SETTINGS = f"""
 SET search_path = {SCHEMA}; SET client_min_messages = error; SET jit = off;
 SET statement_timeout = 0; SET lock_timeout = 0; SET plan_cache_mode = force_generic_plan;
 SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_material = off;
@@ -53,13 +53,16 @@ def application_name(owner: str) -> str:
     return f"latchwork {owner}"
 
 
+def parameters_of(address: Address, owner: str) -> dict[str, Any]:
+    ours = {"application_name": application_name(owner), "client_encoding": "UTF8"}
+    return address.parameters | ours
+
+
 class PostgresSession:
     def __init__(self, address: Address, owner: str) -> None:
         self._journal_name = address.name
-        ours = {"application_name": application_name(owner), "client_encoding": "UTF8"}
-        parameters: dict[str, Any] = address.parameters | ours
         try:
-            self._connection = psycopg.connect(autocommit=True, **parameters)
+            self._connection = psycopg.connect(autocommit=True, **parameters_of(address, owner))
         except (psycopg.Error, UnicodeError) as error:
             raise self._unreachable(str(error)) from None
         self._connection.adapters.register_dumper(dict, JsonbDumper)
@@ -67,7 +70,6 @@ class PostgresSession:
         self._adapter = Transformer(self._connection)
         self._prepared: dict[str, bytes] = {}
         self._columns: dict[str, _Columns] = {}
-        self.script(_SETTINGS)
 
     @property
     def is_open(self) -> bool:
@@ -76,9 +78,10 @@ class PostgresSession:
     def close(self) -> None:
         self._connection.close()
 
-    def script(self, sql: str) -> None:
-        """Any number of statements, without parameters."""
-        self._checked(self.libpq.exec_, sql.encode())
+    def script(self, sql: str) -> list[Row]:
+        """Any number of statements, without parameters. Gives the rows of the last."""
+        result = self._checked(self.libpq.exec_, sql.encode())
+        return self._loaded(result) if result.ntuples else []
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         return self._run(sql, parameters).command_tuples or 0

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
 
-from latchwork.cluster.database import CommitInDoubt, PostgresDatabase
-from latchwork.cluster.session import Contended, Unreachable
+from latchwork.cluster.postgres.database import CommitInDoubt, PostgresDatabase
+from latchwork.cluster.postgres.session import Contended, Unreachable
 from latchwork.journal.database import Session
 from latchwork.journal.journal import Journal
 from latchwork_bindings.clock import Clock

@@ -1,0 +1,1 @@
+"""The journal on PostgreSQL: connections, transactions, outages and migrations."""

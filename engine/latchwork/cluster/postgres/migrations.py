@@ -1,0 +1,118 @@
+"""Sets up an empty database, and migrates one that an older Latchwork or Procrastinate made.
+
+All tables lie in one schema, apart from whatever else uses the database, Procrastinate included.
+"""
+
+from pathlib import Path
+
+from procrastinate.schema import SchemaManager
+
+from latchwork.cluster.postgres import tables
+from latchwork.cluster.postgres.database import PostgresDatabase
+from latchwork.cluster.postgres.session import SCHEMA, PostgresSession, application_name
+from latchwork.errors import JournalError, Refused
+from latchwork.journal import schema
+from latchwork.plurals import counted
+
+
+def set_up_or_check(database: PostgresDatabase) -> None:
+    """Never changes the tables of an existing journal, since older processes may be using them."""
+    with database.reading() as session:
+        missing = _missing(database, session)
+    if missing is None:
+        with database.writing() as session:
+            session.lock("migration")
+            if (missing := _missing(database, session)) is None:
+                _create(database, session)
+    if missing:
+        raise JournalError(
+            f"The journal {database.name} was made by an older Latchwork. Stop the processes that"
+            " use it, and run: latchwork migrate"
+        )
+
+
+def migrate(database: PostgresDatabase) -> list[str]:
+    """Applies all that is missing in one transaction, and gives the names."""
+    with database.writing() as session:
+        session.lock("migration")
+        if (missing := _missing(database, session)) is None:
+            _create(database, session)
+        if not missing:
+            return []
+        _refuse_while_in_use(database, session)
+        # A step in Python may compute for longer than a worker is allowed to stay silent.
+        session.script("SET LOCAL idle_in_transaction_session_timeout = 0")
+        # With every process stopped, Procrastinate's `pre` and `post` scripts run in name order.
+        for name, path in _procrastinate_scripts().items():
+            if name in missing:
+                session.script(path.read_text(encoding="utf-8"))
+        _apply_ours(database, session, missing)
+        _refuse_while_in_use(database, session)  # One may have started meanwhile.
+    return missing
+
+
+def _missing(database: PostgresDatabase, session: PostgresSession) -> list[str] | None:
+    """None for a database that holds no journal."""
+    if not database.has_table(session, "cluster_migrations"):
+        return None
+    # Named in full, since the search path can be slow to notice a schema that another just made.
+    applied = {name for (name,) in session.rows(f"SELECT name FROM {SCHEMA}.cluster_migrations")}
+    known = [*_procrastinate_scripts(), *tables.MIGRATIONS]
+    if newer := applied.difference(known):
+        raise JournalError(
+            f"The journal {database.name} has the migration {max(newer)!r}, which is newer than"
+            " what is installed here. Upgrade Latchwork and Procrastinate to open it."
+        )
+    formats = range(schema.format_of(database, session) + 1, len(schema.MIGRATIONS) + 1)
+    return [name for name in known if name not in applied] + [f"format {it}" for it in formats]
+
+
+def _procrastinate_scripts() -> dict[str, Path]:
+    paths = sorted(Path(SchemaManager.get_migrations_path()).glob("*.sql"))
+    return {f"procrastinate {path.stem}": path for path in paths}
+
+
+def _create(database: PostgresDatabase, session: PostgresSession) -> None:
+    [(encoding,)] = session.rows("SELECT current_setting('server_encoding')")
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        raise JournalError(
+            f"The database {database.name} has the encoding {encoding}, which cannot hold all text."
+            " Make one with ENCODING 'UTF8'."
+        )
+    if session.rows("SELECT 1 FROM pg_tables WHERE schemaname = ?", [SCHEMA]):
+        raise JournalError(
+            f"The schema {SCHEMA} of {database.name} holds some other program's tables."
+        )
+    # IF NOT EXISTS would need the right to make schemas, even where one was made for this role.
+    if not session.rows("SELECT 1 FROM pg_namespace WHERE nspname = ?", [SCHEMA]):
+        session.script(f"CREATE SCHEMA {SCHEMA}")
+    session.script(SchemaManager.get_schema())
+    session.script("CREATE TABLE cluster_migrations (name TEXT PRIMARY KEY)")
+    _apply_ours(database, session, list(tables.MIGRATIONS))
+
+
+def _apply_ours(database: PostgresDatabase, session: PostgresSession, missing: list[str]) -> None:
+    schema.apply_migrations(database, session)
+    for name, script in tables.MIGRATIONS.items():
+        if name in missing:
+            session.script(script)
+    names = [(name,) for name in (*_procrastinate_scripts(), *tables.MIGRATIONS)]
+    session.insert("cluster_migrations (name)", names, "ON CONFLICT DO NOTHING")
+
+
+def _refuse_while_in_use(database: PostgresDatabase, session: PostgresSession) -> None:
+    """No process of this version can open the journal yet, so any that has it open is older."""
+    session.script("SELECT pg_stat_clear_snapshot()")
+    others = session.rows(
+        """SELECT DISTINCT application_name::text, coalesce(host(client_addr), 'unknown')
+           FROM pg_stat_activity WHERE datname = current_database()
+           AND application_name ~ ? AND application_name <> ?""",
+        [f"^{application_name('[0-9a-f]{16}')}$", application_name(database.owner)],
+    )
+    if others:
+        raise Refused(
+            f"The journal {database.name} was not migrated, because an older Latchwork is still"
+            f" using it: {counted(len(others), 'client')}, connected from"
+            f" {', '.join(sorted({address for _, address in others}))}."
+            " Stop every `latchwork serve` and `latchwork worker`, and try again."
+        )

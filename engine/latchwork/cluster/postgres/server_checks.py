@@ -1,0 +1,32 @@
+"""Refuses a server that cannot hold a journal, before any session setting is made on it."""
+
+from contextlib import closing
+
+from latchwork.cluster.postgres.address import Address
+from latchwork.cluster.postgres.session import PostgresSession
+from latchwork.errors import JournalError
+
+_OLDEST_VERSION = 13  # Both Procrastinate and `pg_current_xact_id_if_assigned` need it.
+
+
+def check_server(session: PostgresSession, address: Address) -> None:
+    if (version := session.libpq.server_version // 10_000) < _OLDEST_VERSION:
+        raise JournalError(
+            f"The journal {address.name} is on PostgreSQL {version}, and Latchwork needs"
+            f" PostgreSQL {_OLDEST_VERSION} or newer."
+        )
+    # A pooler tells its client a made-up process id, so a true one shows a direct connection.
+    if (own := _backend_of(session)) == session.libpq.backend_pid:
+        return
+    with closing(PostgresSession(address, "check")) as other:
+        is_shared = _backend_of(session) != own or _backend_of(other) == own
+    if is_shared or _backend_of(session) != own:
+        raise JournalError(
+            f"The journal {address.name} is behind a pooler in transaction mode, which does not"
+            " keep the LISTEN, prepared statements and session settings that Latchwork needs."
+            " Connect to PostgreSQL directly, or through a pool in session mode."
+        )
+
+
+def _backend_of(session: PostgresSession) -> int:
+    return int(session.script("SELECT pg_backend_pid()")[0][0])
