@@ -59,7 +59,7 @@ class Server:
     @contextmanager
     def open(self, method, path, body=None, headers=None):
         if headers is None:
-            headers = {"Authorization": f"Bearer {self.token}"}
+            headers = bearer(self.token)
         if isinstance(body, dict):
             body = json.dumps(body).encode()
         with self.connect() as connection:
@@ -98,6 +98,10 @@ class Server:
             page = self.get(path, **query, cursor=page["next"])
             rows += page[name]
         return rows
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
 
 
 def events(response):

@@ -3,6 +3,7 @@ import subprocess
 import sys
 from datetime import UTC, datetime
 from pathlib import Path
+from uuid import UUID
 
 import pytest
 
@@ -45,6 +46,7 @@ def test_the_sdk_executes_a_circuit_and_reads_its_status(sdk, server):
     done = sdk("status", "echo", started["id"])
     assert datetime.strptime(done.pop("start_time"), "%b %d, %Y %I:%M %p")
     assert datetime.strptime(done.pop("end_time"), "%b %d, %Y %I:%M %p")
+    assert UUID(done["circuit_details"].pop("instance_id"))
     assert done == {
         "id": started["id"],
         "name": "from catalyst",

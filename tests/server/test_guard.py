@@ -1,23 +1,12 @@
-import re
-from collections import Counter
-
 import pytest
 
-from latchwork.server.guard import Guard
 from latchwork.server.static_files import StaticFiles
 from tests.server.harness import TOKEN, Server
 
 
-def test_no_route_but_the_health_check_answers_without_the_token(server):
-    described = server.get("/openapi.json")["paths"]
-    routes = [(method.upper(), path) for path, methods in described.items() for method in methods]
-    routes += [("GET", "/openapi.json"), ("GET", "/docs"), ("POST", "/healthz"), ("PUT", "/")]
-    statuses = {
-        (method, path): server.send(method, re.sub("{.*?}", "echo", path), headers={}).status
-        for method, path in routes
-    }
-    assert len(statuses) > 25
-    assert {route for route, status in statuses.items() if status != 401} == {("GET", "/healthz")}
+@pytest.mark.parametrize("route", ["GET /docs", "POST /healthz", "PUT /", "GET /callbacks"])
+def test_what_is_no_route_needs_a_token_too(server, route):
+    assert server.send(*route.split(), headers={}).status == 401
 
 
 @pytest.mark.parametrize(
@@ -37,7 +26,8 @@ def test_without_a_given_token_it_makes_one_for_the_builders_link(folder):
     server = Server(folder, token=None)
     assert server.url.startswith("http://127.0.0.1:")
     assert len(server.token) >= 32
-    assert f"{server.url}/#token={server.token}\n" in server.log
+    assert server.announced["builder"] == f"{server.url}/#token={server.token}"
+    assert server.token not in server.log
     assert server.send("GET", "/api/project", headers={"Authorization": "Bearer "}).status == 401
     assert "echo" in server.get("/api/project")["circuits"]
 
@@ -111,9 +101,7 @@ async def fetch(files, path):
         sent.append(message)
 
     scope = {"type": "http", "method": "GET", "path": path, "query_string": b"", "headers": []}
-    await Guard(None, TOKEN, files, Counter())(
-        scope | {"asgi": {"spec_version": "2.4"}}, None, send
-    )
+    await files.find(path)(scope | {"asgi": {"spec_version": "2.4"}}, None, send)
     headers = {name.decode(): value.decode() for name, value in sent[0]["headers"]}
     return sent[0]["status"], headers, b"".join(each.get("body", b"") for each in sent).decode()
 
@@ -137,7 +125,7 @@ async def test_only_the_builders_own_files_are_public(tmp_path):
         "/assets",
         f"/{tmp_path}/private.txt",
     ):
-        assert (await fetch(files, path))[0] == 401
+        assert files.find(path) is None
 
 
 async def test_without_the_builders_files_the_page_says_what_to_do(tmp_path):

@@ -27,6 +27,9 @@ MODULES = {
     "schedules": "schedules",
     "serve": "serve",
     "worker": "worker",
+    "migrate": "migrate",
+    "access": "access",
+    "audit": "audit",
     "schema": "schema",
 }
 
@@ -37,8 +40,10 @@ class LazyGroup(click.Group):
         at = 0
         while at < len(args) and args[at].partition("=")[0] in ("--project", "--journal", "--json"):
             at += 1 if args[at] == "--json" or "=" in args[at] else 2
-        if at < len(args):
-            args = [args[at], *args[:at], *args[at + 1 :]]
+        if 0 < at < len(args):
+            is_group = isinstance(self.get_command(ctx, args[at]), click.Group)
+            end = at + (2 if is_group else 1)
+            args = [*args[at:end], *args[:at], *args[end:]]
         return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

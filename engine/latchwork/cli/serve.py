@@ -1,6 +1,5 @@
 import os
 import re
-import secrets
 from ipaddress import ip_address
 
 import click
@@ -26,26 +25,29 @@ TOKEN_VARIABLE = "LATCHWORK_TOKEN"
 def command(invocation: Invocation, host: str, port: int, grace: int) -> None:
     """Run the API, the builder, schedules and executions, until stopped.
 
-    Requests need a token: $LATCHWORK_TOKEN, or else one that is made and printed.
+    Requests need a token: one from `latchwork access add`, or the server's own, which is
+    $LATCHWORK_TOKEN or else is made and printed.
     """
     from latchwork.server.app import build_app
+    from latchwork.server.callers import Callers
     from latchwork.server.listener import address_of, answering, listen
     from latchwork.server.service import Service
 
     given = _given_token()
-    token = given or secrets.token_urlsafe(32)
     engine = invocation.engine()
+    callers = Callers(engine, given)
+    made_token = None if given else callers.server_token
     log_to_standard_error()
 
     async def serve() -> None:
         with listen(host, port) as listener:
             async with engine:
                 service = Service(engine)
-                app = build_app(service, token)
+                app = build_app(service, callers)
                 on = sum(schedule.enabled for schedule in service.edits.schedules.values())
                 with stop_signals(service.stopping.set):
                     async with service.running(grace), answering(app, listener):
-                        _announce(invocation, address_of(listener), None if given else token, on)
+                        _announce(invocation, address_of(listener), made_token, on)
                         if not ip_address(listener.getsockname()[0]).is_loopback:
                             say("This is plain HTTP on a network. Put a TLS proxy in front.")
                         await service.stopping.wait()
@@ -62,9 +64,11 @@ def _given_token() -> str | None:
 
 
 def _announce(invocation: Invocation, url: str, made_token: str | None, schedules: int) -> None:
-    # A token that was given is a secret of long standing, which has no place in a log.
+    """A token that was given is never printed. One that was made stays out of the log."""
     link = f"{url}/#token={made_token or '$' + TOKEN_VARIABLE}"
     name = plain(invocation.directory.resolve().name)
-    say(f"Serving {name} on {url}, with {counted(schedules, 'schedule')}.", f"Builder: {link}")
+    say(f"Serving {name} on {url}, with {counted(schedules, 'schedule')}.")
     if invocation.as_json:
         invocation.output.json_lines([{"url": url, "token": made_token, "builder": link}])
+    else:
+        invocation.output.lines([f"Builder: {link}"])

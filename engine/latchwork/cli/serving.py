@@ -7,6 +7,7 @@ import click
 
 from latchwork.cli.streams import say
 from latchwork.cli.text import faint, plain, without_passwords
+from latchwork.credentials import without_credentials
 
 grace_option = click.option(
     "--grace",
@@ -24,7 +25,7 @@ def announce_stop(grace: int) -> None:
 
 class _Lines(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        text = without_passwords(self.format(record)).rstrip()
+        text = without_credentials(without_passwords(self.format(record))).rstrip()
         lines = text.split("\n") if record.exc_info else [text]
         time = faint(f"{datetime.fromtimestamp(record.created):%Y-%m-%d %H:%M:%S}")
         label = "" if record.levelno < logging.WARNING else f"{record.levelname.capitalize()}: "

@@ -3,44 +3,86 @@
 from importlib.metadata import version
 from typing import Any
 
-from fastapi import FastAPI
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from latchwork.server import catalyst, circuits, executions, monitoring, schedules, shapes
+from latchwork.server import access, catalyst, circuits, executions, monitoring, schedules, shapes
+from latchwork.server.callers import Callers
 from latchwork.server.guard import Guard
-from latchwork.server.replies import answer_error
+from latchwork.server.permissions import allow, check_role, role_for
+from latchwork.server.replies import answer_error, reply
 from latchwork.server.service import Service
 from latchwork.server.static_files import StaticFiles
 from latchwork_circuits.errors import LatchworkError
 
+_description = APIRouter()
+
+
+@_description.get("/openapi.json", include_in_schema=False)
+@allow("viewer")
+async def read_description(request: Request) -> Response:
+    return reply(request.app.openapi())
+
+
+ROUTERS = (
+    _description,
+    access.router,
+    catalyst.router,
+    circuits.router,
+    executions.router,
+    monitoring.router,
+    schedules.router,
+)
+
 
 class _Api(FastAPI):
     def openapi(self) -> dict[str, Any]:
-        """Adds the token, which FastAPI never sees."""
+        """Adds the token and each route's role, which FastAPI never sees."""
         described = super().openapi()
         described["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
         described["security"] = [{"token": []}]
+        roles = {route.name: role_for(route.endpoint) for route in routes()}
+        for operations in described["paths"].values():
+            for operation in operations.values():
+                operation["x-role"] = roles[operation["operationId"]]
+                if operation["x-role"] == "anyone":
+                    operation["security"] = []
         return described
 
 
-def build_app(service: Service, token: str) -> ASGIApp:
+def routes() -> list[APIRoute]:
+    return [route for router in ROUTERS for route in router.routes if isinstance(route, APIRoute)]
+
+
+def describe() -> dict[str, Any]:
+    """What /openapi.json answers, without a server."""
+    return _assemble().openapi()
+
+
+def build_app(service: Service, callers: Callers) -> ASGIApp:
+    api = _assemble()
+    api.state.service, api.state.callers = service, callers
+    return Guard(api, service, callers, StaticFiles())
+
+
+def _assemble() -> FastAPI:
     api = _Api(
         title="Latchwork",
         version=version("latchwork"),
-        docs_url=None,  # Those pages load scripts from other hosts.
-        redoc_url=None,
+        openapi_url=None,  # FastAPI's own route has no role, and its pages load others' scripts.
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
+        dependencies=[Depends(check_role)],
     )
-    api.state.service = service
-    for module in (circuits, executions, schedules, monitoring):
-        api.include_router(module.router, responses=_errors(shapes.Error))
-    api.include_router(catalyst.router, responses=_errors(shapes.CatalystError))
+    for router in ROUTERS:
+        shape = shapes.CatalystError if router is catalyst.router else shapes.Error
+        api.include_router(router, responses=_errors(shape))
     for kind in (LatchworkError, OSError, RequestValidationError, HTTPException, Exception):
         api.add_exception_handler(kind, answer_error)
-    return Guard(api, token, StaticFiles(), service.answers)
+    return api
 
 
 def _errors(shape: type) -> dict[int | str, dict[str, Any]]:

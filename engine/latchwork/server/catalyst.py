@@ -1,6 +1,7 @@
 """Zoho Catalyst's three circuit calls, so that code written for its SDK can point here."""
 
 from datetime import datetime
+from uuid import NAMESPACE_URL, uuid5
 
 from fastapi import APIRouter, Request, Response
 
@@ -8,6 +9,7 @@ from latchwork.errors import NotFound
 from latchwork.records import Execution
 from latchwork.server import shapes
 from latchwork.server.bodies import CatalystStart
+from latchwork.server.permissions import allow
 from latchwork.server.replies import reply
 from latchwork.server.service import Service, Serving
 
@@ -18,6 +20,7 @@ MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", 
 
 
 @router.post("/execute", response_model=shapes.Catalyst, openapi_extra=CatalystStart.described())
+@allow("operator")
 async def execute(project_id: str, circuit_id: str, request: Request, service: Serving) -> Response:
     body = await CatalystStart.of(request)
     execution = await service.engine.start(circuit_id, body.input, name=body.name, origin="api")
@@ -25,11 +28,13 @@ async def execute(project_id: str, circuit_id: str, request: Request, service: S
 
 
 @router.get("/execution/{execution_id}", response_model=shapes.Catalyst)
+@allow("viewer")
 async def status(project_id: str, circuit_id: str, execution_id: str, service: Serving) -> Response:
     return _reply(service, await _find(service, circuit_id, execution_id))
 
 
 @router.delete("/execution/{execution_id}", response_model=shapes.Catalyst)
+@allow("operator")
 async def abort(project_id: str, circuit_id: str, execution_id: str, service: Serving) -> Response:
     execution = await _find(service, circuit_id, execution_id)
     return _reply(service, await service.engine.abort(execution.id))
@@ -58,6 +63,7 @@ def _reply(service: Service, execution: Execution) -> Response:
             "name": execution.circuit_id,
             "ref_name": execution.circuit_id,
             "description": service.description_of(execution.circuit_id),
+            "instance_id": str(uuid5(NAMESPACE_URL, f"latchwork:circuit:{execution.circuit_id}")),
         },
     }
     return reply({"status": "success", "data": data})

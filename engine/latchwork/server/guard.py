@@ -1,17 +1,19 @@
-"""What every request passes before it is routed: the token, and headers for the answer."""
+"""What every request passes before it is routed: who sent it, and headers for the answer."""
 
-import hmac
-from collections import Counter
 from urllib.parse import unquote_to_bytes
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from latchwork.server.replies import error_reply
+from latchwork.server.callers import Callers
+from latchwork.server.masking import MaskCallbacks
+from latchwork.server.replies import BadRequest, answer_error
+from latchwork.server.service import Service
 from latchwork.server.static_files import StaticFiles
-from latchwork_circuits.errors import Refused
+from latchwork.server.watch import Watch
+from latchwork_circuits.errors import LatchworkError
 
-SCHEMES = ("bearer", "zoho-oauthtoken")
 DEFAULT_HEADERS = {
     "cache-control": "no-store",
     "content-security-policy": "default-src 'none'; frame-ancestors 'none'",
@@ -21,39 +23,51 @@ DEFAULT_HEADERS = {
 
 
 class Guard:
-    """Closed by default, so that a new route cannot forget the token."""
+    """Closed by default, so that a new route cannot forget to ask who is there."""
 
-    def __init__(self, app: ASGIApp, token: str, files: StaticFiles, answers: Counter[int]) -> None:
+    def __init__(
+        self, app: ASGIApp, service: Service, callers: Callers, files: StaticFiles
+    ) -> None:
         self._app = app
-        self._token = token.encode()
+        self._service = service
+        self._callers = callers
         self._files = files
-        self._answers = answers
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(dict(scope))
+        begun: MutableHeaders | None = None
+
         async def send_with_headers(message: Message) -> None:
+            nonlocal begun
             if message["type"] == "http.response.start":
-                self._answers[message["status"]] += 1
-                headers = MutableHeaders(scope=message)
+                self._service.answers[message["status"]] += 1
+                begun = MutableHeaders(scope=message)
                 for name, value in DEFAULT_HEADERS.items():
-                    headers.setdefault(name, value)
+                    begun.setdefault(name, value)
             await send(message)
 
-        await self._choose(scope)(scope, receive, send_with_headers)
+        try:
+            async with Watch() as watch:
+                app = await self._admit(request, scope, watch)
+                await app(scope, receive, send_with_headers)
+        except LatchworkError as error:
+            if begun is None:
+                await (await answer_error(request, error))(scope, receive, send_with_headers)
+            elif begun.get("content-type", "").startswith("text/event-stream"):
+                # Any other answer is left unfinished, so that half a file cannot pass for whole.
+                await send({"type": "http.response.body"})
 
-    def _choose(self, scope: Scope) -> ASGIApp:
-        path = scope["path"]
-        if scope["method"] in ("GET", "HEAD"):
-            if path == "/healthz":
-                return self._app
-            if file := self._files.find(path):
-                return file
-        scheme, _, offered = Headers(scope=scope).get("authorization", "").partition(" ")
-        if scheme.lower() not in SCHEMES:
-            cause = "Send the server's token, as 'Authorization: Bearer TOKEN'."
-        elif not hmac.compare_digest(offered.strip().encode("latin-1"), self._token):
-            cause = "That is not this server's token."
-        elif "\0" in path or b"\0" in unquote_to_bytes(scope["query_string"]):
-            return error_reply(path, 400, Refused("The address holds a NUL character."))
-        else:
+    async def _admit(self, request: Request, scope: Scope, watch: Watch) -> ASGIApp:
+        path, reads = scope["path"], request.method in ("GET", "HEAD")
+        if reads and (file := self._files.find(path)):
+            return file
+        if "\0" in path or b"\0" in unquote_to_bytes(scope["query_string"]):
+            raise BadRequest("The address holds a NUL character.")
+        if (reads and path == "/healthz") or path.startswith("/callbacks/"):
             return self._app
-        return error_reply(path, 401, Refused(cause), {"WWW-Authenticate": "Bearer"})
+        caller = scope["caller"] = await self._callers.identify(request)
+        watch.keep_checking(lambda: self._callers.identify(request))
+        # Routes refuse parameters that they do not know.
+        parameters = scope["query_string"].split(b"&")
+        scope["query_string"] = b"&".join(it for it in parameters if not it.startswith(b"proof="))
+        return MaskCallbacks(self._app) if caller.role == "viewer" else self._app

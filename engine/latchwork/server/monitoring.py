@@ -10,20 +10,23 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from latchwork.schedules import ticks
 from latchwork.server import shapes
+from latchwork.server.permissions import allow
 from latchwork.server.replies import reply
 from latchwork.server.service import Serving
 
 router = APIRouter(tags=["monitoring"])
 
 
-@router.get("/healthz", response_model=shapes.Health, openapi_extra={"security": []})
+@router.get("/healthz", response_model=shapes.Health)
 @router.head("/healthz", include_in_schema=False)
+@allow("anyone")
 async def check_health() -> Response:
     """Answers while the server runs. If its engine or a schedule stops, so does the server."""
     return reply({"status": "ok"})
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
+@allow("viewer")
 async def read_metrics(service: Serving) -> Response:
     """In Prometheus's text format."""
     engine = service.engine

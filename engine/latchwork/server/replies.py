@@ -23,6 +23,7 @@ CATALYST_PREFIX = "/baas/"
 ERROR_CODES = {
     400: "bad_request",
     401: "unauthorized",
+    403: "forbidden",
     404: "not_found",
     405: "method_not_allowed",
     409: "conflict",
@@ -39,6 +40,17 @@ class BadRequest(Refused):
 
 class TooLarge(Refused):
     """The body is past the limit."""
+
+
+class Unauthorized(Refused):
+    """The request does not show who sent it."""
+
+
+class Forbidden(Refused):
+    """The caller's role does not allow the request."""
+
+
+STATUSES = {BadRequest: 400, Forbidden: 403, NotFound: 404, Conflict: 409, TooLarge: 413}
 
 
 def reply(value: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -71,9 +83,10 @@ def error_reply(
 async def answer_error(request: Request, error: Exception) -> Response:
     path = request.scope["path"]
     match error:
+        case Unauthorized():
+            return error_reply(path, 401, error, {"WWW-Authenticate": "Bearer"})
         case Refused():
-            statuses = {BadRequest: 400, NotFound: 404, Conflict: 409, TooLarge: 413}
-            status = next((n for kind, n in statuses.items() if isinstance(error, kind)), 422)
+            status = next((n for kind, n in STATUSES.items() if isinstance(error, kind)), 422)
             return error_reply(path, status, error)
         case RequestValidationError():
             problems = [Problem(each["msg"], field=str(each["loc"][-1])) for each in error.errors()]

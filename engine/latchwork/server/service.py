@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 from typing import Annotated
@@ -10,12 +10,14 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from latchwork.engine import Engine
+from latchwork.journal import audit
 from latchwork.records import BatchProgress
 from latchwork.schedules.scheduler import Scheduler
 from latchwork.schedules.waiting import first_of
 from latchwork.server.circuit_files import CircuitFiles
 from latchwork.server.edits import Edits, log
 from latchwork_circuits.errors import LatchworkError, Refused
+from latchwork_circuits.model import Json
 
 SECONDS_BETWEEN_LOOKS = 0.5
 BATCHES_SHOWN = 100
@@ -47,6 +49,13 @@ class Service:
                 self.stopping.set()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
+
+    async def record(
+        self, who: str, action: str, subject: str, details: Mapping[str, Json] | None = None
+    ) -> None:
+        """Adds to the audit trail an act that has no transaction of its own, such as a save."""
+        act = audit.Act(self.engine.clock.now(), who, action, subject, details=details or {})
+        await self.engine.journal.write(lambda session: audit.record(session, act))
 
     def description_of(self, circuit_id: str) -> str:
         try:
