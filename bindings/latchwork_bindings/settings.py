@@ -5,42 +5,127 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
-from latchwork_bindings.limits import UNLIMITED, Limit
-from latchwork_bindings.setting_checks import (
-    FUNCTION_KEYS,
-    REQUEST_KEYS,
-    SECTIONS,
-    WEBHOOK_KEYS,
-    Findings,
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
 )
+from pydantic_core import ErrorDetails
+
+from latchwork_bindings import setting_types as of
+from latchwork_bindings.limits import Limit
 from latchwork_circuits.errors import DataError, Problem, Refused
-from latchwork_circuits.model import Json
+from latchwork_circuits.model import DEFAULT_END_STATUSES, END_STATUSES, Json, OnEnd
 from latchwork_circuits.suggestions import did_you_mean
 from latchwork_circuits.values import read_fraction
 
 FILE_NAME = "latchwork.toml"
 
+_REQUEST_FIELDS = ("url", "path", "method", "headers", "query", "body", "timeout", "full_response")
+# For the one setting that each of these tables cannot do without.
+_EXAMPLES: dict[str | int, str] = {
+    "webhooks": "https://api.example/v1",
+    "channels": "{{ secret('MAIL_URL') }}",
+    "on_end": "tell_finance",
+}
 
-@dataclass(frozen=True, slots=True)
-class WebhookSettings:
-    request: Mapping[str, Json]  # The same fields as a webhook state's, checked but not compiled.
-    limit: Limit = UNLIMITED
-    auth: str | None = None
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
-@dataclass(frozen=True, slots=True)
-class FunctionSettings:
-    limit: Limit = UNLIMITED
-    queue: str | None = None
+class _TargetSettings(_Table):
+    rate: of.CallRate | None = None
+    concurrency: of.Concurrency | None = None
+    description: of.Text | None = None
+
+    @property
+    def limit(self) -> Limit:
+        return Limit(self.rate, self.concurrency)
+
+
+class WebhookSettings(_TargetSettings):
+    url: of.UrlText
+    path: of.TextTemplate | None = None
+    method: of.Method | None = None
+    headers: of.Headers | None = None
+    query: of.NamedValues | None = None
+    body: of.AnyTemplate = None
+    timeout: of.OrTemplate[of.Timeout] = None
+    full_response: of.OrTemplate[of.Flag] = False
+    auth: of.Text | None = None
+    ca_file: of.FilePath | None = None
+    client_cert: of.FilePath | None = None
+    client_key: of.FilePath | None = None
+    client_key_password: of.TextTemplate | None = None
+
+    @property
+    def request(self) -> dict[str, Json]:
+        """The fields that were given and that a state may give too, checked but not compiled."""
+        given = self.model_fields_set
+        return {name: getattr(self, name) for name in _REQUEST_FIELDS if name in given}
+
+    @model_validator(mode="after")
+    def _check_key_has_certificate(self) -> Self:
+        if self.client_cert is None and (self.client_key or self.client_key_password):
+            raise ValueError("It has a client's key, so it needs a client_cert too.")
+        return self
+
+
+class FunctionSettings(_TargetSettings):
+    queue: of.Text | None = None
+
+
+class ChannelSettings(_TargetSettings):
+    url: of.TextTemplate
+
+
+class _ContextSettings(_Table):
+    portal: of.JsonTable = {}
+    requestor: of.JsonTable = {}
+
+
+class _OnEndSettings(_Table):
+    circuit_id: of.Text
+    status: Annotated[
+        of.OneOrMore[Literal[END_STATUSES]],  # type: ignore[valid-type]
+        Field(min_length=1),
+        of.must_be(f"one or more of {', '.join(END_STATUSES)}"),
+    ] = tuple(DEFAULT_END_STATUSES)
+
+
+class _Document(_Table):
+    data_dirs: of.Folders = ()
+    public_url: of.BaseUrl | None = None
+    on_end: of.OneOrMore[_OnEndSettings] = ()
+    webhooks: dict[str, WebhookSettings] = {}
+    functions: dict[str, FunctionSettings] = {}
+    channels: dict[str, ChannelSettings] = {}
+    context: _ContextSettings = Field(default_factory=_ContextSettings)
+    schedules: dict[str, dict[str, Any]] = {}
+
+
+_SECTIONS: dict[str | int, type[_Table]] = {
+    "on_end": _OnEndSettings,
+    "webhooks": WebhookSettings,
+    "functions": FunctionSettings,
+    "channels": ChannelSettings,
+    "context": _ContextSettings,
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
     data_dirs: tuple[str, ...] = ()  # As written: a relative one starts at the project's folder.
+    public_url: str | None = None  # It has no slash at its end.
+    on_end: tuple[OnEnd, ...] = ()
     webhooks: Mapping[str, WebhookSettings] = field(default_factory=dict)
     functions: Mapping[str, FunctionSettings] = field(default_factory=dict)
+    channels: Mapping[str, ChannelSettings] = field(default_factory=dict)
     context: dict[str, Json] = field(default_factory=dict)
     schedules: dict[str, dict[str, Any]] = field(default_factory=dict)  # Not checked here.
     file: str | None = None
@@ -103,28 +188,41 @@ def _likely_fix(error: Exception, text: str) -> str:
 
 def settings_from(document: Mapping[str, Any], file: str | None = None) -> Settings:
     """Raises Refused, with every problem."""
-    found = Findings(file)
-    sections = found.table("", document, SECTIONS)
-    webhooks = {}
-    for name, table in sections.get("webhooks", {}).items():
-        given = found.table(f"webhooks.{name}", table, WEBHOOK_KEYS)
-        if isinstance(table, Mapping) and "url" not in table:
-            found.add(f"webhooks.{name}", 'It needs a url, such as url = "https://api.example/v1".')
-        request = {key: value for key, value in given.items() if key in REQUEST_KEYS}
-        webhooks[name] = WebhookSettings(request, _limit(given), given.get("auth"))
-    functions = {}
-    for name, table in sections.get("functions", {}).items():
-        given = found.table(f"functions.{name}", table, FUNCTION_KEYS)
-        functions[name] = FunctionSettings(_limit(given), given.get("queue"))
-    schedules = {
-        name: found.table(f"schedules.{name}", table, None)
-        for name, table in sections.get("schedules", {}).items()
-    }
-    context = found.context(sections.get("context", {}))
-    if found.problems:
-        raise Refused(found.problems)
-    return Settings(sections.get("data_dirs", ()), webhooks, functions, context, schedules, file)
+    try:
+        given = _Document.model_validate(document)
+    except ValidationError as refusal:
+        raise Refused(_problem(error, file) for error in refusal.errors()) from None
+    on_end = tuple(
+        OnEnd(circuit_id=it.circuit_id, statuses=frozenset(it.status)) for it in given.on_end
+    )
+    context = given.context.model_dump(exclude_unset=True)
+    return Settings(**{**dict(given), "on_end": on_end, "context": context}, file=file)
 
 
-def _limit(given: Mapping[str, Any]) -> Limit:
-    return Limit(given.get("rate"), given.get("concurrency"))
+def _problem(error: ErrorDetails, file: str | None) -> Problem:
+    steps = error["loc"]
+    match error["type"]:
+        case "value_error":
+            message = str(error["ctx"]["error"])
+        case "extra_forbidden":
+            table = _SECTIONS[steps[0]] if len(steps) > 1 else _Document
+            message = f"There is no such setting.{_fix_for(str(steps[-1]), table.model_fields)}"
+        case "missing":
+            steps, key = steps[:-1], steps[-1]
+            message = f'It needs a {key}, such as {key} = "{_EXAMPLES[steps[0]]}".'
+        case "dict_type" | "model_type":
+            message = "It must be a table, under a [name] in single brackets."
+        case _:
+            message = f"{error['msg']}."
+    place = ".".join(step for step in steps if isinstance(step, str))
+    return Problem(message, file, field=place or None)
+
+
+def _fix_for(key: str, choices: Collection[str]) -> str:
+    if key in ("data_dirs", "public_url", "on_end"):
+        return " Move it to the top of the file, above the first [table]."
+    if key == "timeout":
+        return " Give the timeout on the state or bind that makes the call."
+    if key == "process":
+        return " Write @function(process=True) on the function."
+    return did_you_mean(key, choices) or f" Choose from: {', '.join(choices)}."

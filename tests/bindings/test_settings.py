@@ -5,6 +5,7 @@ import pytest
 from latchwork_bindings.limits import Limit, Rate
 from latchwork_bindings.settings import Settings, load_settings, settings_from
 from latchwork_circuits.errors import Refused
+from latchwork_circuits.model import OnEnd
 
 
 def load(folder, text, encoding="utf-8"):
@@ -47,6 +48,28 @@ cron = "30 2 * * *"
     ]
 
 
+def test_an_address_endings_and_channels_are_read(tmp_path):
+    text = """public_url = "https://Circuits.example/pay/"
+on_end = { circuit_id = "tell", status = "failure" }
+[channels.finance]
+url = "{{ secret('MAIL') }}"
+concurrency = 2
+[webhooks.slow]
+url = "https://slow.example"
+timeout = inf
+[webhooks.quick]
+url = "https://quick.example"
+timeout = 0.1234567890123456789
+"""
+    settings = load(tmp_path, text)
+    assert settings.public_url == "https://circuits.example/pay"
+    assert settings.on_end == (OnEnd(circuit_id="tell", statuses=frozenset(["failure"])),)
+    finance = settings.channels["finance"]
+    assert (finance.url, finance.limit) == ("{{ secret('MAIL') }}", Limit(concurrency=2))
+    timeouts = [it.request["timeout"] for it in settings.webhooks.values()]
+    assert timeouts == [None, pytest.approx(0.123456789)]
+
+
 @pytest.mark.parametrize(
     ("text", "rate"),
     [
@@ -62,6 +85,7 @@ def test_a_rate_is_calls_per_span(text, rate):
 
 def test_every_problem_is_told_at_once_with_a_fix(tmp_path):
     text = """webhook = 1
+public_url = "circuits.example"
 [webhooks.a]
 rate = "0/s"
 concurency = 2
@@ -71,6 +95,14 @@ headers = { "X Y" = "1" }
 body = "{{ 1 + }}"
 [webhooks.b]
 url = "https://{{ $.host }}/x"
+[webhooks.c]
+url = "https://c.example"
+client_key = "key.pem"
+[channels.mail]
+rate = "1/s"
+[[on_end]]
+circuit_id = "tell"
+status = "failed"
 [functions.f]
 concurrency = true
 data_dirs = []
@@ -82,6 +114,10 @@ x = nan
     told = {problem.field: problem.message for problem in caught.value.problems}
     expected = {
         "webhook": "Did you mean 'webhooks'?",
+        "public_url": "https://",
+        "webhooks.c": "needs a client_cert",
+        "channels.mail": "needs a url",
+        "on_end.status": "success, failure",
         "webhooks.a": "needs a url",
         "webhooks.a.rate": '"20/s"',
         "webhooks.a.concurency": "Did you mean 'concurrency'?",

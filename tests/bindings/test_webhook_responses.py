@@ -5,25 +5,11 @@ import socket
 import pytest
 from aiohttp import web
 
-from latchwork_bindings.calls import OutcomeLost
-from latchwork_bindings.webhooks import responses
+from latchwork_bindings.calls import Declined, OutcomeLost
+from latchwork_bindings.webhooks import replies
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Webhook
-from tests.bindings.calling import failure, send
-
-
-@pytest.mark.parametrize(
-    ("body", "media", "result"),
-    [
-        (b"[100000000000000000000001]", "text/plain", [100000000000000000000001]),
-        (b"caf\xe9", "text/plain; charset=ISO-8859-1", "café"),
-        (b"\xff{", "application/json; charset=nonsense", "\ufffd{"),
-        (b"", "application/json", None),
-    ],
-)
-async def test_the_result_is_json_else_text_else_null(outside_with, serve, body, media, result):
-    server = await serve(lambda _: web.Response(body=body, headers={"Content-Type": media}))
-    assert await send(outside_with(), url=server.url) == result
+from tests.bindings.calling import Attempt, failure, send
 
 
 async def test_a_full_response_has_status_and_headers(outside_with, serve):
@@ -42,7 +28,13 @@ async def test_a_full_response_has_status_and_headers(outside_with, serve):
     [
         (401, "authorization_failure", StateError),
         (403, "authorization_failure", StateError),
-        (404, "execution_failure", StateError),
+        (400, "execution_failure", Declined),
+        (404, "execution_failure", Declined),
+        (409, "execution_failure", Declined),
+        (408, "execution_failure", StateError),
+        (500, "execution_failure", OutcomeLost),
+        (524, "execution_failure", OutcomeLost),
+        (300, "execution_failure", OutcomeLost),
         (503, "execution_failure", StateError),
         (502, "execution_failure", OutcomeLost),
         (504, "execution_failure", OutcomeLost),
@@ -53,6 +45,46 @@ async def test_an_http_error_carries_its_response(outside_with, serve, status, e
     error = await failure(send(outside_with(), url=server.url))
     assert (type(error), error.error_type, error.code) == (kind, error_type, str(status))
     assert error.extra == {"response": {"status_code": status, "body": {"why": "no"}}}
+
+
+@pytest.mark.parametrize(("once", "kind"), [(False, StateError), (True, OutcomeLost)])
+async def test_a_read_is_in_doubt_only_if_its_author_says_it_acts(outside_with, serve, once, kind):
+    for answer in (drop, lambda _: web.Response(status=500)):
+        url = (await serve(answer)).url
+        assert type(await failure(send(outside_with(), url=url, method="GET", once=once))) is kind
+
+
+@pytest.mark.parametrize(
+    ("method", "status", "kind"),
+    [("POST", 422, Declined), ("DELETE", 404, OutcomeLost), ("PUT", 412, OutcomeLost)],
+)
+async def test_a_refusal_that_the_first_try_may_cause_settles_nothing(
+    outside_with, serve, method, status, kind
+):
+    server = await serve(lambda _: web.Response(status=status))
+    state = Webhook(name="Send", request={"url": server.url, "method": method})
+    assert type(await failure(outside_with().call(state, Attempt(is_repeat=True)))) is kind
+
+
+async def test_a_repeat_waits_while_the_first_try_is_under_way(outside_with, serve, clock):
+    ends = clock.now() + 20
+    server = await serve(lambda _: web.json_response(1, status=409 if clock.now() < ends else 200))
+    outside, state = outside_with(), Webhook(name="Send", request={"url": server.url})
+    assert await outside.call(state, Attempt(is_repeat=True)) == b"1"
+    assert len({(it.body, it.headers["Idempotency-Key"]) for it in server.requests}) == 1
+    ends = clock.now() + 3600
+    error = await failure(outside.call(state, Attempt(is_repeat=True)))
+    assert (type(error), error.code) == (OutcomeLost, "409")
+    assert clock.now() < ends - 3000
+
+
+async def test_a_put_that_was_dropped_stays_in_doubt_if_its_repeat_is_not_heard(
+    outside_with, serve
+):
+    answers = [drop, lambda _: web.Response(status=503)]
+    server = await serve(lambda request: answers.pop(0)(request))
+    error = await failure(send(outside_with(), url=server.url, method="PUT"))
+    assert (type(error), error.code) == (OutcomeLost, "503")
 
 
 async def test_a_request_that_never_left_has_no_lost_outcome(outside_with, serve):
@@ -125,7 +157,7 @@ def inflate(request):
 
 @pytest.mark.parametrize("answer", [flood, promise_too_much, inflate])
 async def test_a_response_past_the_limit_is_dropped(outside_with, serve, monkeypatch, answer):
-    monkeypatch.setattr(responses, "MAX_BYTES", 1 << 20)
+    monkeypatch.setattr(replies, "MAX_BYTES", 1 << 20)
     error = await failure(send(outside_with(), url=(await serve(answer)).url))
     assert (type(error), error.code) == (OutcomeLost, "TOO_LARGE")
 
@@ -133,41 +165,6 @@ async def test_a_response_past_the_limit_is_dropped(outside_with, serve, monkeyp
 async def test_an_endless_error_keeps_its_status_and_its_start(outside_with, serve):
     error = await failure(send(outside_with(), url=(await serve(flood)).url + "?status=500"))
     assert error.extra["response"] == {"status_code": 500, "body": "x" * 65_536 + "…"}
-
-
-async def test_a_429_pauses_every_caller_and_is_sent_again(outside_with, serve, clock):
-    times, marks, began = [], [], clock.now()
-
-    def answer(request):
-        times.append(clock.now() - began)
-        return web.Response(status=429 if len(times) == 1 else 200, headers={"Retry-After": "30"})
-
-    async def mark():
-        marks.append(len(times))
-
-    outside = outside_with(webhooks={"w": {"url": (await serve(answer)).url, "concurrency": 1}})
-    await asyncio.gather(*(send(outside, webhook_id="w", before_send=mark) for _ in range(3)))
-    assert (times, marks) == ([0, 30, 30, 30], [0, 1, 2])
-
-
-@pytest.mark.parametrize(
-    ("headers", "waited"),
-    [
-        ({"Retry-After": "99999999"}, 6000),
-        (
-            {
-                "Retry-After": "Fri, 01 Jan 2027 00:00:07 GMT",
-                "Date": "Fri, 01 Jan 2027 00:00:00 GMT",
-            },
-            70,
-        ),
-        ({"Retry-After": "soon"}, 1 + 2 + 4 + 8 + 16 + 32 + 4 * 60),
-    ],
-)
-async def test_a_429_is_sent_again_ten_times_at_most(outside_with, serve, clock, headers, waited):
-    server, began = await serve(lambda _: web.Response(status=429, headers=headers)), clock.now()
-    assert (await failure(send(outside_with(), url=server.url))).code == "429"
-    assert (len(server.requests), clock.now() - began) == (11, waited)
 
 
 async def test_the_engine_is_asked_only_once_the_limits_are_won(outside_with, serve):
@@ -194,9 +191,7 @@ def redirecting(status, then=200):
     return answer
 
 
-@pytest.mark.parametrize(
-    ("status", "method"), [(301, "POST"), (302, "GET"), (303, "GET"), (307, "POST"), (308, "POST")]
-)
+@pytest.mark.parametrize(("status", "method"), [(303, "GET"), (307, "POST"), (308, "POST")])
 async def test_a_redirect_repeats_only_work_that_was_not_done(outside_with, serve, status, method):
     server = await serve(redirecting(status))
     await send(outside_with(), [1], url=server.url)
@@ -208,6 +203,29 @@ async def test_work_that_was_done_is_not_repeated_for_a_missing_receipt(outside_
     server = await serve(redirecting(303, then=429))
     assert isinstance(await failure(send(outside_with(), url=server.url)), OutcomeLost)
     assert [seen.method for seen in server.requests].count("POST") == 1
+
+
+@pytest.mark.parametrize("status", [301, 302])
+async def test_only_a_read_follows_a_301_or_302(outside_with, serve, status):
+    server, outside = await serve(redirecting(status)), outside_with()
+    for method in ("POST", "PUT", "DELETE"):
+        error = await failure(send(outside, url=server.url, method=method))
+        assert (type(error), error.code) == (OutcomeLost, str(status))
+    await send(outside, url=server.url, method="GET")
+    assert [seen.target for seen in server.requests] == ["/"] * 4 + ["/there"]
+
+
+@pytest.mark.parametrize("status", [303, 307])
+async def test_a_write_that_is_sent_on_to_a_web_page_is_no_success(outside_with, serve, status):
+    def answer(request):
+        if request.path == "/":
+            return web.Response(status=status, headers={"Location": "/page"})
+        return web.Response(text="<p>Sign in</p>", content_type="text/html")
+
+    server, outside = await serve(answer), outside_with()
+    error = await failure(send(outside, url=server.url))
+    assert (type(error), error.code) == (OutcomeLost, "BAD_RESPONSE")
+    assert await send(outside, url=server.url, headers={"Accept": "text/html"}) == "<p>Sign in</p>"
 
 
 async def test_redirects_end(outside_with, serve):

@@ -118,7 +118,7 @@ async def test_a_401_fetches_new_headers_once_for_all_callers(outside_with, serv
         valid = f"Bearer sample-{count}"
         results = await asyncio.gather(*(send(outside, webhook_id="w") for _ in range(30)))
         assert results == [["[secret]", "1"]] * 30
-        assert logins == [{"webhook_id": "w"}] * count
+        assert logins == [{"webhook_id": "w", "reason": it} for it in ("first", "rejected")[:count]]
     valid = "none"
     assert (await failure(send(outside, webhook_id="w"))).error_type == "authorization_failure"
     assert len(logins) == 3

@@ -1,4 +1,4 @@
-"""Keeps a value inside its header."""
+"""Keeps a value inside its header, and names the methods."""
 
 import re
 
@@ -7,6 +7,8 @@ from multidict import CIMultiDict
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.model import Json
 from latchwork_circuits.values import as_text
+
+METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
@@ -24,6 +26,12 @@ def check_name(name: str) -> None:
         raise DataError("WRONG_TYPE", f"The header {name} is worked out from the body. Remove it.")
 
 
+def check_value(name: str, text: str) -> None:
+    if _CONTROL.search(text):
+        message = f"The value of the header {name} holds a line break or a control character."
+        raise DataError("WRONG_TYPE", message)
+
+
 def set_headers(headers: CIMultiDict[str], fields: dict[str, Json], *, written: bool) -> None:
     """A null takes a header away. `written` says that the names are an author's and not data."""
     for name, value in fields.items():
@@ -34,7 +42,5 @@ def set_headers(headers: CIMultiDict[str], fields: dict[str, Json], *, written: 
             headers.popall(name, None)
             continue
         text = as_text(value)
-        if _CONTROL.search(text):
-            message = f"The value of the header {name} holds a line break or a control character."
-            raise DataError("WRONG_TYPE", message)
+        check_value(name, text)
         headers[name] = text.strip(" \t")

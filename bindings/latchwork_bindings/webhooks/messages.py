@@ -11,7 +11,7 @@ from latchwork_circuits.values import parse
 
 
 @dataclass(slots=True)
-class Request:
+class HttpRequest:
     method: str
     url: str
     headers: CIMultiDict[str]
@@ -58,8 +58,12 @@ class Progress:
     """How far one request has got, which decides whether its outcome can be lost."""
 
     at_most_once: bool
-    has_left: bool = False
+    # How often it has left. aiohttp sends a GET, PUT or DELETE again if its connection drops.
+    departures: int = 0
 
 
 class ConnectionFailed(Exception):
     """Its text is the cause, and names neither the URL nor a header."""
+
+
+Request = HttpRequest

@@ -3,22 +3,21 @@
 import os
 import ssl
 import sys
-import urllib.request
 from contextvars import ContextVar
 from typing import Any
-from urllib.parse import urlsplit
 
 import aiohttp
 from aiohttp.connector import Connection
 from yarl import URL
 
-from latchwork_bindings.webhooks.messages import ConnectionFailed, Progress, Received, Request
-from latchwork_bindings.webhooks.responses import most_bytes_for
-from latchwork_bindings.webhooks.urls import is_loopback
+from latchwork_bindings.webhooks.messages import ConnectionFailed, HttpRequest, Progress, Received
+from latchwork_bindings.webhooks.proxies import Proxies
+from latchwork_bindings.webhooks.replies import ACCEPTED_ENCODINGS, most_bytes_for
 
 # Less than servers usually keep an idle connection, so that a request seldom meets their close.
 KEEP_ALIVE_SECONDS = 1.5
 LONGEST_HEADER = 65_536
+MOST_HEADERS = 1000
 
 _progress: ContextVar[Progress] = ContextVar("progress")
 
@@ -28,11 +27,11 @@ class _Connector(aiohttp.TCPConnector):
 
     async def connect(self, *arguments: Any, **named: Any) -> Connection:
         progress = _progress.get()
-        if progress.has_left and progress.at_most_once:
+        if progress.departures and progress.at_most_once:
             # aiohttp repeats a GET, PUT or DELETE by itself when the connection drops.
             raise aiohttp.ServerDisconnectedError
         connection = await super().connect(*arguments, **named)
-        progress.has_left = True
+        progress.departures += 1
         return connection
 
 
@@ -42,15 +41,18 @@ class Network:
             connector=_Connector(limit=_most_connections(), keepalive_timeout=KEEP_ALIVE_SECONDS),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
-            headers={"User-Agent": "Latchwork"},
+            headers={"User-Agent": "Latchwork", "Accept-Encoding": ACCEPTED_ENCODINGS},
+            auto_decompress=False,
+            max_headers=MOST_HEADERS,
             skip_auto_headers=["Content-Type"],
             max_field_size=LONGEST_HEADER,
             max_line_size=LONGEST_HEADER,
         )
-        # aiohttp's own `trust_env` would cost two trips to a thread for each request.
-        self._proxies = urllib.request.getproxies()
+        self._proxies = Proxies()
 
-    async def send(self, request: Request, progress: Progress) -> Received:
+    async def send(
+        self, request: HttpRequest, progress: Progress, tls: ssl.SSLContext | None
+    ) -> Received:
         _progress.set(progress)
         try:
             async with self._session.request(
@@ -59,7 +61,8 @@ class Network:
                 headers=request.headers,
                 data=request.body,
                 allow_redirects=False,
-                proxy=self._proxy_for(request.url) if self._proxies else None,
+                proxy=self._proxies.proxy_for(request.url),
+                ssl=tls or True,
             ) as response:
                 return await _read(response)
         except (
@@ -72,12 +75,6 @@ class Network:
 
     async def aclose(self) -> None:
         await self._session.close()
-
-    def _proxy_for(self, url: str) -> str | None:
-        proxy = self._proxies.get(url.partition(":")[0])
-        if not proxy or is_loopback(url) or urllib.request.proxy_bypass(urlsplit(url).netloc):
-            return None
-        return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def _most_connections() -> int:

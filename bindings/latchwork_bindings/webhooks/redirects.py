@@ -7,7 +7,7 @@ from urllib.parse import urljoin
 from multidict import CIMultiDict
 
 from latchwork_bindings.webhooks.headers import PUBLIC
-from latchwork_bindings.webhooks.messages import Received, Request
+from latchwork_bindings.webhooks.messages import HttpRequest, Received
 from latchwork_bindings.webhooks.secrets import Redactor
 from latchwork_bindings.webhooks.urls import parse_url
 
@@ -26,8 +26,8 @@ def is_same_party(url: str, other: str) -> bool:
 
 
 def redirected(
-    request: Request, response: Received, secrets: Iterable[str], *, body_is_secret: bool
-) -> Request:
+    request: HttpRequest, response: Received, secrets: Iterable[str], *, body_is_secret: bool
+) -> HttpRequest:
     try:
         url = str(parse_url(urljoin(request.url, response.headers["Location"].replace("\0", ""))))
     except (KeyError, ValueError):
@@ -36,10 +36,7 @@ def redirected(
         raise NotFollowed("it leads from https to http")
 
     following = replace(request, url=url, headers=request.headers.copy())
-    # These two say that the work is done and its answer lies elsewhere. After a 301 nothing was
-    # done, so the GET that a browser would send could pass for a success.
-    is_answered = response.status == 303 or (response.status == 302 and request.method == "POST")
-    if is_answered and request.method != "HEAD":
+    if response.status == 303 and request.method != "HEAD":
         following.method, following.body = "GET", None
         following.headers.popall("Content-Type", None)
     if not is_same_party(request.url, url):

@@ -13,8 +13,9 @@ from latchwork_circuits.values import decode
 class Rendering:
     """The scope of one request's templates."""
 
-    def __init__(self, call: Call) -> None:
+    def __init__(self, call: Call, *, reads_secrets: bool = True) -> None:
         self.call = call
+        self._reads_secrets = reads_secrets
         self.secrets: list[str] = []
         # A stand-in needs no secrets, so the caller decides whether a missing one is an error.
         self.missing: list[str] = []
@@ -27,7 +28,7 @@ class Rendering:
         return self.call.scope.context(section)
 
     def secret(self, name: str) -> str:
-        value = read_secret(name)
+        value = read_secret(name) if self._reads_secrets else None
         if value is None:
             self.missing.append(name)
             return f"stand-in-for-{name}"
@@ -42,6 +43,14 @@ class Rendering:
 
 def split_field(text: str) -> list[str | CompiledTemplate]:
     return _Compiler(secrets=True).split(text)
+
+
+def reads_payload(field: Json) -> bool:
+    """Whether a path in the field starts at `$`, and not only at `$$`."""
+    if isinstance(field, dict | list):
+        return any(map(reads_payload, field.values() if isinstance(field, dict) else field))
+    parts = split_field(field) if isinstance(field, str) else []
+    return any(not isinstance(it, str) and "$" in it.source.replace("$$", "") for it in parts)
 
 
 def compile_field(value: Json) -> Template:

@@ -67,6 +67,13 @@ class Redactor:
     def text(self, text: str) -> str:
         return self._pattern.sub(HIDDEN, text) if any(run in text for run in self._runs) else text
 
+    def binary(self, data: bytes) -> bytes:
+        """Only distinctive secrets are hidden, since a chance match would damage a document."""
+        for value in sorted(self._values, key=len, reverse=True):
+            if len(value) >= DISTINCTIVE_LENGTH:
+                data = data.replace(value.encode(), HIDDEN.encode())
+        return data
+
     def value(self, value: Json) -> Json:
         if self._runs:
             text = encode(value)

@@ -8,18 +8,19 @@ from multidict import CIMultiDict
 
 from latchwork_bindings.deadlines import Expired
 from latchwork_bindings.outcomes import failure_from, result_text
+from latchwork_bindings.webhooks.media import media_type
 from latchwork_bindings.webhooks.messages import (
     ConnectionFailed,
+    HttpRequest,
     Progress,
     Received,
-    Request,
     Response,
 )
 
-StandIn: TypeAlias = Callable[[Request], Any]
+StandIn: TypeAlias = Callable[[HttpRequest], Any]
 
 
-def stand_in_for(request: Request, stand_ins: Mapping[str, StandIn]) -> StandIn | None:
+def stand_in_for(request: HttpRequest, stand_ins: Mapping[str, StandIn]) -> StandIn | None:
     """The one for the webhook's id, or else for the longest start of its URL."""
     if request.webhook_id is not None and request.webhook_id in stand_ins:
         return stand_ins[request.webhook_id]
@@ -27,14 +28,14 @@ def stand_in_for(request: Request, stand_ins: Mapping[str, StandIn]) -> StandIn 
     return stand_ins[max(starts, key=len)] if starts else None
 
 
-async def ask(stand_in: StandIn, request: Request, progress: Progress) -> Received:
-    progress.has_left = True
+async def ask(stand_in: StandIn, request: HttpRequest, progress: Progress) -> Received:
+    progress.departures = 1
     try:
         answer = stand_in(request)
         if inspect.isawaitable(answer):
             answer = await answer
     except ConnectionRefusedError:
-        progress.has_left = False
+        progress.departures = 0
         raise ConnectionFailed("connection refused") from None
     except ConnectionError:
         raise ConnectionFailed("the connection closed before the response came") from None
@@ -42,7 +43,15 @@ async def ask(stand_in: StandIn, request: Request, progress: Progress) -> Receiv
         raise Expired from None
     except Exception as error:
         raise failure_from(error, stand_in) from None
-    response = answer if isinstance(answer, Response) else Response(body=answer)
-    body = b"" if response.body is None else response.body
+    return _received(answer if isinstance(answer, Response) else Response(body=answer))
+
+
+def _received(response: Response) -> Received:
     headers = CIMultiDict((name, str(value)) for name, value in response.headers.items())
-    return Received(response.status, headers, body if type(body) is bytes else result_text(body))
+    body = b"" if response.body is None else response.body
+    if type(body) is bytes:
+        return Received(response.status, headers, body)
+    media = media_type(headers.setdefault("Content-Type", "application/json"))
+    if isinstance(body, str) and media.format != "json":
+        return Received(response.status, headers, body.encode(media.charset or "utf-8"))
+    return Received(response.status, headers, result_text(body))

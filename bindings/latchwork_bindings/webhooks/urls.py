@@ -137,7 +137,7 @@ def _segment(text: str) -> str:
     return text
 
 
-def form_encoded(fields: dict[str, Json]) -> str:
+def query_text(fields: dict[str, Json]) -> str:
     """A list repeats its name, and a null is left out."""
     return "&".join(
         f"{quote(name, safe='')}={quote(as_text(value), safe='')}"

@@ -1,0 +1,59 @@
+"""What a `Content-Type` header says about a body."""
+
+import codecs
+import re
+from email.message import Message
+from functools import lru_cache
+from typing import Literal, NamedTuple, TypeAlias
+
+Format: TypeAlias = Literal["json", "lines", "form", "multipart", "xml", "html", "text", "bytes"]
+
+# The first pattern that is found in the type's name decides.
+_FORMATS: tuple[tuple[str, Format], ...] = (
+    (r"[/+-](ndjson|jsonl|json-?lines)$", "lines"),
+    (r"json", "json"),
+    (r"/x-www-form-urlencoded$", "form"),
+    (r"^multipart/form-data$", "multipart"),
+    (r"[/+]xml$", "xml"),
+    (r"^text/html$", "html"),
+    (r"^text/|^$|[/+-](csv|yaml|toml|javascript|graphql|sql|jwt)$", "text"),
+)
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}encoding\s*=\s*["']([\w.-]+)""")
+
+
+class MediaType(NamedTuple):
+    name: str  # In lower case, without parameters. It is empty if there was no header.
+    format: Format
+    charset: str | None
+    boundary: str | None
+
+
+@lru_cache(maxsize=256)
+def media_type(header: str) -> MediaType:
+    message = Message()
+    message["Content-Type"] = header
+    name, charset = header.partition(";")[0].strip().lower(), message.get_content_charset() or None
+    other: Format = "text" if charset and charset != "binary" else "bytes"
+    found = next((it for pattern, it in _FORMATS if re.search(pattern, name)), other)
+    return MediaType(name, found, charset, message.get_boundary())
+
+
+def declared_encoding(start: bytes) -> str | None:
+    """The encoding that an XML document names in its first line."""
+    found = _XML_ENCODING.match(start)
+    return found[1].decode() if found else None
+
+
+def is_charset(name: str) -> bool:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        return False
+    return True
+
+
+def marked_encoding(body: bytes) -> str | None:
+    """The encoding that a byte order mark names."""
+    if body.startswith(codecs.BOM_UTF8):
+        return "utf-8-sig"
+    return "utf-16" if body.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else None
