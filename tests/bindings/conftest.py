@@ -58,7 +58,7 @@ async def serve():
     """Starts a loopback server, which keeps each request."""
     servers = []
 
-    async def start(answer=lambda request: web.json_response({"ok": True})):
+    async def start(answer=lambda request: web.json_response({"ok": True}), *, tls=None):
         async def handle(request):
             seen = SimpleNamespace(
                 method=request.method,
@@ -71,8 +71,8 @@ async def serve():
             return response if isinstance(response, web.StreamResponse) else await response
 
         server = RawTestServer(handle)
-        await server.start_server()
-        server.requests, server.url = [], f"http://127.0.0.1:{server.port}"
+        await server.start_server(ssl=tls)
+        server.requests, server.url = [], str(server.make_url(""))
         servers.append(server)
         return server
 
