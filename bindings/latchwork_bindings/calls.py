@@ -1,9 +1,13 @@
 """What the engine hands to a binding, and what comes back when a call fails."""
 
+from contextvars import ContextVar
 from typing import Protocol
 
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Scope
+
+# The W3C header that names the span of the call under way. It is None unless traces are on.
+traceparent: ContextVar[str | None] = ContextVar("traceparent", default=None)
 
 
 class Call(Protocol):

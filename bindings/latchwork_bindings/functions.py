@@ -4,11 +4,14 @@ import inspect
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
 from types import MethodType
 from typing import Any, TypeVar, overload
 
+from latchwork_bindings.hiding import hide_secrets
+from latchwork_bindings.hiding import storable as storable
 from latchwork_bindings.project_code import import_functions, place_of
 from latchwork_bindings.signatures import Signature, read_signature
 from latchwork_circuits.errors import Problem, Refused
@@ -19,12 +22,25 @@ _MARKS = "__latchwork_marks__"
 
 
 class Failure(Exception):
-    """Raise it to fail a call with an `error_code` of your own."""
+    """Raise it to say that a call did nothing, with an `error_code` of your own.
 
-    def __init__(self, message: str, code: str = "Failure") -> None:
+    `details` is any JSON value, for handlers and people to read. `retry_after` is the least time,
+    in seconds, that a handler's retry waits.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        code: str = "Failure",
+        *,
+        details: object = None,
+        retry_after: float | timedelta | None = None,
+    ) -> None:
         super().__init__(message)
         self.message = message
         self.code = code
+        self.details = details
+        self.retry_after = retry_after
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,36 +55,33 @@ class Context:
 
     def log(self, message: object) -> None:
         """Adds a line to the execution's history."""
-        self.on_log(storable(str(message)))
-
-
-def storable(text: str) -> str:
-    """Spells out lone surrogates, as in an undecodable file name, since UTF-8 cannot hold them."""
-    return text.encode(errors="backslashreplace").decode()
+        self.on_log(hide_secrets(str(message)))
 
 
 @dataclass(frozen=True, eq=False)
 class _Mark:
     id: str
     process: bool
+    named: bool
 
 
 @overload
 def function(target: Target, /) -> Target: ...
 @overload
 def function(
-    target: str | None = None, /, *, process: bool = False
+    target: str | None = None, /, *, process: bool = False, named: bool = False
 ) -> Callable[[Target], Target]: ...
-def function(target: Any = None, /, *, process: bool = False) -> Any:
+def function(target: Any = None, /, *, process: bool = False, named: bool = False) -> Any:
     """Lets circuits call a function, by its name or by the id that is given.
 
-    With `process=True` it runs in a worker process, which is killed on timeout. The function itself
-    is returned, so your own code can still call it.
+    With `process=True` it runs in a worker process, which is killed on timeout. With
+    `named=True` its parameters are filled from the payload's fields, as they always are when it
+    needs two or more. The function itself is returned, so your own code can still call it.
     """
 
     def mark(marked: Target) -> Target:
         function_id = target if isinstance(target, str) else marked.__name__
-        setattr(marked, _MARKS, (*_marks(marked), _Mark(function_id, process)))
+        setattr(marked, _MARKS, (*_marks(marked), _Mark(function_id, process, named)))
         return marked
 
     return mark if target is None or isinstance(target, str) else mark(target)
@@ -89,10 +102,12 @@ class Registered:
     target: Callable[..., Any]
     process: bool = False
     project_dir: Path | None = None  # Where a worker process finds it again.
+    is_stand_in: bool = False  # A test gave it, so its failed `assert` fails that test.
 
     @cached_property
     def signature(self) -> Signature:
-        return read_signature(self.target, Context)
+        named = any(mark.named for mark in _marks(self.target))
+        return read_signature(self.target, Context, named=named)
 
     @cached_property
     def is_async(self) -> bool:

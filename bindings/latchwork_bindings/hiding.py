@@ -8,8 +8,8 @@ from latchwork_circuits.model import Json
 
 
 def hide_secrets(text: str) -> str:
-    """It also spells out lone surrogates, as in a file's name, since UTF-8 cannot hold them."""
-    return _redactor().text(_storable(text))
+    """The result is `storable` too."""
+    return _redactor().text(storable(text))
 
 
 def hide_secrets_in(value: Json) -> Json:
@@ -24,8 +24,9 @@ def _redactor() -> Redactor:
 
 @lru_cache(maxsize=1)
 def _redactor_of(values: tuple[str, ...]) -> Redactor:
-    return Redactor(map(_storable, values))
+    return Redactor(map(storable, values))
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
+    """Spells out lone surrogates, as in an undecodable file name, since UTF-8 cannot hold them."""
     return text.encode(errors="backslashreplace").decode()

@@ -1,26 +1,39 @@
 """Turns what a function returned or raised into a result or an error."""
 
+import math
 import os
+import sys
 import traceback
 from collections.abc import Callable
+from datetime import timedelta
 from types import CoroutineType
 from typing import Any
 
-from latchwork_bindings.calls import OutcomeLost
-from latchwork_bindings.functions import Context, Failure, Registered, storable
+from latchwork_bindings.calls import Declined, OutcomeLost
+from latchwork_bindings.functions import Context, Failure, Registered
+from latchwork_bindings.hiding import hide_secrets, hide_secrets_in
 from latchwork_circuits.errors import DataError, StateError
-from latchwork_circuits.values import from_python
+from latchwork_circuits.model import Json
+from latchwork_circuits.values import decode, from_python
 
 LONGEST_MESSAGE = 10_000
+LONGEST_TRACEBACK = 20_000
+LARGEST_DETAILS = 100_000
 
 
-def call_blocking(function: Registered, payload: bytes, context: Context | None) -> Any:
+def call_blocking(
+    function: Registered, payload: bytes, context: Context | None, at_most_once: bool
+) -> Any:
     """Gives JSON text, or the coroutine that a plain wrapper of an async function returned."""
     signature = function.signature
     try:
-        result = signature.apply(signature.read(payload), context)
+        value = signature.read(payload)
     except BaseException as error:
-        raise failure_from(error, function.target) from None
+        raise refusal_of(function, error) from None
+    try:
+        result = signature.apply(value, context)
+    except BaseException as error:
+        raise failure_of(function, error, at_most_once) from None
     return result if type(result) is CoroutineType else result_text(result)
 
 
@@ -28,30 +41,91 @@ def result_text(result: object) -> bytes:
     try:
         return from_python(result)
     except DataError as error:
-        code, cause = error.code, error.message
+        code, cause = error.code, hide_secrets(error.message)
     except Exception as error:  # From the object's own serializer.
         code, cause = "NOT_JSON", f"{type(error).__name__}: {_message_of(error)}"
     raise OutcomeLost("data_error", code, f"The function's result cannot be kept: {cause}")
 
 
+def refusal_of(function: Registered, error: BaseException) -> StateError:
+    """The error of a payload that could not be read. The function never ran, so it did nothing."""
+    failure = failure_from(error, function.target)
+    fields = failure.error_type, failure.code, failure.message, failure.description
+    return StateError(*fields, **failure.extra) if isinstance(failure, Declined) else failure
+
+
+def failure_of(function: Registered, error: BaseException, at_most_once: bool) -> StateError:
+    """The error of a function that ran and raised."""
+    if function.is_stand_in:
+        raise_failed_test(error)
+    failure = failure_from(error, function.target)
+    # A Failure inside a group is in doubt too, because the group cut off its other tasks.
+    if at_most_once and not isinstance(error, Failure):
+        fields = failure.error_type, failure.code, failure.message, failure.description
+        return OutcomeLost(*fields, **failure.extra)
+    return failure
+
+
+def raise_failed_test(error: BaseException) -> None:
+    """Lets a stand-in's failed `assert` or `pytest.fail` reach the test, past the circuit."""
+    error = _ungrouped(error)
+    if isinstance(error, AssertionError):
+        raise error
+    pytest = sys.modules.get("pytest")
+    if pytest is not None and isinstance(error, pytest.fail.Exception):
+        raise AssertionError(str(error)).with_traceback(error.__traceback__)
+
+
 def failure_from(error: BaseException, target: Callable[..., Any]) -> StateError:
     if isinstance(error, DataError):
-        return error
-    # A task group wraps even a single error, which would hide its code from `on_error`.
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
+        return DataError(error.code, hide_secrets(error.message))
+    extra = {"traceback": _traceback_of(error)}
+    error = _ungrouped(error)
     message = _message_of(error)
     if isinstance(error, Failure):
-        code = getattr(error, "code", type(error).__name__)
-        return StateError("execution_failure", storable(str(code)), message)
+        return _declined(error, message, extra)
     code = type(error).__name__
     description = f"{code}: {message}{_raised_at(error, target)}"
-    return StateError("execution_failure", code, message, description)
+    return StateError("execution_failure", code, message, description, **extra)
 
 
 def timed_out(subject: str, seconds: float | None, *, sent: bool = True) -> StateError:
     kind = OutcomeLost if sent else StateError
     return kind("timeout_error", "EXC_TME_EXC", f"{subject} within its timeout of {seconds:g} s.")
+
+
+def _ungrouped(error: BaseException) -> BaseException:
+    """A task group wraps even a single error, which would hide its code from `on_error`."""
+    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
+        error = error.exceptions[0]
+    return error
+
+
+def _declined(failure: Failure, message: str, extra: dict[str, Json]) -> Declined:
+    """A field that cannot be kept is left out, since the call has failed either way."""
+    description = message
+    for name, read in (("details", _details), ("retry_after", _seconds)):
+        if (given := getattr(failure, name, None)) is not None:
+            try:
+                extra[name] = read(given)
+            except Exception as error:
+                description += f" (`{name}` was left out: {_message_of(error)})"
+    code = hide_secrets(str(getattr(failure, "code", type(failure).__name__)))
+    return Declined("execution_failure", code, message, description, **extra)
+
+
+def _details(given: object) -> Json:
+    text = from_python(given)
+    if len(text) > LARGEST_DETAILS:
+        raise ValueError(f"it is larger than {LARGEST_DETAILS:,} bytes")
+    return hide_secrets_in(decode(text))
+
+
+def _seconds(given: Any) -> float:
+    seconds = given.total_seconds() if isinstance(given, timedelta) else float(given)
+    if not math.isfinite(seconds):
+        raise ValueError(f"{seconds} is not a number of seconds")
+    return max(seconds, 0.0)
 
 
 def _message_of(error: BaseException) -> str:
@@ -61,9 +135,23 @@ def _message_of(error: BaseException) -> str:
         message = ""
     if isinstance(error, SystemExit):
         message = f"The function called exit({message})."
+    # Secrets are hidden first, because one that was cut in two would not be recognised.
+    message = hide_secrets(message)
     if len(message) > LONGEST_MESSAGE:
         message = message[:LONGEST_MESSAGE] + "…"
-    return storable(message) or type(error).__name__
+    return message or type(error).__name__
+
+
+def _traceback_of(error: BaseException) -> str:
+    """As Python prints it, from the first frame that is not the engine's."""
+    first = error.__traceback__
+    while first and first.tb_frame.f_globals.get("__name__", "").startswith("latchwork_bindings."):
+        first = first.tb_next
+    text = hide_secrets("".join(traceback.format_exception(type(error), error, first)))
+    if len(text) > LONGEST_TRACEBACK:
+        half = LONGEST_TRACEBACK // 2
+        text = f"{text[:half]}\n… {len(text) - 2 * half:,} characters left out …\n{text[-half:]}"
+    return text
 
 
 def _raised_at(error: BaseException, target: Callable[..., Any]) -> str:
@@ -75,4 +163,4 @@ def _raised_at(error: BaseException, target: Callable[..., Any]) -> str:
         return ""
     frame, line = (own or frames)[-1]
     file = os.path.basename(frame.f_code.co_filename)
-    return storable(f" ({file}, line {line}, in {frame.f_code.co_name})")
+    return hide_secrets(f" ({file}, line {line}, in {frame.f_code.co_name})")

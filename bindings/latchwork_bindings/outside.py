@@ -1,7 +1,7 @@
 """The engine's one door to calls of every kind, to sources and to result files."""
 
 import os
-from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
 from typing import Any
@@ -64,13 +64,27 @@ class Outside:
         """A digest of what the target would receive. It does no I/O, and may raise DataError."""
         return self._caller(state.type).fingerprint(state, call)
 
-    def read_file(self, path: str, options: Mapping[str, Json]) -> AsyncGenerator[list[Json], None]:
-        """Pages of a file's items. Raises DataError with BAD_SOURCE or SOURCE_FORBIDDEN."""
+    def read_file(
+        self, path: str, options: Mapping[str, Json], kept: str | None = None
+    ) -> AsyncGenerator[list[Json], None]:
+        """Pages of a file's items. Raises DataError with BAD_SOURCE or SOURCE_FORBIDDEN.
+
+        `kept` is the absolute path of a trusted copy, which is read in place of `path`.
+        """
         from latchwork_bindings.sources.files import file_items
         from latchwork_bindings.sources.pages import pages_in_thread
 
-        items = file_items(path, options, self._project_dir, self._settings.data_dirs)
+        items = file_items(path, options, self._project_dir, self._settings.data_dirs, kept)
         return pages_in_thread(items, self._facilities.clock)
+
+    async def file_digest(self, path: str) -> str | None:
+        """A digest of a source file's bytes, or None if it cannot be read."""
+        from latchwork_bindings.sources.files import file_digest
+
+        place = path, self._project_dir, self._settings.data_dirs
+        with self._facilities.clock.busy:
+            digest: str | None = await self._facilities.threads.submit(file_digest, *place).outcome
+        return digest
 
     async def read_function(self, function_id: str, call: Call) -> AsyncGenerator[list[Json], None]:
         """Pages of what a generator yields."""
@@ -80,6 +94,20 @@ class Outside:
         async with aclosing(generator_pages(caller, call)) as pages:
             async for page in pages:
                 yield page
+
+    def check_result_path(self, path: str) -> None:
+        """Raises DataError with RESULT_FORBIDDEN or BAD_RESULT_FILE if it cannot be written."""
+        from latchwork_bindings.results.files import locate_result
+
+        locate_result(path, self._project_dir, self._settings.data_dirs)
+
+    def write_results(
+        self, path: str, columns: Sequence[str] | None, rows: Callable[[], Iterable[Json]]
+    ) -> None:
+        """Blocks. With `columns` a row is a list of values. Without, it is an item, read twice."""
+        from latchwork_bindings.results.files import write_results
+
+        write_results(path, columns, rows, self._project_dir, self._settings.data_dirs)
 
     def hide_secrets(self, text: str) -> str:
         return hide_secrets(text)

@@ -1,18 +1,14 @@
-"""Reads from a function's parameters what it wants: the payload, a model of it, the context."""
+"""Reads from a function's parameters what it wants: the payload or its fields, and the context."""
 
 import dataclasses
 import inspect
 import typing
 from collections.abc import Callable
-from functools import cache
 from inspect import Parameter
 from types import SimpleNamespace
 from typing import Any
 
-from latchwork_circuits.errors import DataError
-from latchwork_circuits.values import decode
-
-MOST_FAULTS_TOLD = 10
+from latchwork_bindings.payloads import Field, fields_reader, payload_reader
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -22,12 +18,13 @@ class Signature:
     apply: Callable[[Any, Any], Any]  # Calls the function, given the payload and the context.
 
 
-def read_signature(target: Callable[..., Any], context_type: type) -> Signature:
+def read_signature(target: Callable[..., Any], context_type: type, *, named: bool) -> Signature:
     """Raises TypeError, with the end of a sentence, if the function cannot be called."""
     try:
         parameters = list(inspect.signature(target).parameters.values())
     except ValueError:  # Some built-in functions do not tell.
         parameters = [Parameter("payload", Parameter.POSITIONAL_ONLY)]
+    takes_any_field = any(each.kind is Parameter.VAR_KEYWORD for each in parameters)
     parameters = [each for each in parameters if each.kind is not Parameter.VAR_KEYWORD]
     hints = {each.name: _resolved(each.annotation, target) for each in parameters}
 
@@ -45,15 +42,29 @@ def read_signature(target: Callable[..., Any], context_type: type) -> Signature:
     ]
     if context is None and needed and needed[0].name == "ctx":
         context = needed.pop(0)
-    if needed:
-        raise TypeError(
-            f"needs {needed[0].name!r}, but a function is given only the payload and, if it asks, "
-            "the context. Write it as (payload) or (payload, context: Context)"
-        )
-
-    hint = hints[payload.name] if payload else None
-    read = _validating_reader(hint) if _is_model(hint) else decode
+    if needed or named:
+        fields = {
+            each.name: Field(hints[each.name], each.default is Parameter.empty)
+            for each in parameters
+            if each is not context and each.kind is not Parameter.VAR_POSITIONAL
+        }
+        read = fields_reader(fields, takes_any_field)
+        return Signature(context is not None, read, _field_applier(target, parameters, context))
+    read = payload_reader(hints[payload.name] if payload else None)
     return Signature(context is not None, read, _applier(target, parameters, payload, context))
+
+
+def _field_applier(
+    target: Callable[..., Any], parameters: list[Parameter], context: Parameter | None
+) -> Callable[[Any, Any], Any]:
+    unnamed = [each for each in parameters if each.kind is Parameter.POSITIONAL_ONLY]
+
+    def apply(fields: dict[str, Any], given_context: Any) -> Any:
+        if context is not None:
+            fields[context.name] = given_context
+        return target(*[fields.pop(each.name, each.default) for each in unnamed], **fields)
+
+    return apply
 
 
 def _applier(
@@ -92,42 +103,3 @@ def _resolved(annotation: Any, target: Callable[..., Any]) -> Any:
         return typing.get_type_hints(holder, names, include_extras=True)["hint"]
     except Exception:
         return None
-
-
-def _is_model(hint: Any) -> bool:
-    """Whether it is, or holds, a pydantic model, a pydantic constraint or a dataclass."""
-    if isinstance(hint, type) and typing.get_origin(hint) is None:
-        return hasattr(hint, "__get_pydantic_core_schema__") or dataclasses.is_dataclass(hint)
-    if type(hint).__module__.partition(".")[0] in ("pydantic", "annotated_types"):
-        return True
-    return any(map(_is_model, typing.get_args(hint)))
-
-
-def _validating_reader(hint: Any) -> Callable[[bytes], Any]:
-    @cache
-    def adapter() -> Any:
-        from pydantic import TypeAdapter
-
-        return TypeAdapter(hint)
-
-    # Our own decoding keeps every digit, but a strict model takes a date as text only from JSON.
-    strict = getattr(hint, "model_config", {}).get("strict")
-
-    def read(payload: bytes) -> Any:
-        from pydantic import ValidationError
-
-        try:
-            if strict:
-                return adapter().validate_json(payload)
-            return adapter().validate_python(decode(payload))
-        except ValidationError as error:
-            faults = [
-                f"{'.'.join(map(str, fault['loc'])) or 'the payload'}: {fault['msg']}"
-                for fault in error.errors()[:MOST_FAULTS_TOLD]
-            ]
-            if error.error_count() > len(faults):
-                faults.append(f"and {error.error_count() - len(faults)} more")
-            message = f"The payload does not fit {error.title}: {'; '.join(faults)}"
-            raise DataError("BAD_INPUT", message) from None
-
-    return read

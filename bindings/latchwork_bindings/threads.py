@@ -19,9 +19,9 @@ IDLE_SECONDS = 30.0
 
 
 class Job:
-    """Await `outcome`. Cancelling it drops the result, and the work too if it has not begun."""
+    """Await `outcome`. Cancelling it drops the work, if that has not begun."""
 
-    __slots__ = ("arguments", "ended", "on_end", "outcome", "variables", "work")
+    __slots__ = ("arguments", "ended", "on_end", "outcome", "result", "variables", "work")
 
     def __init__(
         self, outcome: asyncio.Future[Any], work: Callable[..., Any], arguments: tuple[Any, ...]
@@ -31,6 +31,7 @@ class Job:
         self.arguments = arguments
         self.variables = contextvars.copy_context()
         self.ended = False
+        self.result: Any = None  # What the work returned, even if nobody waits for it any more.
         self.on_end: Callable[[], None] | None = None  # Called on the loop, cancelled or not.
 
 
@@ -103,7 +104,7 @@ class Threads:
         self._waking = False
         while self._ended:
             job, result, failure = self._ended.popleft()
-            job.ended = True
+            job.ended, job.result = True, result
             if job.on_end is not None:
                 job.on_end()
             if job.outcome.cancelled():

@@ -5,6 +5,7 @@ import heapq
 import itertools
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -13,7 +14,6 @@ from latchwork.engine import NOT_GIVEN, CircuitLike, Engine, Functions, Location
 from latchwork.project import Project, Source
 from latchwork.records import Execution
 from latchwork_bindings.clock import Clock
-from latchwork_bindings.functions import register
 from latchwork_bindings.webhooks.messages import Request, Response
 
 __all__ = ["JumpingClock", "Request", "Response", "engine", "run"]
@@ -74,15 +74,18 @@ def engine(
     """An engine on a jumping clock, with its journal in memory.
 
     `functions` and `circuits` stand in for the project's own, by id. `webhooks` maps an id, or the
-    start of a URL, to a function from a `Request` to a JSON body or a `Response`.
+    start of a URL, to a function from a `Request` to a JSON body or a `Response`. A failed
+    `assert` in a stand-in is raised to whoever waits for the execution.
     """
     tested = Project.in_memory(circuits or {}, functions or {}, settings or {})
+    for name, function in tested.functions.items():
+        tested.functions[name] = replace(function, is_stand_in=True)
     if project is not None:
         real = Project.load(project)
         tested = Project(
             real.directory,
             real.settings if settings is None else tested.settings,
-            real.functions | register(functions or {}),
+            real.functions | tested.functions,
             circuits,
         )
     tested.stand_in_webhooks.update(webhooks or {})

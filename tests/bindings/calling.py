@@ -25,6 +25,7 @@ class Attempt:
     is_repeat: bool = False
     before_send: Any = None
     has_left: bool = False
+    is_given_up: bool = False
     late_results: list = field(default_factory=list)
     lines: list = field(default_factory=list)
 
@@ -34,7 +35,7 @@ class Attempt:
         self.has_left = True
 
     def outlives_its_task(self):
-        pass
+        self.is_given_up = True
 
     def ended_late(self, result):
         self.late_results.append(result)

@@ -12,7 +12,7 @@ import pydantic
 import pytest
 
 from latchwork_bindings.calls import OutcomeLost
-from latchwork_bindings.functions import Context, Failure, register
+from latchwork_bindings.functions import Context, Failure, function, register
 from latchwork_circuits.errors import Refused
 from tests.bindings.calling import call, failure, settle
 
@@ -79,8 +79,8 @@ async def test_a_function_gets_what_its_parameters_ask_for(outside_with, target,
 
 def test_what_cannot_be_called_is_refused_all_at_once():
     with pytest.raises(Refused) as caught:
-        register({"a": lambda name, amount: None, "b": 3})
-    assert "needs 'amount'" in str(caught.value.problems[0])
+        register({"a": function(process=True)(lambda p: p), "b": 3})
+    assert "top level" in str(caught.value.problems[0])
     assert "cannot be called" in str(caught.value.problems[1])
 
 
@@ -216,28 +216,6 @@ async def test_a_thousand_blocking_calls_run_at_once(outside_with):
     assert sorted(places) == list(range(1000))
 
 
-@pytest.mark.parametrize(("limit", "next_key"), [({"concurrency": 1}, "other"), ({}, "key-1")])
-async def test_a_timed_out_thread_keeps_its_place_and_key(outside_with, limit, next_key):
-    release, events = threading.Event(), []
-
-    def f(name):
-        events.append(f"start {name}")
-        release.wait()
-        events.append(f"end {name}")
-        return name
-
-    outside = outside_with({"f": f}, limits={"f": limit})
-    while not events:  # On a busy machine it may time out before its thread begins.
-        await failure(call(outside, "f", "a", timeout=0.05))
-        await asyncio.sleep(0.01)
-    second = asyncio.create_task(call(outside, "f", "b", idempotency_key=next_key))
-    overlapping = await failure(call(outside, "f", "c", timeout=0.05))
-    assert overlapping.error_type == "timeout_error"
-    release.set()
-    assert await second == "b"
-    assert events == ["start a", "end a", "start b", "end b"]
-
-
 def test_a_hung_thread_does_not_hold_up_exit_and_heavy_libraries_stay_out():
     program = """
 import asyncio, sys, threading
@@ -251,10 +229,11 @@ async def main():
     functions = register({"f": lambda payload: threading.Event().wait()})
     outside = Outside(functions, Settings(), project_dir=None, clock=Clock())
     call = SimpleNamespace(payload=b"1", depart=lambda: asyncio.sleep(0), idempotency_key="k")
+    call.at_most_once, call.outlives_its_task = False, lambda: None
     try:
         await outside.call(Function(name="F", function_id="f", timeout=0.1), call)
     except Exception as error:
-        print(error.code, {"aiohttp", "pydantic", "multiprocessing"} & set(sys.modules))
+        print(error.code, {"aiohttp", "apprise", "multiprocessing"} & set(sys.modules))
     await outside.aclose()
 asyncio.run(main())
 """

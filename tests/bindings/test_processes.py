@@ -128,6 +128,7 @@ async def main():
     outside = Outside(register({"f": hold}), Settings(), project_dir=None, clock=Clock())
     call = SimpleNamespace(payload=b"1", depart=lambda: asyncio.sleep(0), idempotency_key="k",
                            attempt=1, execution_id="e", item_index=None, log=print)
+    call.at_most_once = False
     await outside.call(Function(name="F", function_id="f"), call)
 """
 

@@ -52,10 +52,9 @@ class ProcessCaller(FunctionCaller):
                 stack.callback(await self.enter_gate())
             await call.depart()
             context = dataclasses.replace(context_of(call), on_log=print)
+            request = call.payload, context, call.at_most_once
             try:
-                result: bytes = await self._ask(
-                    worker, [(call.payload, context)], call.log, timeout
-                )
+                result: bytes = await self._ask(worker, [request], call.log, timeout)
             except Expired:
                 raise timed_out(self.lateness, timeout) from None
             except WorkerDied as death:
@@ -71,17 +70,17 @@ class ProcessCaller(FunctionCaller):
     async def _ask(
         self, worker: "Worker", messages: list[Any], log: Callable[[str], None], limit: float | None
     ) -> Any:
-        self.clock.busy += 1
         try:
-            with self.within(limit):
+            with self.busy, self.within(limit):
                 answer = await self.facilities.threads.submit(worker.ask, messages, log).outcome
         except BaseException:
             self._retire(worker)
             raise
-        finally:
-            self.clock.busy -= 1
         if isinstance(answer, Failed):
-            raise answer.error()
+            error = answer.error()
+            if self.function.is_stand_in and error.code == "AssertionError":
+                raise AssertionError(error.extra["traceback"])
+            raise error
         return answer
 
     def _idle_worker(self) -> "Worker | None":

@@ -22,11 +22,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from latchwork_bindings.calls import OutcomeLost
 from latchwork_bindings.functions import Context, Registered, load_functions
-from latchwork_bindings.outcomes import call_blocking, failure_from, result_text
+from latchwork_bindings.outcomes import call_blocking, failure_from, failure_of, result_text
 from latchwork_bindings.processes import IMPORTING
-from latchwork_circuits.errors import StateError
+from latchwork_circuits.errors import DataError, StateError
 
 
 class Address(NamedTuple):
@@ -38,16 +37,19 @@ class Address(NamedTuple):
 
 
 class Failed(NamedTuple):
-    is_unusable: bool
+    """A StateError in a form that can be pickled."""
+
+    kind: type[StateError]
     fields: tuple[str, str, str, str]
+    extra: dict[str, Any]
 
     @classmethod
     def of(cls, error: StateError) -> "Failed":
         fields = error.error_type, error.code, error.message, error.description
-        return cls(isinstance(error, OutcomeLost), fields)
+        return cls(StateError if isinstance(error, DataError) else type(error), fields, error.extra)
 
     def error(self) -> StateError:
-        return (OutcomeLost if self.is_unusable else StateError)(*self.fields)
+        return self.kind(*self.fields, **self.extra)
 
 
 def main(lifeline: int) -> None:
@@ -64,8 +66,9 @@ def main(lifeline: int) -> None:
     send(None)
     with contextlib.suppress(EOFError, BrokenPipeError):
         while True:
-            payload, context = receive()
-            answer = _call(function, payload, dataclasses.replace(context, on_log=send))
+            payload, context, at_most_once = receive()
+            context = dataclasses.replace(context, on_log=send)
+            answer = _call(function, payload, context, at_most_once)
             for stream in (sys.stdout, sys.stderr):  # The next call may be killed.
                 with contextlib.suppress(Exception):
                     stream.flush()
@@ -134,15 +137,17 @@ def _import(name: str, file: str) -> ModuleType:
     return module
 
 
-def _call(function: Registered, payload: bytes, context: Context) -> bytes | Failed:
+def _call(
+    function: Registered, payload: bytes, context: Context, at_most_once: bool
+) -> bytes | Failed:
     try:
-        result = call_blocking(function, payload, context)
+        result = call_blocking(function, payload, context, at_most_once)
         if isinstance(result, bytes):
             return result
         try:
             result = asyncio.run(result)
         except BaseException as error:
-            raise failure_from(error, function.target) from None
+            raise failure_of(function, error, at_most_once) from None
         return result_text(result)
     except StateError as error:
         return Failed.of(error)

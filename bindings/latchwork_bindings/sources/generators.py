@@ -9,9 +9,9 @@ from typing import Any
 from latchwork_bindings.calls import Call
 from latchwork_bindings.function_calls import FunctionCaller, context_of
 from latchwork_bindings.functions import Registered
-from latchwork_bindings.outcomes import failure_from
+from latchwork_bindings.outcomes import failure_of
 from latchwork_bindings.sources.pages import PAGE_BYTES, PAGE_ITEMS, Items, pages_in_thread
-from latchwork_circuits.errors import DataError
+from latchwork_circuits.errors import DataError, StateError
 from latchwork_circuits.model import Json
 from latchwork_circuits.values import decode, from_python
 
@@ -44,7 +44,7 @@ def _blocking_items(function: Registered, payload: bytes, context: Any) -> Items
     except GeneratorExit:
         raise
     except BaseException as error:
-        raise failure_from(error, function.target) from None
+        raise failure_of(function, error, False) from None
 
 
 async def _async_items(
@@ -69,31 +69,58 @@ async def _async_items(
 async def _pages_on_loop(
     caller: FunctionCaller, items: AsyncGenerator[tuple[Json, int], None]
 ) -> AsyncGenerator[list[Json], None]:
-    async def next_page() -> list[Json]:
-        page, size = [], 0
-        await asyncio.sleep(0)  # The generator may never give the loop a turn.
-        async for item, item_size in items:
-            page.append(item)
-            size += item_size
-            if len(page) >= PAGE_ITEMS or size >= PAGE_BYTES:
-                break
-        return page
+    """The generator has a task of its own, so that cancelling its task stops nothing else."""
+    answers: asyncio.Queue[list[Json] | BaseException] = asyncio.Queue()
+    wanted = asyncio.Semaphore(0)
+    is_closing = False
 
-    async with aclosing(items):
+    async def produce() -> None:
+        try:
+            async with aclosing(items):
+                while (page := await _next_page(items)) and not is_closing:
+                    answers.put_nowait(page)
+                    await wanted.acquire()
+            answers.put_nowait([])
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            answers.put_nowait(error)
+
+    producer = asyncio.create_task(produce())
+    try:
         while True:
-            caller.clock.busy += 1
-            with caller.within(None) as deadline:
-                try:
-                    page = await next_page()
-                except BaseException as error:
-                    if deadline.interrupted_by(error):
-                        raise
-                    raise failure_from(error, caller.function.target) from None
-                finally:
-                    caller.clock.busy -= 1
-            if not page:
+            with caller.busy:
+                answer = await answers.get()
+            if isinstance(answer, asyncio.CancelledError):
+                raise _cancelled_itself(caller.function)
+            if isinstance(answer, BaseException):
+                raise failure_of(caller.function, answer, False) from None
+            if not answer:
                 return
-            yield page
+            yield answer
+            wanted.release()
+    finally:
+        is_closing = True
+        if producer.cancel():
+            await asyncio.wait([producer])
+
+
+async def _next_page(items: AsyncGenerator[tuple[Json, int], None]) -> list[Json]:
+    page, size = [], 0
+    async for item, item_size in items:
+        page.append(item)
+        size += item_size
+        if len(page) >= PAGE_ITEMS or size >= PAGE_BYTES:
+            break
+    return page
+
+
+def _cancelled_itself(function: Registered) -> StateError:
+    message = (
+        f"The source {function.id!r} was cancelled by its own code before it had ended. "
+        "A timeout or a task group around a `yield` does that."
+    )
+    return StateError("execution_failure", "CancelledError", message)
 
 
 def _iterable(function: Registered, source: object) -> Iterable[object]:

@@ -38,12 +38,9 @@ async def pages_in_thread(items: Items, clock: Clock) -> AsyncGenerator[list[Jso
     job = None
     try:
         while True:
-            clock.busy += 1
-            try:
+            with clock.busy:
                 job = thread.submit(next_page)
                 page = await job.outcome
-            finally:
-                clock.busy -= 1
             if not page:
                 return
             yield page
