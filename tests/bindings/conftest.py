@@ -50,7 +50,7 @@ async def outside_with(tmp_path, clock):
     yield build
     for outside in built:
         await outside.aclose()
-    assert clock.busy == 0
+    assert not clock.busy
 
 
 @pytest.fixture

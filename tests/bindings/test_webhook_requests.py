@@ -4,7 +4,7 @@ from decimal import Decimal
 import pytest
 from aiohttp import web
 
-from latchwork_bindings.calls import OutcomeLost
+from latchwork_bindings.calls import OutcomeLost, traceparent
 from latchwork_bindings.webhooks.messages import Response
 from tests.bindings.calling import failure, send
 
@@ -84,6 +84,22 @@ async def test_data_cannot_add_a_header_or_reframe_a_request(outside_with, serve
     server = await serve()
     error = await failure(send(outside_with(), headers, url=server.url, headers="$"))
     assert (error.code, server.requests) == ("WRONG_TYPE", [])
+
+
+async def test_a_trace_goes_along_while_there_is_one(outside_with, serve):
+    server, outside = await serve(), outside_with()
+    parent = f"00-{'1' * 32}-{'2' * 16}-01"
+    token = traceparent.set(parent)
+    await send(outside, url=server.url)
+    traceparent.reset(token)
+    await send(outside, url=server.url)
+    assert [seen.headers.get("traceparent") for seen in server.requests] == [parent, None]
+
+
+async def test_a_stand_in_s_failed_check_reaches_the_test(outside_with):
+    outside = outside_with(stand_ins={"bank": lambda request: pytest.fail("the wrong account")})
+    with pytest.raises(AssertionError, match="the wrong account"):
+        await send(outside, webhook_id="bank")
 
 
 async def test_cookies_are_not_carried_between_calls(outside_with, serve):

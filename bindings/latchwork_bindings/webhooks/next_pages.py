@@ -1,6 +1,7 @@
 """Finds out from one reply of a paged source what the next request changes."""
 
 import re
+from collections.abc import Callable
 from urllib.parse import urljoin
 
 from latchwork_bindings.webhooks.messages import Received
@@ -16,7 +17,8 @@ _PARAMETER = re.compile(rf';\s*+([\w*-]++)\s*+=\s*+({_QUOTED}|[^;"]*+)')
 
 
 class NextPage:
-    def __init__(self, given: Json) -> None:
+    def __init__(self, given: Json, log: Callable[[str], None]) -> None:
+        self._log = log
         self._is_link = given == "link"
         self._template = compile_template(given) if isinstance(given, dict) else None
         self._values = _expressions_in(given)
@@ -26,10 +28,22 @@ class NextPage:
         if self._is_link:
             link = _next_link(response)
             return None if link is None else {"url": _absolute(link, url)}
-        if self._template is None or any(_is_end(each, reply, scope) for each in self._values):
+        if self._template is None or any(self._is_end(each, reply, scope) for each in self._values):
             return None
         changes = self._template(reply, scope)
         return {"url": _absolute(changes["url"], url)} if "url" in changes else changes
+
+    def _is_end(self, expression: Template, reply: Json, scope: Scope) -> bool:
+        try:
+            value = expression(reply, scope)
+        except DataError as error:
+            if error.code != "PATH_MISSING":
+                raise
+            # A misspelled path ends paging too, and this line is how its author finds out.
+            self._log(f"Paging ends, as the reply has no `next`: {error.message}")
+            return True
+        # Some services end with an empty or false cursor, which would ask for the first page again.
+        return value is None or value is False or value == ""
 
 
 def _expressions_in(given: Json) -> list[Template]:
@@ -37,17 +51,6 @@ def _expressions_in(given: Json) -> list[Template]:
         return [part for part in split_template(given) if not isinstance(part, str)]
     members = given.values() if isinstance(given, dict) else given if type(given) is list else ()
     return [found for member in members for found in _expressions_in(member)]
-
-
-def _is_end(expression: Template, reply: Json, scope: Scope) -> bool:
-    try:
-        value = expression(reply, scope)
-    except DataError as error:
-        if error.code == "PATH_MISSING":
-            return True
-        raise
-    # Some services end with an empty or false cursor, which would ask for the first page again.
-    return value is None or value is False or value == ""
 
 
 def _next_link(response: Received) -> str | None:

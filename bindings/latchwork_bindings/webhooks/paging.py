@@ -17,6 +17,8 @@ from latchwork_circuits.values import decode, encode, kind
 
 # A position names this many of the latest requests, so that a loop is seen after a resume too.
 REMEMBERED_PAGES = 200
+# A page number that is only ever counted up would otherwise be asked for without end.
+MOST_EMPTY_PAGES = 1000
 
 Masked: TypeAlias = list[str | int]  # Text, with a number in the place of each secret.
 
@@ -32,14 +34,14 @@ async def read_pages(
         headers = {"Idempotency-Key": f"{call.idempotency_key}-{page}"} | changes.get("headers", {})
         return converse(Overrides(**{**changes, "headers": headers}))
 
-    next_page = NextPage(source.next)
+    next_page = NextPage(source.next, lambda line: call.log(conversation.redactor.text(line)))
     page = position["page"] if position else 1
     conversation = request_for(page, {})
     if position:
         await conversation.log_in()
         conversation = request_for(page, decode(_unmasked(position["next"], conversation.secrets)))
     asked: list[str] = position["asked"] if position else [_digest(conversation, {})]
-    seen = set(asked)
+    seen, empty_pages = set(asked), 0
     while True:
         try:
             response = await conversation.response()
@@ -47,14 +49,13 @@ async def read_pages(
         except StateError as error:
             raise _on_page(page, error) from None
         try:
-            items = source.items(reply, call.scope)
-            if not isinstance(items, list):
-                cause = f"`items` must give a list, but it gives {kind(items)}"
-                raise DataError("BAD_SOURCE", cause)
-            items = redactor.value(items)
+            items = [] if response.status == 204 else redactor.value(_items(source, reply, call))
             changes = next_page.read(reply, response, conversation.request.url, call.scope)
             if changes is None:
                 break
+            if (empty_pages := 0 if items else empty_pages + 1) > MOST_EMPTY_PAGES:
+                cause = f"{MOST_EMPTY_PAGES:,} pages in a row were empty, and `next` still goes on"
+                raise DataError("BAD_SOURCE", cause)
             masked = _masked(encode(changes).decode(), conversation.secrets)
             conversation = request_for(page + 1, changes)
             if (digest := _digest(conversation, changes)) in seen:
@@ -67,6 +68,13 @@ async def read_pages(
         page, asked = page + 1, [*asked[1 - REMEMBERED_PAGES :], digest]
         yield items, {"page": page, "next": masked, "asked": asked}
     yield items, None
+
+
+def _items(source: PagedSource, reply: Json, call: Call) -> Json:
+    items = source.items(reply, call.scope)
+    if not isinstance(items, list):
+        raise DataError("BAD_SOURCE", f"`items` must give a list, but it gives {kind(items)}")
+    return items
 
 
 def _on_page(page: int, error: StateError) -> StateError:

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from multidict import CIMultiDict
 
+from latchwork_bindings.calls import traceparent
 from latchwork_bindings.webhooks.bodies import BodyTemplate, write_body
 from latchwork_bindings.webhooks.headers import METHODS, set_headers
 from latchwork_bindings.webhooks.media import media_type
@@ -131,6 +132,8 @@ class RequestTemplate:
             set_headers(headers, overrides.headers, written=True)
         if not headers.get("Idempotency-Key"):
             headers["Idempotency-Key"] = rendering.call.idempotency_key
+        if (parent := traceparent.get()) is not None:
+            headers.setdefault("traceparent", parent)
 
         known = len(rendering.secrets)
         body = self._render_body(rendering, method, headers, overrides.body)

@@ -6,7 +6,7 @@ from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 
 from latchwork_bindings.calls import Declined, OutcomeLost
-from latchwork_bindings.functions import storable
+from latchwork_bindings.hiding import storable
 from latchwork_bindings.webhooks.messages import Received
 from latchwork_bindings.webhooks.replies import read_body, read_error_body
 from latchwork_bindings.webhooks.secrets import Redactor

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 from multidict import CIMultiDict
 
 from latchwork_bindings.deadlines import Expired
-from latchwork_bindings.outcomes import failure_from, result_text
+from latchwork_bindings.outcomes import failure_from, raise_failed_test, result_text
 from latchwork_bindings.webhooks.media import media_type
 from latchwork_bindings.webhooks.messages import (
     ConnectionFailed,
@@ -41,7 +41,10 @@ async def ask(stand_in: StandIn, request: HttpRequest, progress: Progress) -> Re
         raise ConnectionFailed("the connection closed before the response came") from None
     except TimeoutError:
         raise Expired from None
-    except Exception as error:
+    except BaseException as error:
+        raise_failed_test(error)
+        if not isinstance(error, Exception):
+            raise
         raise failure_from(error, stand_in) from None
     return _received(answer if isinstance(answer, Response) else Response(body=answer))
 
