@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from latchwork.schedules.definitions import TIME_READERS, read_schedules
+from latchwork.schedules.definitions import read_schedules
+from latchwork.schedules.fields import TIME_KEYS
 from latchwork_bindings.settings import settings_from
 from tests.schedules.tables import instant, read, schedule
 
@@ -134,7 +135,7 @@ VALUES = st.one_of(
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.dictionaries(st.sampled_from([*TIME_READERS, "on_file", "retry"]), VALUES, max_size=2))
+@given(st.dictionaries(st.sampled_from([*sorted(TIME_KEYS), "on_file", "retry"]), VALUES, max_size=2))
 def test_any_table_gives_a_schedule_or_a_problem(table):
     given = settings_from({"schedules": {"it": {"circuit": "sync", "timezone": "UTC", **table}}})
     schedules, problems = read_schedules(given, ["sync"])

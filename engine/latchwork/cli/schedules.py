@@ -75,7 +75,7 @@ def command(
 
 
 def _read_time(given: str) -> datetime:
-    from latchwork.schedules.fields import date_and_time
+    from latchwork.schedules.notation import date_and_time
 
     try:
         return date_and_time(given)

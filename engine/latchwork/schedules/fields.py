@@ -1,163 +1,125 @@
-"""Readers for the values in a schedule's table. Each raises ValueError with what to write."""
+"""The keys of a schedule's table. They are validated with the circuits' ids as the context."""
 
-import re
-from collections.abc import Callable, Sequence
-from datetime import date, datetime, time
-from zoneinfo import ZoneInfo, available_timezones
+from datetime import date, datetime
+from pathlib import PurePath
+from typing import Annotated, Literal
+from zoneinfo import ZoneInfo
 
-from latchwork.schedules.timetable import DAY, FIRST_YEAR, LAST_YEAR
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    StrictInt,
+    ValidationInfo,
+)
+from pydantic_core import ErrorDetails
+
+from latchwork.schedules import notation
+from latchwork.schedules.timetable import DAY
+from latchwork_bindings.setting_types import Flag, OneOrMore, Text, must_be
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.model import Template
 from latchwork_circuits.suggestions import did_you_mean
-
-UNITS = {"w": 7 * DAY, "d": DAY, "h": 3600, "m": 60, "s": 1}
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-
-
-def text(value: object) -> str:
-    if not isinstance(value, str) or not value.strip():
-        raise ValueError("Write it as text, in quotes.")
-    return value
+from latchwork_circuits.templates import compile_template
+from latchwork_circuits.values import decode, from_python
 
 
-def switch(value: object) -> bool:
-    if not isinstance(value, bool):
-        raise ValueError("Write true or false, without quotes.")
-    return value
+def _existing_circuit(circuit_id: str, info: ValidationInfo) -> str:
+    if circuit_id not in (circuit_ids := list(info.context or ())):
+        guess = did_you_mean(circuit_id, circuit_ids)
+        raise ValueError(f"There is no circuit {circuit_id!r}.{guess}")
+    return circuit_id
 
 
-def one_of(*choices: str) -> Callable[[object], str]:
-    def read(value: object) -> str:
-        if value not in choices:
-            raise ValueError(f"{value!r} is not one of {', '.join(map(repr, choices))}.")
-        return str(value)
-
-    return read
-
-
-def count(value: object) -> int:
-    if type(value) is not int or value < 1:
-        raise ValueError("Write a whole number, 1 or more.")
-    return value
-
-
-def working_day(value: object) -> int:
-    if type(value) is not int or not 1 <= abs(value) <= 31:
-        raise ValueError(
-            "Write 1 for the month's first working day, 2 for the next, -1 for the last."
-        )
-    return value
-
-
-def duration(value: object) -> int:
-    """Seconds, from text such as `90d` or `1h30m`."""
-    if not isinstance(value, str) or not re.fullmatch(r"\s*([0-9]{1,9}\s*[wdhms]\s*)+", value):
-        raise ValueError(f"{value!r} is not a length of time, such as '15m', '1h30m' or '7d'.")
-    return sum(int(n) * UNITS[unit] for n, unit in re.findall(r"([0-9]+)\s*([wdhms])", value))
-
-
-def interval(value: object) -> int:
-    seconds = duration(value)
-    if seconds < 60:
-        raise ValueError("The shortest interval is one minute.")
-    if seconds > DAY and seconds % DAY:
-        raise ValueError("An interval longer than a day must be whole days, such as '2d'.")
-    return seconds
-
-
-def time_of_day(value: object) -> int:
-    """Seconds since midnight."""
-    written = value.isoformat() if isinstance(value, time) else value
-    if written == "24:00":
-        return DAY
-    pattern = r"([01]?[0-9]|2[0-3]):([0-5][0-9])(?::([0-5][0-9]))?"
-    if not isinstance(written, str) or not (match := re.fullmatch(pattern, written)):
-        raise ValueError(f"{value!r} is not a time on the 24-hour clock, such as '09:00'.")
-    return int(match[1]) * 3600 + int(match[2]) * 60 + int(match[3] or 0)
-
-
-def date_and_time(value: object) -> datetime:
+def _template(value: object) -> Template:
     try:
-        moment = datetime.fromisoformat(str(value))
-    except ValueError as error:
-        cause = "" if "isoformat" in str(error) else f" ({error})"
-        raise ValueError(
-            f"{str(value)!r} is not a date and time{cause}. Write it as '2027-06-01T08:00'."
-        ) from None
-    if not FIRST_YEAR <= moment.year <= LAST_YEAR:
-        raise ValueError(f"The year must be from {FIRST_YEAR} to {LAST_YEAR}.")
-    return moment
+        return compile_template(decode(from_python(value)))
+    except DataError as error:
+        raise ValueError(str(error)) from None
 
 
-def dates(value: object) -> frozenset[date]:
-    found = set()
-    for each in value if isinstance(value, list) else [value]:
-        try:
-            found.add(date.fromisoformat(str(each)))
-        except ValueError:
-            raise ValueError(f"{str(each)!r} is not a date, such as '2027-12-24'.") from None
-    return frozenset(found)
+def _file_pattern(pattern: str) -> str:
+    parts = PurePath(pattern).parts
+    if not parts or "\0" in pattern or pattern.endswith("/") or parts[-1] == "..":
+        raise ValueError("Write a pattern for files, such as 'inbox/*.csv'.")
+    return pattern
 
 
-def zone(value: object) -> ZoneInfo:
-    name = text(value)
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        guess = did_you_mean(name, sorted(available_timezones()))
-        advice = guess or " Write one such as 'Europe/Berlin' or 'UTC'."
-        raise ValueError(f"There is no time zone {name!r}.{advice}") from None
+CircuitId = Annotated[Text, AfterValidator(_existing_circuit)]
+Count = Annotated[StrictInt, Field(ge=1), must_be("a whole number, 1 or more")]
+Duration = Annotated[int, PlainValidator(notation.duration)]
+TimeOfDay = Annotated[int, PlainValidator(notation.time_of_day)]
+Terms = Annotated[str, PlainValidator(notation.terms)]
+WorkingDay = Annotated[
+    Annotated[StrictInt, Field(ge=1, le=31)] | Annotated[StrictInt, Field(ge=-31, le=-1)],
+    must_be("1 for the month's first working day, 2 for the next, -1 for the last, and so on"),
+]
 
 
-def terms(value: object) -> str:
-    """A cron-like field, which may be written as text, a number or a list of them."""
-    parts = value if isinstance(value, list) else [value]
-    if not parts or not all(type(part) in (str, int) for part in parts):
-        raise ValueError("Write a number, list, range or step, such as '4,10,15', '1-5' or '*/2'.")
-    joined = re.sub(r"\s*([-,/])\s*", r"\1", ",".join(map(str, parts)).strip())
-    if len(joined.split()) != 1:
-        raise ValueError("Put commas between the values.")
-    return joined
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-def _weekday(name: str) -> int:
-    for number, weekday in enumerate(WEEKDAYS):
-        if len(name) >= 3 and weekday.lower().startswith(name.lower()):
-            return number
-    raise ValueError(f"{name!r} is not a day. Write days such as ['mon-fri', 'sun'].")
+class Times(_Table):
+    """When a schedule fires."""
+
+    every: Annotated[int, PlainValidator(notation.interval)] | None = None
+    start: TimeOfDay = Field(0, alias="from")
+    to: TimeOfDay = DAY
+    cron: Text | None = None
+    at: Annotated[datetime, PlainValidator(notation.date_and_time)] | None = None
+    minutes: Terms = "0"
+    hours: Terms = "*"
+    days_of_month: Terms = "*"
+    months: Terms = "*"
+    days_of_week: Annotated[frozenset[int], PlainValidator(notation.numbered_weekdays)] | None = None
+    years: Annotated[frozenset[int], PlainValidator(notation.years)] | None = None
+    days: Annotated[frozenset[int], PlainValidator(notation.weekdays)] | None = None
+    working_day: WorkingDay | None = None
+    holidays: OneOrMore[Annotated[date, PlainValidator(notation.day)]] = ()
 
 
-def weekdays(value: object) -> frozenset[int]:
-    """Days by name, with Monday as 0. A range may go round the week's end."""
-    if value == []:
-        raise ValueError("With no days, it can never fire.")
-    found: set[int] = set()
-    for term in terms(value).split(","):
-        start, dash, end = term.partition("-")
-        first, last = _weekday(start), _weekday(end if dash else start)
-        found.update((first + step) % 7 for step in range((last - first) % 7 + 1))
-    return frozenset(found)
+class RetryRule(_Table):
+    max: Count = 3
+    within: Duration = 7 * DAY
+    then: CircuitId | None = None
 
 
-def numbered_weekdays(value: object) -> frozenset[int]:
-    """Days written with Sunday as 1, given with Monday as 0."""
-    written = re.sub("[A-Za-z]+", lambda name: str((_weekday(name[0]) + 1) % 7 + 1), terms(value))
-    numbers = _numbers(written, range(1, 8), "Days run from 1 (Sunday) to 7 (Saturday).")
-    return frozenset((number - 2) % 7 for number in numbers)
+class Options(_Table):
+    """All of a schedule's keys but its times."""
+
+    circuit: CircuitId
+    timezone: Annotated[ZoneInfo, PlainValidator(notation.zone)] | None = None
+    input: Annotated[Template, PlainValidator(_template)] | None = None
+    enabled: Flag = True
+    overlap: Literal["skip", "queue", "allow"] = "skip"
+    missed: Literal["last", "all", "none"] = "last"
+    retry: RetryRule | None = None
+    on_file: Annotated[Text, AfterValidator(_file_pattern)] | None = None
+    settle: Duration = 5
 
 
-def years(value: object) -> frozenset[int]:
-    allowed = range(FIRST_YEAR - 1, LAST_YEAR + 1)
-    return _numbers(terms(value), allowed, f"Years run from {allowed[0]} to {LAST_YEAR}.")
+TIME_KEYS = {field.alias or name for name, field in Times.model_fields.items()}
+KEYS = TIME_KEYS | Options.model_fields.keys()
 
 
-def _numbers(written: str, allowed: Sequence[int], advice: str) -> frozenset[int]:
-    found: set[int] = set()
-    for term in written.split(","):
-        match = re.fullmatch(r"(?:\*|([0-9]{1,4})(?:-([0-9]{1,4}))?)(?:/([1-9][0-9]{0,3}))?", term)
-        if match:
-            start, end, step = match.groups()
-            first = int(start or allowed[0])
-            last = int(end or (allowed[-1] if step or not start else first))
-        if not match or first not in allowed or last not in allowed or last < first:
-            raise ValueError(f"{term!r} is not a value, a rising range or a step. {advice}")
-        found.update(range(first, last + 1, int(step or 1)))
-    return frozenset(found)
+def explain(error: ErrorDetails) -> tuple[str, str]:
+    """The key that is wrong, and what to write there."""
+    steps = [step for step in error["loc"] if isinstance(step, str)]
+    match error["type"]:
+        case "value_error":
+            message = str(error["ctx"]["error"])
+        case "literal_error":
+            message = f"{error['input']!r} is not one of {error['ctx']['expected']}."
+        case "extra_forbidden":
+            choices = RetryRule.model_fields if len(steps) > 1 else KEYS
+            message = f"There is no such key.{did_you_mean(steps[-1], sorted(choices))}"
+        case "missing":
+            message = "Name the circuit that it runs."
+        case "model_type":
+            message = "Write a table, such as { max = 5, within = '7d' }."
+        case _:
+            message = f"{error['msg']}."
+    return ".".join(steps), message

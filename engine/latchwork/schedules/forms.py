@@ -1,17 +1,15 @@
 """Each way to write a schedule's times, turned into a timetable and words."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import date, datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
-from latchwork.schedules import fields, words
+from latchwork.schedules import notation, words
+from latchwork.schedules.fields import Times
 from latchwork.schedules.timetable import DAY, Once, Recurring, Timetable, Workdays, instants_of
-
-Values = Mapping[str, Any]  # A schedule's table, after `fields` has read each value.
 
 CRON_FIELDS = {
     "minutes": ("minute", "0 to 59"),
@@ -42,17 +40,18 @@ class BadForm(ValueError):
         self.key = key
 
 
-def single_time(values: Values, zone: ZoneInfo) -> tuple[Timetable, str]:
-    at: datetime = values["at"]
-    at = at.replace(microsecond=0)
+def single_time(times: Times, zone: ZoneInfo) -> tuple[Timetable, str]:
+    assert times.at is not None
+    at = times.at.replace(microsecond=0)
     instant = at.timestamp() if at.tzinfo else instants_of(at.replace(tzinfo=zone), fixed=True)[0]
     local = datetime.fromtimestamp(instant, zone)
     clock = words.time_of_day(local.hour * 3600 + local.minute * 60 + local.second)
     return Once(instant), f"Once, on {local:%A} {local.day} {local:%B %Y} at {clock}"
 
 
-def interval(values: Values, zone: ZoneInfo) -> tuple[Timetable, str]:
-    every, start, end = values["every"], values.get("from", 0) % DAY, values.get("to", DAY)
+def interval(times: Times, zone: ZoneInfo) -> tuple[Timetable, str]:
+    assert times.every is not None
+    every, start, end = times.every, times.start % DAY, times.to
     if start == end:
         raise BadForm("to", "It is the same as `from`, and not included, so this can never fire.")
     seconds = tuple(range(start, end if end > start else end + DAY, every))
@@ -69,35 +68,34 @@ def interval(values: Values, zone: ZoneInfo) -> tuple[Timetable, str]:
         told += f" at {words.time_of_day(start)}"
     elif (start, end) != (0, DAY) or DAY % every:
         told += f" from {words.time_of_day(start)} until {words.time_of_day(end)}"
-    return _narrowed(timetable, told, values)
+    return _narrowed(timetable, told, times)
 
 
-def cron(values: Values, zone: ZoneInfo) -> tuple[Timetable, str]:
-    written: str = values["cron"]
-    parts = CRON_NICKNAMES.get(written.strip().lower(), written).split()
+def cron(times: Times, zone: ZoneInfo) -> tuple[Timetable, str]:
+    assert times.cron is not None
+    parts = CRON_NICKNAMES.get(times.cron.strip().lower(), times.cron).split()
     if len(parts) != len(CRON_FIELDS):
         raise BadForm(
             "cron",
             "Write five fields (minute, hour, day of month, month, day of week), "
             f"such as '30 2 * * *'. This has {len(parts)}.",
         )
-    return _narrowed(*_from_cron(parts, zone, blame=lambda _: "cron"), values)
+    return _narrowed(*_from_cron(parts, zone, blame=lambda _: "cron"), times)
 
 
-def field_form(values: Values, zone: ZoneInfo) -> tuple[Timetable, str]:
+def field_form(times: Times, zone: ZoneInfo) -> tuple[Timetable, str]:
     # Weekdays stay out of the cron text, where either they or the day of the month would do.
-    parts = [values.get("minutes", "0")]
-    parts += [values.get(key, "*") for key in ("hours", "days_of_month", "months")]
+    parts = [times.minutes, times.hours, times.days_of_month, times.months]
     timetable, told = _from_cron([*parts, "*"], zone, blame=lambda key: key)
-    weekdays, years = values.get("days_of_week"), values.get("years")
+    weekdays, years = times.days_of_week, times.years
     if weekdays and len(weekdays) < 7:
         timetable = _only(timetable, lambda day: day.weekday() in weekdays)
         joint = "on" if parts[2] == "*" else "if it is"
         told = f"{told.replace(' every day', '')} {joint} {words.weekdays(weekdays)}"
-    if years and years != fields.years("*"):
+    if years and years != notation.years("*"):
         timetable = _only(timetable, lambda day: day.year in years)
         told += f" in {words.runs(years)}"
-    return _narrowed(timetable, told, values)
+    return _narrowed(timetable, told, times)
 
 
 def _from_cron(
@@ -131,12 +129,8 @@ def _only(timetable: Recurring, test: Callable[[date], bool]) -> Recurring:
     return replace(timetable, on_day=lambda day: timetable.on_day(day) and test(day))
 
 
-def _narrowed(timetable: Recurring, told: str, values: Values) -> tuple[Timetable, str]:
-    workdays = Workdays(
-        weekdays=values.get("days"),
-        holidays=values.get("holidays", frozenset()),
-        nth=values.get("working_day"),
-    )
+def _narrowed(timetable: Recurring, told: str, times: Times) -> tuple[Timetable, str]:
+    workdays = Workdays(weekdays=times.days, holidays=frozenset(times.holidays), nth=times.working_day)
     timetable = _only(timetable, workdays.include)
     if not timetable.ever_fires():
         raise BadForm(None, NEVER)

@@ -9,7 +9,8 @@ from latchwork.journal.database import Session
 from latchwork.plurals import counted
 from latchwork.records import Execution
 from latchwork.schedules import ticks, words
-from latchwork.schedules.definitions import RetryRule, Schedule
+from latchwork.schedules.definitions import Schedule
+from latchwork.schedules.fields import RetryRule
 from latchwork.schedules.ticks import Outcome, Tick
 from latchwork_circuits.errors import Refused
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from latchwork.plurals import counted
-from latchwork.schedules.fields import UNITS, WEEKDAYS
+from latchwork.schedules.notation import UNITS, WEEKDAYS
 from latchwork.schedules.timetable import Workdays
 
 UNIT_NAMES = {"w": "week", "d": "day", "h": "hour", "m": "minute", "s": "second"}
