@@ -9,7 +9,7 @@ from typing import Any, Self, TypeAlias
 from latchwork.errors import NotFound, Problem, Refused
 from latchwork.runtime.definitions import Definitions
 from latchwork_bindings.functions import Registered, load_functions, register
-from latchwork_bindings.settings import Settings, load_settings, settings_from
+from latchwork_bindings.settings import FILE_NAME, Settings, load_settings, settings_from
 from latchwork_circuits.limits import MAX_CIRCUIT_BYTES
 from latchwork_circuits.loading import BadCircuit, Known, load_circuit
 from latchwork_circuits.model import Circuit, Json
@@ -97,6 +97,7 @@ class Project:
             webhooks={*self.settings.webhooks, *self.stand_in_webhooks},
             circuits=circuits,
             generators=generators if checked else None,
+            channels=self.settings.channels,
         )
 
     def circuit(self, which: str | Path) -> Circuit:
@@ -161,6 +162,8 @@ class Project:
                 given = load_first if circuit_id == first else None
                 circuits[circuit_id] = given() if given else self._current(circuit_id, lenient)
                 named = circuits[circuit_id].sub_circuits
+                if circuit_id == first:
+                    problems += self._missing_endings(circuits[first])
             except BadCircuit as refusal:
                 problems += refusal.problems
                 named = refusal.sub_circuits & self._callable_ids()
@@ -179,6 +182,20 @@ class Project:
         if earlier is not None and earlier.circuits == circuits:
             return earlier
         return Definitions.of(first, circuits)
+
+    def _missing_endings(self, circuit: Circuit) -> list[Problem]:
+        """What `on_end` names is not pinned with the circuit, but it must be there."""
+        endings, file = circuit.on_end, self._label_of(circuit.id)
+        if endings is None:
+            endings, file = self.settings.on_end, FILE_NAME
+        known = sorted({circuit.id, *self._callable_ids()}) if endings else []
+        return [
+            Problem(
+                f"There is no circuit {name!r}.{did_you_mean(name, known)}", file, field="on_end"
+            )
+            for name in (ending.circuit_id for ending in endings)
+            if name not in known
+        ]
 
     def _current(self, circuit_id: str, lenient: bool) -> Circuit:
         path = None if circuit_id in self._sources else self._file_of(circuit_id)

@@ -6,26 +6,33 @@ from pathlib import Path
 
 from latchwork.project import Project
 from latchwork.schedules.definitions import read_schedules
+from latchwork.server.circuit_uses import scheduled_circuits
 from latchwork_bindings.settings import FILE_NAME, load_settings
 from latchwork_circuits.errors import Problem, Refused
 
 log = logging.getLogger("latchwork.server")
 
 NEEDS_RESTART = Problem(
-    "Settings other than [schedules] have changed. Restart the server to use them.", FILE_NAME
+    "Settings other than [schedules] and on_end have changed. Restart the server to use them.",
+    FILE_NAME,
 )
 
 
 class Edits:
     def __init__(self, project: Project, directory: Path) -> None:
-        """Raises Refused for broken schedules, of which there is no good version yet."""
+        """Raises Refused for broken schedules, of which there is no good version yet.
+
+        A schedule whose circuit is missing is only told of, so that the builder can mend that.
+        Its ticks are refused meanwhile, as they are when a circuit goes from a running server.
+        """
         self._project = project
         self._directory = directory
-        self.schedules, problems = read_schedules(project.settings, project.circuit_ids())
+        settings = project.settings
+        self.schedules, problems = read_schedules(settings, scheduled_circuits(settings.schedules))
         if problems:
             raise Refused(problems)
         self.circuit_problems: list[Problem] = []
-        self.settings_problems: list[Problem] = []
+        self.settings_problems = _tell([], read_schedules(settings, project.circuit_ids())[1])
         self._last_seen = self._settings_state()
         self._last_read: object = None
 
@@ -43,7 +50,11 @@ class Edits:
         self._last_seen = state
         if state == before and state != self._last_read:
             self._last_read = state
-            self.settings_problems = _tell(self.settings_problems, self._read_settings())
+            self.take_up_settings()
+
+    def take_up_settings(self) -> None:
+        """Reads the settings now, for a caller who knows that the file is whole."""
+        self.settings_problems = _tell(self.settings_problems, self._read_settings())
 
     def _settings_state(self) -> tuple[bytes | str, list[str]]:
         content: bytes | str
@@ -58,7 +69,7 @@ class Edits:
             settings = load_settings(self._directory)
         except Refused as refusal:
             return refusal.problems
-        in_use = self._project.settings
+        in_use = self._project.settings = replace(self._project.settings, on_end=settings.on_end)
         usable = replace(in_use, schedules=settings.schedules)
         good, problems = read_schedules(usable, self._project.circuit_ids())
         before, known = self.schedules, self.schedules | good
