@@ -22,9 +22,16 @@ class Scope(Protocol):
         """The value of `secret(name)`, which only webhook fields can ask for."""
 
 
+class Condition(Protocol):
+    def __call__(self, data: Json, scope: Scope) -> bool:
+        """Raises DataError."""
+
+    def describe(self, data: Json, scope: Scope) -> str:
+        """The condition and the values that it reads, for a message."""
+
+
 # These raise DataError, and never change the data that they are given.
 Template: TypeAlias = Callable[[Json, Scope], Json]
-Condition: TypeAlias = Callable[[Json, Scope], bool]
 Setter: TypeAlias = Callable[[Json, Json], Json]  # (whole input, value) -> new whole
 
 

@@ -9,6 +9,7 @@ from enum import Enum
 from math import isfinite
 from typing import Any
 
+from latchwork_circuits.amounts import Amount
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.limits import (
     MAX_BYTES,
@@ -67,7 +68,7 @@ class _Copier:
                 check_number(value)
                 self.characters += value.bit_length() // 4
             return value
-        if of_type is float:
+        if of_type is float or of_type is Amount:
             if not isfinite(value):
                 raise _Unfit(f"{value} is not a JSON number")
             return value

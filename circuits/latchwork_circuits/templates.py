@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from itertools import islice
 
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.expressions.allowance import spend, within_allowance
@@ -13,7 +14,7 @@ from latchwork_circuits.expressions.paths import compile_path
 from latchwork_circuits.expressions.tree import BadSyntax, Node, Path, Step, quote
 from latchwork_circuits.limits import MAX_BYTES, MAX_EXPRESSION_LENGTH, too_large
 from latchwork_circuits.model import Condition, Json, Scope, Template
-from latchwork_circuits.values import as_text
+from latchwork_circuits.values import as_text, preview
 
 __all__ = [
     "BadSyntax",
@@ -28,6 +29,7 @@ __all__ = [
 ]
 
 _MOST_FAULTS = 100
+_MOST_PATHS_SHOWN = 4
 
 
 class CompiledTemplate:
@@ -197,6 +199,30 @@ def split_template(text: str, *, secrets: bool = False) -> list[str | CompiledTe
     return TemplateCompiler(secrets=secrets).split(text)
 
 
+class _CompiledCondition:
+    __slots__ = ("_evaluate", "_paths", "_source")
+
+    def __init__(self, source: str) -> None:
+        node, compiler = parse_expression(source)[0], Compiler()
+        value = compiler.compile(node)
+        self._source, self._paths = source, compiler.paths
+        self._evaluate = _explained(
+            lambda data, scope: truth(value(data, scope), "a condition"), source
+        )
+
+    def __call__(self, data: Json, scope: Scope) -> bool:
+        return within_allowance(self._evaluate, data, scope) is True
+
+    def describe(self, data: Json, scope: Scope) -> str:
+        facts = []
+        for path, read in islice(self._paths.items(), _MOST_PATHS_SHOWN):
+            try:
+                facts.append(f"{path} is {preview(read(data, scope))}")
+            except DataError:
+                facts.append(f"{path} is missing")
+        return quote(self._source) + (f", where {' and '.join(facts)}" if facts else "")
+
+
 def compile_condition(text: str) -> Condition:
     source = text.strip()
     if source.startswith("{{") and source.endswith("}}"):
@@ -204,5 +230,4 @@ def compile_condition(text: str) -> Condition:
     with reading(text):
         if len(source) > MAX_EXPRESSION_LENGTH:
             raise too_long()
-        evaluate = partial(within_allowance, Compiler().compile(parse_expression(source)[0]))
-    return _explained(lambda data, scope: truth(evaluate(data, scope), "a condition"), source)
+        return _CompiledCondition(source)

@@ -1,21 +1,21 @@
 """JSON values that keep every digit.
 
-A number is an `int`, a `float` whose shortest spelling is the number, or else a `Decimal`.
+A number is an `int`, a `float` whose shortest spelling is the number, an `Amount` (a float that
+remembers a longer spelling), or else a `Decimal`. `decode_plain` makes no Amounts.
 """
 
 import json
 import re
-from decimal import Decimal, InvalidOperation
 
 import msgspec
 
+from latchwork_circuits.amounts import Amount, read_fraction, read_plain_fraction
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.limits import (
     MAX_BYTES,
     MAX_DEPTH,
     MAX_DIGITS,
     check_limits,
-    check_number,
     too_deep,
     too_large,
     too_many_digits,
@@ -41,26 +41,16 @@ __all__ = [
 ]
 
 
-def read_fraction(text: str) -> float | Decimal:
-    """The value of a JSON number that has a point or an exponent."""
-    near = float(text)
-    # A double holds any 15 digits.
-    if (len(text) <= 15 and 1e-300 < abs(near) < 1e300) or repr(near) == text:
-        return near
-    try:
-        exact = Decimal(text)
-    except InvalidOperation:
-        raise too_many_digits() from None
-    if exact == Decimal(repr(near)):
-        return near
-    check_number(exact)
-    return exact
+def _write_amount(value: object) -> msgspec.Raw:
+    if type(value) is not Amount:
+        raise TypeError(f"a value of type {type(value).__name__} is not JSON")
+    return msgspec.Raw(value.text)
 
 
-# For trusted data only: neither checks a limit.
+# These are for trusted data only, since none of them checks a limit.
 decode = msgspec.json.Decoder(float_hook=read_fraction).decode
-decode_plain = decode
-encode = msgspec.json.Encoder(decimal_format="number").encode
+decode_plain = msgspec.json.Decoder(float_hook=read_plain_fraction).decode
+encode = msgspec.json.Encoder(decimal_format="number", enc_hook=_write_amount).encode
 
 _DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _TOO_MANY_ZEROS = b"0" * (MAX_DIGITS + 1)
@@ -142,7 +132,9 @@ def _malformed(data: bytes, message: str) -> DataError:
     if cause in ("trailing characters", "invalid character in string"):
         offset -= 1  # The decoder has already stepped over these.
     ahead = data[offset : offset + 20].decode(errors="ignore")
-    if cause == "trailing characters":
+    if cause == "trailing characters" and re.fullmatch(rb'\s*".*"\s*:', data[: offset + 1]):
+        cause = "the outer braces are missing. Add { at the start and } at the end"
+    elif cause == "trailing characters":
         cause = "there is more text after the first value"
     likely = (fix for pattern, fix in _LIKELY_CAUSES if re.match(pattern, ahead))
     return _not_json(data[:offset].decode(errors="ignore"), next(likely, cause))

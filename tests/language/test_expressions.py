@@ -34,9 +34,25 @@ DATA = {"a": 10, "b": 3, "s": " Ab ", "l": [19.99, 0.01, 0.1], "z": None, "e": [
         ("$.big < 100000000000000000000000", False),
         ("round(2.665, 2)", 2.67),
         ("round(-2.5)", -3),
+        ("pluck([$, $], 'a')", [10, 10]),
+        ("parse_json('{\"a\": [1, null]}')", {"a": [1, None]}),
+        ("max(number(['9', '100']))", 100),
+        ("add_time('2027-01-31', '1 month')", "2027-02-28"),
+        ("add_time('2028-02-29', '-P1Y')", "2027-02-28"),
+        ("add_time('2027-12-15', '2w 3d')", "2028-01-01"),
+        ("add_time('2027-03-01', 'PT1.5H')", "2027-03-01T01:30:00"),
+        ("add_time('2027-03-01T00:10Z', '-1h30m')", "2027-02-28T22:40:00Z"),
+        ("add_time('2027-03-01T08:00+02:00', 90)", "2027-03-01T08:01:30+02:00"),
+        ("format_number(1234567.005, ',.2f')", "1,234,567.01"),
+        ("format_number(2.5, '.0f')", "3"),
+        ("format_number(-0.001, '.2f')", "0.00"),
+        ("format_number(0.125, '+.1%')", "+12.5%"),
+        ("format_number(42, '06d')", "000042"),
+        ("format_number(1000.10, '*>10,')", "**1,000.10"),
+        ("format_number(1e30 + 0.25, '.1f')", "1" + "0" * 30 + ".3"),
         ("round(1250, -2)", 1300),
         ("[sum($.l), sum($.e), min($.l), max(1, $.b), max(['a', 'b'])]", [20.1, 0, 0.01, 3, "b"]),
-        ("['1' == 1, true == 1, 1 == 1.0, [true] == [1]]", [False, False, True, False]),
+        ("['a' == 1, true == 1, 1 == 1.0, [true] == [1]]", [False, False, True, False]),
         ("[2 in [1, 2], true in [1], 'b' in 'abc', 'z' in $]", [True, False, True, True]),
         ("true || false && false", True),
         ("1 < 2 == true", True),
@@ -82,6 +98,13 @@ def test_an_expression_gives_its_value_with_its_type(expression, expected):
         ("at('soon', 'UTC')", "WRONG_TYPE"),
         ("at('2027-01-01', '../' + $.s)", "WRONG_TYPE"),
         ("matches('a', '(' + $.s)", "WRONG_TYPE"),
+        ("format_number('1', '.2f')", "WRONG_TYPE"),
+        ("format_number(1.5, 'd')", "WRONG_TYPE"),
+        ("add_time('9999-12-31', '1d')", "WRONG_TYPE"),
+        ("add_time('2027-01-01', 1e400 + $.a)", "WRONG_TYPE"),
+        ("pluck([1], 'a')", "WRONG_TYPE"),
+        ("pluck([$], 'no')", "PATH_MISSING"),
+        ("parse_json('[1')", "NOT_JSON"),
         ("1 / 0", "BAD_ARITHMETIC"),
         ("1 % 0.0", "BAD_ARITHMETIC"),
         ("min($.e)", "BAD_ARITHMETIC"),
@@ -117,6 +140,8 @@ def test_data_that_does_not_fit_is_an_error_that_names_the_expression(expression
         ("matches($.s, '(')", "not a regular expression"),
         ("at($.s, 'Mars/Base')", "not a time zone"),
         ("format_time($.s, '%Q')", "no code '%Q'"),
+        ("format_number($.a, '#,##0.00')", "such as ',.2f'"),
+        ("add_time($.s, '1M')", "not a length of time"),
         ("secret('A')", "only in a webhook"),
     ],
 )
@@ -158,6 +183,13 @@ def test_a_condition_must_be_true_or_false():
     assert compile_condition("{{ $ > 1 }}")(2, FixedScope()) is True
     with pytest.raises(DataError, match="needs true or false, not a number"):
         compile_condition("$")(1, FixedScope())
+
+
+def test_a_condition_describes_itself_with_the_values_that_it_reads():
+    condition = compile_condition("$.status == 'ok' && $.n > 0")
+    assert condition.describe({"status": "OK"}, FixedScope()) == (
+        '"$.status == \'ok\' && $.n > 0", where $.status is a string ("OK") and $.n is missing'
+    )
 
 
 def test_a_template_splits_into_its_text_and_its_values():

@@ -1,10 +1,13 @@
 import socket
 from decimal import Decimal
 from itertools import product
+from random import Random
 
 import pytest
+import regress
 from jsonschema import Draft202012Validator
 
+from latchwork_circuits.definitions.schema_patterns import matches
 from latchwork_circuits.errors import DataError
 from tests.language.circuits import load, problems_of
 
@@ -30,8 +33,8 @@ def test_bad_input_is_told_place_by_place():
     }
     assert fault(schema, {"period": 1, "staff": ["a"]}) is None
     message = fault(schema, {"staff": ["a", 2]})
-    assert "$: 'period' is a required property" in message
-    assert "$.staff[1]: 2 is not of type 'string'" in message
+    assert "$.period is missing" in message
+    assert "$.staff[1] must be text, not a number (2)" in message
 
 
 def test_the_message_is_short_however_large_the_input():
@@ -40,15 +43,17 @@ def test_the_message_is_short_however_large_the_input():
 
 def test_numbers_are_checked_as_they_are_written():
     assert fault({"multipleOf": 0.01}, 19.99) is None
-    assert "not a multiple" in fault({"multipleOf": 0.01}, Decimal("19.990000000000000000001"))
+    assert "must be a multiple of 0.01" in fault(
+        {"multipleOf": 0.01}, Decimal("19.990000000000000000001")
+    )
     assert fault({"maximum": 0.1, "minimum": 0.1}, 0.1) is None
-    assert "maximum" in fault({"maximum": 0.1}, Decimal("0.1000000000000000000001"))
+    assert "at most 0.1" in fault({"maximum": 0.1}, Decimal("0.1000000000000000000001"))
     assert fault({"type": "integer"}, Decimal("1e400")) is None
 
 
 def test_unique_items_tells_true_from_one():
     assert fault({"uniqueItems": True}, [[1], [True], {"a": 1}]) is None
-    assert "items 0 and 1" in fault({"uniqueItems": True}, [{"a": [1]}, {"a": [1.0]}])
+    assert "[0] and [1]" in fault({"uniqueItems": True}, [{"a": [1]}, {"a": [1.0]}])
 
 
 def test_an_older_draft_keeps_its_own_meaning():
@@ -116,7 +121,53 @@ def test_keys_are_judged_as_the_library_judges_them(schema, keyword, others):
                 ours(value)
 
 
-def test_a_key_that_is_not_allowed_is_named():
-    assert "the key 'peroid' is not allowed" in fault(
-        {"additionalProperties": False}, {"peroid": 1}
-    )
+@pytest.mark.parametrize(
+    ("rule", "value", "words"),
+    [
+        ({"title": "Month", "enum": ["May"]}, 5, 'Month ($.a) must be one of "May", not 5'),
+        ({"pattern": "^x", "examples": ["x1"]}, "y", '$.a must look like "x1", not "y"'),
+        ({"minLength": 1}, "", "$.a must have at least 1 character, not 0"),
+        ({"type": ["integer", "null"]}, "7", 'a whole number or null, not a string ("7")'),
+        ({"anyOf": [{"type": "null"}, {"required": ["b"]}]}, {}, "none of the allowed forms"),
+        (
+            {"properties": {"period": True}, "additionalProperties": False},
+            {"peroid": 1},
+            "$.a.peroid is not expected. Did you mean 'period'?",
+        ),
+        ({"dependentRequired": {"b": ["c"]}}, {"b": 1}, "'c'"),
+    ],
+)
+def test_a_fault_is_told_in_plain_words(rule, value, words):
+    assert words in fault({"properties": {"a": rule}}, {"a": value})
+
+
+def test_patterns_are_those_of_javascript():
+    assert fault({"pattern": r"^\d{4}$"}, "1234") is None
+    assert fault({"pattern": r"^\d{4}$"}, "1234\n")
+    assert fault({"pattern": r"^\d{4}$"}, "١٢٣٤")
+    assert fault({"pattern": r"^\p{L}+$"}, "Zoë") is None
+    assert fault({"patternProperties": {r"^\w$": False}}, {"é": 1}) is None
+    assert fault({"pattern": r"(?i)^[\w-.]+\Z"}, "A-b.") is None
+
+
+def test_random_patterns_match_as_in_an_engine_for_javascript():
+    pieces = [
+        *("a", ".", "$", "^", "|", "*", "?", r"\d", r"\D", r"\w", r"\W", r"\s", r"\S", r"\b"),
+        *(r"\B", "[^]", "[]", r"[\d-]", r"[^\W_]", r"[\S]", "[[]", "[.$]", r"[\b]", r"\cJ"),
+        *(r"\u{1F600}", r"\ud83d\ude00", r"[\u{e9}]", r"\p{L}", r"\P{Lu}", r"\p{Script=Greek}"),
+        *(r"(a)?\1", r"(?<n>1)\k<n>", "(?<!a)", r"\$", "\\\\"),
+    ]
+    letters = "aA1_- [$.\\\n\r\b\x1c\x85\xa0\ufeff\u2028é٣λ😀"
+    random, compared = Random(0), 0
+    for _ in range(300):
+        pattern = "".join(random.choices(pieces, k=random.randint(1, 3)))
+        try:
+            theirs = regress.Regex(pattern, "u")
+        except regress.RegressError:
+            continue
+        if any(it in pattern for it in (r"\b*", r"\b?", r"\B*", r"\B?")):
+            continue  # JavaScript refuses these, though that engine does not.
+        for text in ["", *letters, *("".join(random.choices(letters, k=2)) for _ in range(20))]:
+            assert matches(text, pattern) == (theirs.find(text) is not None), (pattern, text)
+            compared += 1
+    assert compared > 5_000

@@ -197,7 +197,7 @@ def test_a_file_source_keeps_its_options_and_not_its_results():
 
 @pytest.mark.parametrize("value", [0, 10_001, 1.5, "2", True])
 def test_a_degree_from_the_data_is_checked(value):
-    with pytest.raises(DataError, match="degree must be"):
+    with pytest.raises(DataError, match="`degree` must be"):
         load({"A": batch(degree="$")}).states["A"].degree(value, FixedScope())
 
 

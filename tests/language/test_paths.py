@@ -31,6 +31,7 @@ DATA = {
         ("$['*']", "*"),
         ("$['']", ""),
         (r"$['a\\b']", "a\\b"),
+        (r"$['a\b']", "a\b"),
         (r"$['it\'s']", "it's"),
         (r'$["\u00e9\ud83d\ude00\n"]', "é😀\n"),
     ],
@@ -48,6 +49,8 @@ def test_any_key_can_be_named(path, key):
         ("$.n[-1]", 4),
         ("$.n.size()", 4),
         ("$.one.size()", 2),
+        ("$.rows [0]\n\t.v", 1),
+        ("$.rows[?@ .w ['v'] == 9] .w", [{"v": 9}]),
         ("$.n[*]", [1, 2, 3, 4]),
         ("$.one.*", [1, 2]),
         ("$.limit[*]", []),
@@ -88,7 +91,7 @@ def test_a_path_gives_what_the_standard_says(path, expected):
         ("$.n[4]", "size of 4"),
         ("$.null.a", "$.null is null"),
         ("$.n.length", "Use .size()"),
-        ("$.mixed[2][0]", "is a string"),
+        ("$.mixed[2][0]", 'is a string ("1")'),
         ("$$.item.index", "no $$.item here"),
     ],
 )
@@ -124,6 +127,26 @@ def test_syntax_that_cannot_be_run_is_refused_with_another_way(path, fix):
     with pytest.raises(BadSyntax) as caught:
         compile_template(path)
     assert fix in str(caught.value)
+
+
+def test_a_filter_reads_strings_and_patterns_as_the_standard_does():
+    texts = ["a\rb", "a\nb", "a.b", "a\bb"]
+    assert evaluate("$[?match(@, 'a.b')]", texts) == ["a.b", "a\bb"]
+    assert evaluate(r"$[?search(@, '[.]|\.')]", texts) == ["a.b"]
+    assert evaluate(r"$[?@ == 'a\bb' || @ in ['x', '\b']]", texts) == ["a\bb"]
+    assert evaluate(r"$[?matches(@, '\bb')]", ["ab", "a b"]) == ["a b"]
+
+
+@pytest.mark.parametrize(
+    ("wanted", "key", "shown"),
+    [
+        ("id", "\ufeffid", r"\ufeffid"),
+        ("né", "ne\u0301", r"ne\u0301"),
+        ("net", "n\u0435t", r"\u0435"),
+    ],
+)
+def test_a_key_that_only_looks_alike_is_shown_by_its_codes(wanted, key, shown):
+    assert shown in error_of(f"$.{wanted}", {key: 1}).message
 
 
 def test_context_fields_take_both_spellings_but_the_projects_own_keys_do_not():

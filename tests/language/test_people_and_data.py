@@ -135,10 +135,10 @@ def test_the_fields_give_what_the_engine_needs(circuit):
     ("pick", "data", "words"),
     [
         (lambda states: states["Read"].limit, {"first": "5"}, "number()"),
-        (lambda states: states["Read"].limit, {"first": -1}, "limit must be"),
+        (lambda states: states["Read"].limit, {"first": -1}, "'$.first' gives a number (-1)"),
         (lambda states: states["Ask"].approvers, {"who": []}, "one or more names"),
         (lambda states: states["Ask"].approvers, {"who": None}, "one or more names"),
-        (lambda states: states["Bank"].event, {"ref": None}, "event must be text"),
+        (lambda states: states["Bank"].event, {"ref": None}, "`event` must be text"),
         (lambda states: states["Bank"].timeout, {"patience": 0}, "above 0"),
         (lambda states: states["Sync"].write_to.file, {"name": "a.py"}, ".xlsx"),
     ],
@@ -182,6 +182,14 @@ def test_a_mistake_is_refused_in_its_place(state, field, words):
     (problem,) = problems_of({"A": state}, known=KNOWN)
     assert problem.field == field
     assert words in problem.message
+
+
+def test_a_notice_is_refused_when_none_can_be_sent():
+    known = Known(cannot_notify="install the extra")
+    load({"A": batch()}, known=known)
+    bind = {"type": "notify", "channel": "finance", "body": "a"}
+    (problem,) = problems_of({"A": batch(bind=bind)}, known=known)
+    assert (problem.field, problem.message) == ("bind.type", "install the extra")
 
 
 def test_on_end_names_a_circuit_and_statuses_that_exist():

@@ -37,7 +37,7 @@ def test_numbers_keep_their_value(text):
 
 def test_only_what_a_double_cannot_hold_is_a_decimal():
     numbers = parse("[1, 0.1, 2.50, 1e22, 0.30000000000000004, 0.1000000000000000000001]")
-    assert [type(number) for number in numbers] == [int, float, float, float, float, Decimal]
+    assert all(map(isinstance, numbers, [int, float, float, float, float, Decimal]))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
@@ -57,6 +57,7 @@ def test_text_reads_alike_in_each_unicode_encoding(encoding):
         ("```json\n{}\n```", "Markdown fence"),
         ('{"a": None}', "lower case"),
         ('{"a": 1}\n{"a": 2}', "line 2, column 1: there is more text"),
+        ('"Pay": {"type": "pass"},\n"End it": {}', "outer braces are missing"),
         ('{"a": [1', "ends too early"),
         ('"\\ud800"', "surrogate"),
         ("[1,\u00a02]", "no-break space"),

@@ -29,7 +29,7 @@ def batch_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
     if isinstance(max_failures, str):
         max_failures = Fraction(max_failures.rstrip("% ")[:30]) / 100
     return {
-        "collection_path": fields.reader("collection_path"),
+        "collection_path": typed.list_at(fields, "collection_path"),
         "source": read_source(fields, targets) if "source" in fields.good else None,
         "collection_variable": fields.get("collection_variable"),
         "bind": _bind(fields, "bind", 0, targets),
@@ -44,7 +44,7 @@ def batch_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
         "keep_results": fields.get("keep_results", "source" not in fields),
         "limit": typed.whole_number(fields, "limit", 0, 10**15),
         "chunk_size": fields.get("chunk_size"),
-        "chunk_results": fields.reader("chunk_results"),
+        "chunk_results": typed.list_at(fields, "chunk_results"),
         "item_fail_when": fields.condition("item_fail_when"),
         "block_size": fields.get("block_size"),
         "write_to": (

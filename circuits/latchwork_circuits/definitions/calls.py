@@ -27,6 +27,7 @@ class Known:
     circuits: Collection[str] | None = None
     generators: Collection[str] | None = None  # The functions that yield items.
     channels: Collection[str] | None = None
+    cannot_notify: str | None = None  # Why no notice can be sent, such as a missing extra.
 
 
 class Targets:
@@ -56,6 +57,8 @@ class Targets:
         return self._check(fields, "webhook_id", self.known.webhooks, fix) or None
 
     def channel(self, fields: Fields) -> str:
+        if self.known.cannot_notify:
+            fields.refuse("type", self.known.cannot_notify)
         fix = "Add it under [channels] in latchwork.toml"
         return self._check(fields, "channel", self.known.channels, fix)
 

@@ -1,13 +1,12 @@
 """A circuit's `input_schema`: checked at load, and never fetching anything."""
 
-import re
 from collections.abc import Callable, Hashable, Iterator
 from decimal import Decimal
 from fractions import Fraction
 from itertools import islice
 from typing import Any
 
-from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
 from jsonschema.exceptions import best_match
 from jsonschema_specifications import REGISTRY as STANDARD_SCHEMAS  # type: ignore[import-untyped]
 from referencing import Registry, Resource
@@ -15,12 +14,13 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
 from latchwork_circuits.definitions.problems import Place
-from latchwork_circuits.definitions.schema_patterns import PATTERN_KEYWORDS
+from latchwork_circuits.definitions.schema_faults import describe, library_words
+from latchwork_circuits.definitions.schema_patterns import PATTERN_KEYWORDS, is_pattern
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.expressions.numbers import NUMBER_TYPES, exact
-from latchwork_circuits.expressions.tree import quote, spell
+from latchwork_circuits.expressions.tree import quote
 from latchwork_circuits.model import Json
-from latchwork_circuits.values import decode, encode, preview
+from latchwork_circuits.values import decode, encode
 
 _MOST_TOLD = 10
 
@@ -41,7 +41,8 @@ def compile_input_schema(schema: Json, place: Place) -> Callable[[Json], None] |
 
     def check_input(value: Json) -> None:
         try:
-            faults = [*map(_describe, islice(validator.iter_errors(value), _MOST_TOLD + 1))]
+            errors = islice(validator.iter_errors(value), _MOST_TOLD + 1)
+            faults = [*dict.fromkeys(fault for error in errors for fault in describe(error))]
         except RecursionError:
             faults = ["it is nested too deeply to check, or the schema refers to itself forever"]
         except DataError as error:
@@ -50,9 +51,7 @@ def compile_input_schema(schema: Json, place: Place) -> Callable[[Json], None] |
             faults = [f"the schema's reference {quote(error.ref)} leads nowhere"]
         if faults:
             faults[_MOST_TOLD:] = ["and more"] * (len(faults) > _MOST_TOLD)
-            raise DataError(
-                "BAD_INPUT", f"the input does not fit `input_schema`: {'; '.join(faults)}"
-            )
+            raise DataError("BAD_INPUT", f"the input cannot be used: {'; '.join(faults)}")
 
     return check_input
 
@@ -90,13 +89,18 @@ def _dialect(schema: Json, place: Place) -> Any:
 
 
 def _check_schema(schema: Json, dialect: Any, place: Place) -> None:
-    checker = dialect(dialect.META_SCHEMA, format_checker=dialect.FORMAT_CHECKER)
+    formats = FormatChecker(())
+    formats.checkers.update(dialect.FORMAT_CHECKER.checkers)
+    formats.checks("regex", raises=DataError)(is_pattern)
+    checker = dialect(dialect.META_SCHEMA, format_checker=formats)
     faults = {
         tuple((fault := best_match([error])).absolute_path): fault
         for error in islice(checker.iter_errors(schema), 100)
     }
     for steps, fault in faults.items():
-        place.at(*steps).refuse(f"is not valid in a JSON Schema: {_message(fault)}")
+        place.at(*steps).refuse(
+            f"is not valid in a JSON Schema: {fault.cause or library_words(fault)}"
+        )
     if faults:
         return
     specification = specification_with(dialect.ID_OF(dialect.META_SCHEMA), default=DRAFT202012)
@@ -126,23 +130,10 @@ def _leads_to_schema(reference: Json, resolver: Any, checker: Any) -> bool:
         return False
 
 
-def _message(error: ValidationError) -> str:
-    """The library's words, without the whole of a large value in them."""
-    message = error.message
-    if isinstance(error.instance, dict | list) or len(message) > 200:
-        message = message.replace(repr(error.instance), preview(error.instance), 1)
-    message = re.sub(r"Decimal\('([^']*)'\)", r"\1", message)
-    return message if len(message) <= 300 else message[:300] + "…"
-
-
-def _describe(error: ValidationError) -> str:
-    return f"{spell('$', tuple(error.absolute_path))}: {_message(error)}"
-
-
 def _multiple_of(_: Any, step: Json, value: Json, schema: Json) -> Iterator[ValidationError]:
     # In binary, 19.99 is no multiple of 0.01.
     if type(value) in NUMBER_TYPES and Fraction(exact(value)) % Fraction(exact(step)):
-        yield ValidationError(f"{value} is not a multiple of {step}")
+        yield ValidationError(f"must be a multiple of {step}, not {value}")
 
 
 def _unique_items(_: Any, unique: bool, value: Json, schema: Json) -> Iterator[ValidationError]:
@@ -150,7 +141,7 @@ def _unique_items(_: Any, unique: bool, value: Json, schema: Json) -> Iterator[V
     seen: dict[Hashable, int] = {}
     for index, member in enumerate(value if unique and type(value) is list else ()):
         if (first := seen.setdefault(_hashable(member), index)) != index:
-            yield ValidationError(f"items {first} and {index} are the same")
+            yield ValidationError(f"has the same item twice, at [{first}] and [{index}]")
             return
 
 

@@ -1,20 +1,34 @@
-"""The JSON Schema keywords that match patterns. The library's own have no time limit."""
+"""The JSON Schema keywords that match patterns.
+
+The library's own have no time limit, and use Python's syntax where the standard has ECMA-262's.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
 from jsonschema import ValidationError
 
-from latchwork_circuits.expressions.patterns import matches
-from latchwork_circuits.expressions.tree import quote
+from latchwork_circuits.expressions import patterns
+from latchwork_circuits.expressions.pattern_dialects import ecma_262
 from latchwork_circuits.model import Json
 
 Faults = Iterator[ValidationError]
 
 
+def is_pattern(value: object) -> bool:
+    """Raises DataError for text that is no regular expression."""
+    if isinstance(value, str):
+        patterns.compile_pattern(value, ecma_262)
+    return True
+
+
+def matches(text: str, pattern: str) -> bool:
+    return patterns.matches(text, pattern, ecma_262)
+
+
 def _pattern(_: Any, pattern: str, value: Json, schema: Json) -> Faults:
     if type(value) is str and not matches(value, pattern):
-        yield ValidationError(f"{quote(value)} does not match {quote(pattern)}")
+        yield ValidationError("does not match the pattern")
 
 
 def _pattern_properties(validator: Any, by_pattern: Json, value: Json, schema: Json) -> Faults:
@@ -40,14 +54,14 @@ def _check_others(validator: Any, others: Json, value: Json, covered: set[str]) 
         if key in covered:
             continue
         if others is False:
-            yield ValidationError(f"the key {quote(key)} is not allowed")
+            yield ValidationError("is not expected", path=[key], instance=value[key])
         else:
             yield from validator.descend(value[key], others, path=key)
 
 
 def _named_keys(value: Json, schema: Json) -> set[str]:
-    names, patterns = schema.get("properties", ()), schema.get("patternProperties", ())
-    return {key for key in value if key in names or any(matches(key, it) for it in patterns)}
+    names, forms = schema.get("properties", ()), schema.get("patternProperties", ())
+    return {key for key in value if key in names or any(matches(key, it) for it in forms)}
 
 
 def _covered_keys(validator: Any, value: Json, schema: Json) -> set[str]:

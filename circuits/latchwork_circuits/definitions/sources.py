@@ -3,6 +3,7 @@
 import re
 
 from latchwork_circuits.definitions import batch_fields as shapes
+from latchwork_circuits.definitions import typed_templates as typed
 from latchwork_circuits.definitions.calls import Targets, check_header_names, webhook_arguments
 from latchwork_circuits.definitions.reading import Fields, spellings
 from latchwork_circuits.expressions.tree import quote
@@ -27,8 +28,15 @@ def read_source(batch: Fields, targets: Targets) -> Source | None:
 
 
 def _file_source(fields: Fields) -> FileSource | None:
-    options, file = file_options(fields), fields.template("file")
+    options, file = (
+        file_options(fields),
+        typed.checked(fields, "file", "the name of a file", _file_name),
+    )
     return None if file is None else FileSource(file=file, options=options)
+
+
+def _file_name(value: Json) -> str | None:
+    return value if type(value) is str else None
 
 
 def file_options(fields: Fields) -> dict[str, Json]:

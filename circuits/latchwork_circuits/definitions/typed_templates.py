@@ -6,7 +6,8 @@ from typing import TypeVar
 from latchwork_circuits.definitions.reading import Fields
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.expressions.numbers import NUMBER_TYPES
-from latchwork_circuits.model import Json, Scope
+from latchwork_circuits.expressions.tree import quote
+from latchwork_circuits.model import Json, Scope, Template
 from latchwork_circuits.values import as_text, preview
 
 _Value = TypeVar("_Value")
@@ -17,15 +18,35 @@ def checked(
 ) -> Callable[[Json, Scope], _Value] | None:
     """`convert` gives None for a value that is not as `expected` says."""
     template = None if fields.get(name) is None else fields.template(name)
-    if template is None:
+    return None if template is None else _checking(template, fields, name, expected, convert)
+
+
+def list_at(fields: Fields, name: str) -> Callable[[Json, Scope], list[Json]] | None:
+    """A field that is a path to a list."""
+    if (read := fields.reader(name)) is None:
         return None
+    return _checking(read, fields, name, "a list", lambda it: it if type(it) is list else None)
+
+
+def _checking(
+    template: Template,
+    fields: Fields,
+    name: str,
+    expected: str,
+    convert: Callable[[Json], _Value | None],
+) -> Callable[[Json, Scope], _Value]:
+    written = fields.get(name)
+    source = quote(written) if type(written) is str else "it"
 
     def evaluate(data: Json, scope: Scope) -> _Value:
         value = template(data, scope)
         if (converted := convert(value)) is None:
             is_text = type(value) is str and "number" in expected
             fix = ". Convert it with number()" if is_text else ""
-            raise DataError("WRONG_TYPE", f"{name} must be {expected}, not {preview(value)}{fix}")
+            raise DataError(
+                "WRONG_TYPE",
+                f"`{name}` must be {expected}, but {source} gives {preview(value)}{fix}",
+            )
         return converted
 
     return evaluate

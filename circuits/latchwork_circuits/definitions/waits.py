@@ -11,7 +11,6 @@ from latchwork_circuits.expressions.times import epoch_seconds
 from latchwork_circuits.limits import LAST_MOMENT
 from latchwork_circuits.model import Json, Scope
 from latchwork_circuits.templates import is_dynamic
-from latchwork_circuits.values import preview
 
 
 def wait_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
@@ -21,7 +20,8 @@ def wait_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
     for name in ("timeout", "result_selector", "result_path", "on_error"):
         if name in fields:
             fields.refuse(name, "cannot be used here. Only a wait for an `event` has it")
-    duration, until = fields.template("duration"), fields.template("until")
+    duration = typed.checked(fields, "duration", "a number of seconds, 0 or more", _duration)
+    until = fields.template("until")
     if until and not is_dynamic(fields.get("until")):
         try:
             epoch_seconds(fields.get("until"))
@@ -31,14 +31,13 @@ def wait_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
     def wake_time(data: Json, scope: Scope, now: float) -> float:
         if until:
             return min(epoch_seconds(until(data, scope)), LAST_MOMENT)
-        length = duration(data, scope) if duration else 0
-        if type(length) not in NUMBER_TYPES or length < 0:
-            raise DataError(
-                "WRONG_TYPE", f"duration must be seconds, 0 or more, not {preview(length)}"
-            )
-        return min(now + float(min(length, LAST_MOMENT)), LAST_MOMENT)
+        return min(now + (duration(data, scope) if duration else 0), LAST_MOMENT)
 
     return {"wake_time": wake_time}
+
+
+def _duration(value: Json) -> float | None:
+    return float(min(value, LAST_MOMENT)) if type(value) in NUMBER_TYPES and value >= 0 else None
 
 
 def approval_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:

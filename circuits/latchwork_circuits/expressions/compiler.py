@@ -1,13 +1,13 @@
 """Compiles the tree of an expression to a closure."""
 
 import re
-from collections.abc import Callable
 
 from latchwork_circuits.errors import DataError
-from latchwork_circuits.expressions import numbers, patterns, times
+from latchwork_circuits.expressions import numbers
 from latchwork_circuits.expressions.allowance import size_of, spend
-from latchwork_circuits.expressions.functions import BUILTINS, TYPES
-from latchwork_circuits.expressions.operators import BINARY, truth
+from latchwork_circuits.expressions.comparisons import comparison
+from latchwork_circuits.expressions.functions import BUILTINS, TYPES, wrong_type
+from latchwork_circuits.expressions.operators import ARITHMETIC, truth
 from latchwork_circuits.expressions.paths import compile_path
 from latchwork_circuits.expressions.places import NOTHING
 from latchwork_circuits.expressions.tree import BadSyntax, Node, Path, quote
@@ -23,10 +23,10 @@ _LAZY = {
     "callback_url": ("callback_url(event)", 1),
 }
 # A constant second argument of these is tried at load, with a first one that is always good.
-_TRIALS: dict[str, Callable[[str, str], object]] = {
-    "matches": patterns.matches,
-    "at": times.at,
-    "format_time": times.format_time,
+_GOOD_FIRST = {
+    "matches": "",
+    "format_number": 0,
+    **dict.fromkeys(("at", "format_time", "add_time"), "2000-01-01T00:00Z"),
 }
 
 
@@ -35,6 +35,9 @@ class Compiler:
         self.allows_secrets = secrets
         self.input_path = input_path
         self.secrets: list[str] = []  # The names that were asked for, so far.
+        self.paths: dict[
+            str, Template
+        ] = {}  # The paths whose values were asked for, by their text.
 
     def compile(self, node: Node) -> Template:
         match node.kind:
@@ -42,7 +45,9 @@ class Compiler:
                 constant = node.value
                 return lambda data, scope: constant
             case "path":
-                return compile_path(node.value, input_path=self.input_path)
+                read = compile_path(node.value, input_path=self.input_path)
+                self.paths[node.value.source] = read
+                return read
             case "call":
                 return self._lazy_call(node) if node.value in _LAZY else self._call(node)
         parts = [*map(self.compile, node.children)]
@@ -54,7 +59,8 @@ class Compiler:
             case "negate":
                 return lambda data, scope: _negate(parts[0](data, scope))
             case "compare":
-                compare, (left, right) = BINARY[node.value], parts
+                as_text = any(side[:2] == ("call", "string") for side in node.children)
+                compare, (left, right) = comparison(node.value, as_text=as_text), parts
                 return lambda data, scope: compare(left(data, scope), right(data, scope))
             case "chain":
                 return _chain(node.value, parts)
@@ -70,7 +76,7 @@ class Compiler:
         apply, usage, takes, least, most = BUILTINS[name]
         if not least <= len(node.children) <= (most or len(node.children)):
             raise BadSyntax(f"wrong number of arguments. Write {usage}")
-        if name in _TRIALS and node.children[1].kind == "literal":
+        if name in _GOOD_FIRST and node.children[1].kind == "literal":
             _try_constant(name, node.children[1].value)
         parts = [*map(self.compile, node.children)]
 
@@ -78,9 +84,7 @@ class Compiler:
             arguments = [part(data, scope) for part in parts]
             for argument, wanted in zip(arguments, takes, strict=False):
                 if type(argument) not in TYPES[wanted]:
-                    raise DataError(
-                        "WRONG_TYPE", f"{usage} needs {wanted}, not {preview(argument)}"
-                    )
+                    raise wrong_type(usage, wanted, argument)
             result = apply(*arguments)
             spend(size_of(result))
             return result
@@ -147,10 +151,10 @@ def _callback_url(event: Template) -> Template:
 
 
 def _try_constant(name: str, constant: Json) -> None:
-    if type(constant) is not str:
-        raise BadSyntax(f"the second argument must be a string. Write {BUILTINS[name].usage}")
+    if type(constant) not in TYPES[wanted := BUILTINS[name].takes[1]]:
+        raise BadSyntax(f"the second argument must be {wanted}. Write {BUILTINS[name].usage}")
     try:
-        _TRIALS[name]("" if name == "matches" else "2000-01-01T00:00Z", constant)
+        BUILTINS[name].apply(_GOOD_FIRST[name], constant)
     except DataError as error:
         raise BadSyntax(error.message) from None
 
@@ -163,7 +167,7 @@ def _negate(value: Json) -> Json:
 
 def _chain(symbols: tuple[str, ...], parts: list[Template]) -> Template:
     first = parts[0]
-    rest = [(BINARY[symbol], part) for symbol, part in zip(symbols, parts[1:], strict=True)]
+    rest = [(ARITHMETIC[symbol], part) for symbol, part in zip(symbols, parts[1:], strict=True)]
 
     def calculate(data: Json, scope: Scope) -> Json:
         value, spent = first(data, scope), 0

@@ -118,12 +118,17 @@ def _read_filter(filters: int, text: str, at: int) -> tuple[Node, int]:
 
 def _read(text: str, at: int, closers: tuple[str, ...], filters: int) -> tuple[Node, int]:
     tokens: list[_Token] = []
-    open_brackets = 0
+    open_brackets: list[str] = []
     while (at := skip_space(text, at)) < len(text):
         if text.startswith(closers, at) and not (filters and open_brackets):
             break
-        token, at = _read_token(text, at, filters)
-        open_brackets += token.kind.startswith("_OPEN") - token.kind.startswith("_CLOSE")
+        # In a filter, only a function's second argument can be a regular expression.
+        is_later_argument = open_brackets[-1:] == ["("] and tokens[-1].text == ","
+        token, at = _read_token(text, at, filters, may_be_pattern=is_later_argument or not filters)
+        if token.kind.startswith("_OPEN"):
+            open_brackets.append(token.text)
+        elif token.kind.startswith("_CLOSE"):
+            del open_brackets[-1:]
         tokens.append(token)
     if not tokens:
         raise BadSyntax("the expression is empty")
@@ -133,14 +138,14 @@ def _read(text: str, at: int, closers: tuple[str, ...], filters: int) -> tuple[N
     return _structure(tokens), at
 
 
-def _read_token(text: str, start: int, filters: int) -> tuple[_Token, int]:
+def _read_token(text: str, start: int, filters: int, *, may_be_pattern: bool) -> tuple[_Token, int]:
     if text[start] == "$" or (filters and text[start] == "@"):
         path, end = read_path(text, start, partial(_read_filter, filters + 1), bare=False)
         inner = [s.height for part in path.tail for s in part.selectors if isinstance(s, Node)]
         height = max(inner) + _FILTER_HEIGHT if inner else 1
         return _Token("VALUE", path.source, Node("path", path, (), height)), end
     if text[start] in "'\"":
-        string, end = read_string(text, start)
+        string, end = read_string(text, start, may_be_pattern=may_be_pattern)
         return _Token("VALUE", text[start:end], Node("literal", string)), end
     found = _WORD.match(text, start)
     assert found is not None

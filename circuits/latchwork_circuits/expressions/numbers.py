@@ -1,24 +1,31 @@
 """Decimal arithmetic on JSON numbers, exact but for division."""
 
 import re
-from decimal import ROUND_HALF_UP, Context, Decimal, InvalidOperation
+from decimal import ROUND_HALF_UP, Context, Decimal, InvalidOperation, localcontext
 from typing import TypeAlias
 
+from latchwork_circuits.amounts import Amount, read_fraction
 from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions.tree import quote
 from latchwork_circuits.limits import MAX_DIGITS, check_number, too_many_digits
 from latchwork_circuits.values import preview
 
 Number: TypeAlias = int | float | Decimal
-NUMBER_TYPES = frozenset((int, float, Decimal))
+NUMBER_TYPES = frozenset((int, float, Amount, Decimal))
 
 # Wide enough for any result from two numbers that are within the limit.
 _EXACT = Context(prec=4 * MAX_DIGITS, rounding=ROUND_HALF_UP)
 _DIVISION = Context(prec=34)
+# A result with this many decimal places is taken for an amount, and keeps its closing zeros.
+_AMOUNT_PLACES = range(2, 9)
+_NUMBER_PATTERN = re.compile(
+    r"(?P<layout>(?:.?[<>^])?[-+ ]?0?(?:[1-9][0-9]{0,2})?,?)(?P<form>(?:\.[0-9]{1,2})?[f%]|d|)"
+)
 
 
 def exact(number: Number) -> int | Decimal:
     """The number as it was written: 0.1, and not the double that is nearest to it."""
-    return Decimal(repr(number)) if isinstance(number, float) else number
+    return Decimal(str(number)) if isinstance(number, float) else number
 
 
 def simplest(number: int | Decimal) -> Number:
@@ -33,6 +40,16 @@ def simplest(number: int | Decimal) -> Number:
     return near if Decimal(repr(near)) == number else number
 
 
+def _with_its_places(number: int | Decimal) -> Number:
+    if isinstance(number, int) or -int(number.as_tuple().exponent) not in _AMOUNT_PLACES:
+        return simplest(number)
+    return _as_written(number)
+
+
+def _as_written(number: Decimal) -> Number:
+    return read_fraction(f"{number or number.copy_abs():f}")
+
+
 def read_number(text: str) -> Number:
     if not re.fullmatch(r"[-+]?([0-9]++(\.[0-9]*+)?|\.[0-9]++)([eE][-+]?[0-9]++)?", text):
         raise DataError("WRONG_TYPE", f"{preview(text)} is not a number")
@@ -42,6 +59,8 @@ def read_number(text: str) -> Number:
         raise too_many_digits() from None
     if number:
         check_number(number)
+    if re.search(r"\.[0-9]+$", text):
+        return _as_written(number)
     return simplest(number)
 
 
@@ -49,10 +68,12 @@ def add(left: Number, right: Number) -> Number:
     if type(left) is int and type(right) is int:
         check_number(total := left + right)
         return total
-    return simplest(_EXACT.add(exact(left), exact(right)))
+    return _with_its_places(_EXACT.add(exact(left), exact(right)))
 
 
 def negate(number: Number) -> Number:
+    if type(number) is Amount:
+        return _as_written(Decimal(number.text).copy_negate())
     return number.copy_negate() if isinstance(number, Decimal) else -number or 0
 
 
@@ -92,7 +113,7 @@ def total(numbers: list[Number]) -> Number:
     for number in numbers:
         if type(number) is not int:
             running = _EXACT.add(running, exact(number))
-    return simplest(running)
+    return _with_its_places(running)
 
 
 def rounded(number: Number, places: Number = 0) -> Number:
@@ -100,4 +121,25 @@ def rounded(number: Number, places: Number = 0) -> Number:
         raise DataError(
             "BAD_ARITHMETIC", f"round() needs a whole number of places, up to {MAX_DIGITS:,}"
         )
-    return simplest(_EXACT.quantize(exact(number), Decimal(f"1e{-int(places)}")))
+    return _with_its_places(_EXACT.quantize(exact(number), Decimal(f"1e{-int(places)}")))
+
+
+def format_number(number: Number, pattern: str) -> str:
+    found = _NUMBER_PATTERN.fullmatch(pattern)
+    if found is None or "\0" in pattern:
+        raise DataError(
+            "WRONG_TYPE",
+            f"format_number() has no pattern {quote(pattern)}. Write one such as ',.2f' for "
+            "1,234.50, '.1%' for 12.5% or '06d' for 000042",
+        )
+    layout, form, value = found["layout"], found["form"] or "f", Decimal(exact(number))
+    if form == "d":
+        if value != int(value):
+            raise DataError(
+                "WRONG_TYPE", f"the pattern {quote(pattern)} needs a whole number, not {number}"
+            )
+        form = ".0f"
+    with localcontext(_EXACT):
+        # What rounds to zero has no sign.
+        is_zero = not format(value, form).strip("-0.%")
+        return format(value.copy_abs() if is_zero else value, layout + form)

@@ -21,7 +21,7 @@ ORDERINGS: dict[str, Binary] = {
 }
 
 
-def equal(left: Json, right: Json) -> bool:
+def equal(left: Json, right: Json, members_equal: Binary | None = None) -> bool:
     """Unlike Python's `==`, this tells true from 1, and compares numbers as they are written."""
     of_type = type(left)
     if of_type is not type(right):
@@ -44,7 +44,7 @@ def equal(left: Json, right: Json) -> bool:
         for one, other in zip(left, right, strict=True):
             if type(one) is type(other) and type(one) in (list, dict):
                 pending.append((one, other))
-            elif not equal(one, other):
+            elif not (members_equal or equal)(one, other):
                 return False
     return True
 
@@ -79,7 +79,7 @@ def join_text(pieces: list[str], separator: str = "") -> str:
     return separator.join(pieces)
 
 
-def _misfit(symbol: str, left: Json, right: Json) -> DataError:
+def misfit(symbol: str, left: Json, right: Json) -> DataError:
     types = {type(left), type(right)}
     fix = ". Convert one with number() or string()" if str in types and types & NUMBER_TYPES else ""
     return DataError(
@@ -87,22 +87,11 @@ def _misfit(symbol: str, left: Json, right: Json) -> DataError:
     )
 
 
-def _ordering(symbol: str) -> Binary:
-    holds = ORDERINGS[symbol]
-
-    def compare(left: Json, right: Json) -> bool:
-        if (answer := order(holds, left, right)) is None:
-            raise _misfit(symbol, left, right)
-        return answer
-
-    return compare
-
-
 def _arithmetic(symbol: str, calculate: Binary) -> Binary:
     def apply(left: Json, right: Json) -> Json:
         if are_numbers(left, right):
             return calculate(left, right)
-        raise _misfit(symbol, left, right)
+        raise misfit(symbol, left, right)
 
     return apply
 
@@ -117,20 +106,10 @@ def _plus(left: Json, right: Json) -> Json:
         if 2 * (len(left) + len(right)) > MAX_BYTES:
             raise too_large()
         return left + right
-    raise _misfit("+", left, right)
+    raise misfit("+", left, right)
 
 
-def _member(part: Json, whole: Json) -> bool:
-    if (answer := contains(part, whole)) is None:
-        raise _misfit("in", part, whole)
-    return answer
-
-
-BINARY: dict[str, Binary] = {
-    "==": equal,
-    "!=": lambda left, right: not equal(left, right),
-    **{symbol: _ordering(symbol) for symbol in ORDERINGS},
-    "in": _member,
+ARITHMETIC: dict[str, Binary] = {
     "+": _plus,
     "-": _arithmetic("-", numbers.subtract),
     "*": _arithmetic("*", numbers.multiply),

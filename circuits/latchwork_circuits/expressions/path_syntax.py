@@ -1,7 +1,7 @@
 """Reads the text of a path.
 
 jsonpath-ng's own parser drops backslashes, reads `$.007` as 7 and refuses `$.café` and `$.where`,
-so the text is read here, and only the selectors that come of it are handed to that library.
+so the text is read here. That library only walks the slices, wildcards and descents in it.
 """
 
 import re
@@ -43,7 +43,8 @@ _BARE_NAME = re.compile(rf"(?:{_NAME_CHARACTER}|-)+")
 _NAME = re.compile(rf"{_NAME_CHARACTER}+")
 _INDEX_OR_SLICE = re.compile(r"(-?[0-9]+)?(?:\s*(:)\s*(-?[0-9]+)?(?:\s*:\s*(-?[0-9]+)?)?)?")
 _SPACE = re.compile(r"\s*")
-_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "f": "\f"}
+_NEXT_SEGMENT = re.compile(r"[ \t\n\r]*+(?=[.\[])")
+_ESCAPES = {"n": "\n", "t": "\t", "r": "\r", "f": "\f", "b": "\b"}
 
 
 def skip_space(text: str, at: int) -> int:
@@ -51,15 +52,19 @@ def skip_space(text: str, at: int) -> int:
     return space.end() if space else at
 
 
-def read_string(text: str, at: int) -> tuple[str, int]:
-    """The quoted string that begins at `at`, and where it ends."""
+def read_string(text: str, at: int, *, may_be_pattern: bool = False) -> tuple[str, int]:
+    """The quoted string that begins at `at`, and where it ends.
+
+    To RFC 9535 `\\b` is a backspace. In a regular expression it must stay, to mean a word's edge.
+    """
     mark = text[at]
     found = re.compile(rf"{mark}((?:[^{mark}\\]++|\\.)*+){mark}", re.DOTALL).match(text, at)
     if found is None:
         raise BadSyntax(f"the quote {mark} is never closed")
     if "\\" not in found[1]:
         return found[1], found.end()
-    unescaped = re.sub(r"\\(u[0-9a-fA-F]{4}|.)", _unescape, found[1], flags=re.DOTALL)
+    escape = r"\\(u[0-9a-fA-F]{4}|[^b])" if may_be_pattern else r"\\(u[0-9a-fA-F]{4}|.)"
+    unescaped = re.sub(escape, _unescape, found[1], flags=re.DOTALL)
     try:
         return unescaped.encode("utf-16", "surrogatepass").decode("utf-16"), found.end()
     except UnicodeDecodeError:
@@ -70,7 +75,7 @@ def _unescape(found: re.Match[str]) -> str:
     code = found[1]
     if len(code) > 1:
         return chr(int(code[1:], 16))
-    # Any other backslash stays, so that a regular expression can say \d or \b.
+    # Any other backslash stays, so that a regular expression can say \d.
     return code if code in "'\"\\/" else _ESCAPES.get(code, found[0])
 
 
@@ -79,7 +84,8 @@ def read_path(text: str, start: int, read_filter: FilterReader, *, bare: bool) -
     root = "$$" if text.startswith("$$", start) else text[start]
     at, size = start + len(root), False
     segments: list[Segment] = []
-    while not size and text.startswith((".", "["), at):
+    while not size and (blanks := _NEXT_SEGMENT.match(text, at)):
+        at = blanks.end()
         descends = text.startswith("..", at)
         at += 2 if descends else text[at] == "."
         selectors: tuple[Selector, ...]

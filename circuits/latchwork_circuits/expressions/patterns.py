@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from latchwork_circuits.errors import DataError
+from latchwork_circuits.expressions.pattern_dialects import Dialect, python
 from latchwork_circuits.expressions.tree import quote
 from latchwork_circuits.limits import MAX_EXPRESSION_LENGTH
 
@@ -40,24 +41,30 @@ def _unrolled_size(pattern: str) -> int:
 
 
 @lru_cache(maxsize=32)
-def compile_pattern(pattern: str) -> "Pattern[str]":
+def compile_pattern(pattern: str, dialect: Dialect = python) -> "Pattern[str]":
     import regex
 
-    if len(pattern) > MAX_EXPRESSION_LENGTH or _unrolled_size(pattern) > _MOST_PARTS:
+    if (
+        len(pattern) > MAX_EXPRESSION_LENGTH
+        or _unrolled_size(own := dialect(pattern)) > _MOST_PARTS
+    ):
         raise DataError(
             "TOO_LARGE", f"the pattern {quote(pattern)} is too long or repeats too much"
         )
     try:
-        return regex.compile(pattern, cache_pattern=False)
+        return regex.compile(own, cache_pattern=False)
     except Exception as error:  # Odd patterns raise more kinds than regex.error.
-        cause = "it is nested too deeply" if isinstance(error, RecursionError) else error
+        # The message's position is left out, since it counts in the rewritten pattern.
+        cause = getattr(error, "msg", error)
+        if isinstance(error, RecursionError):
+            cause = "it is nested too deeply"
         raise DataError(
             "WRONG_TYPE", f"{quote(pattern)} is not a regular expression: {cause}"
         ) from None
 
 
-def matches(text: str, pattern: str, *, whole: bool = False) -> bool:
-    compiled = compile_pattern(pattern)
+def matches(text: str, pattern: str, dialect: Dialect = python, *, whole: bool = False) -> bool:
+    compiled = compile_pattern(pattern, dialect)
     find = compiled.fullmatch if whole else compiled.search
     try:
         return find(text, timeout=_SECONDS + len(text) / _CHARACTERS_A_SECOND) is not None

@@ -5,7 +5,7 @@ from latchwork_circuits.expressions.tree import BadSyntax, Path, Step, quote, sp
 from latchwork_circuits.limits import MAX_DEPTH
 from latchwork_circuits.model import Json, Scope, Setter
 from latchwork_circuits.suggestions import did_you_mean
-from latchwork_circuits.values import kind
+from latchwork_circuits.values import preview
 
 NOTHING: Json = object()  # What is at a place that does not exist. Null is a value.
 
@@ -46,9 +46,11 @@ def missing(path: Path, root: Json) -> DataError:
     elif type(root) is list and isinstance(step, int):
         cause = f"the list at {place} has a size of {len(root)}."
     else:
-        cause = f"{place} is {kind(root)}."
+        cause = f"{place} is {preview(root)}."
         if step in ("length", "size") and type(root) in (list, str):
             cause += " Use .size()."
+        elif type(root) is str and root.startswith(("{", "[")):
+            cause += " Read JSON text with parse_json()."
         elif type(root) is list:
             cause += " Use [0] for its first item, or [*] for each."
     return DataError("PATH_MISSING", f"{spell(path.root, path.steps)} is missing: {cause}")
@@ -84,9 +86,9 @@ def _blocked(steps: tuple[Step, ...], reached: int, whole: Json) -> DataError:
     if found is NOTHING:
         cause = "is missing, and only objects are made on the way"
     elif isinstance(steps[reached], str):
-        cause = f"is {kind(found)}, not an object"
+        cause = f"is {preview(found)}, not an object"
     else:
-        cause = f"has a size of {len(found)}" if type(found) is list else f"is {kind(found)}"
+        cause = f"has a size of {len(found)}" if type(found) is list else f"is {preview(found)}"
     return DataError(
         "PATH_BLOCKED", f"cannot write {spell('$', steps)}: {spell('$', steps[:reached])} {cause}"
     )

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from jsonpath_ng import jsonpath
 
 from latchwork_circuits.errors import DataError
-from latchwork_circuits.expressions import numbers, patterns
+from latchwork_circuits.expressions import numbers, pattern_dialects, patterns
 from latchwork_circuits.expressions.operators import ORDERINGS, Binary, contains, equal, order
 from latchwork_circuits.expressions.places import NOTHING, context_root, walk
 from latchwork_circuits.expressions.tree import BadSyntax, Node, Path, Segment, Selector, quote
@@ -150,9 +150,10 @@ def _test(node: Node) -> _Operand:
 
 def _pattern_test(node: Node) -> _Operand:
     read_text, read_pattern = map(_operand, node.children)
+    dialect = pattern_dialects.python if node.value == "matches" else pattern_dialects.i_regexp
     if isinstance(literal := node.children[1].value, str) and node.children[1].kind == "literal":
         try:
-            patterns.compile_pattern(literal)
+            patterns.compile_pattern(literal, dialect)
         except DataError as error:
             raise BadSyntax(error.message) from None
 
@@ -160,7 +161,7 @@ def _pattern_test(node: Node) -> _Operand:
         text, pattern = read_text(value, search), read_pattern(value, search)
         if type(text) is not str or type(pattern) is not str:
             return False
-        return patterns.matches(text, pattern, whole=node.value == "match")
+        return patterns.matches(text, pattern, dialect, whole=node.value == "match")
 
     return test
 
