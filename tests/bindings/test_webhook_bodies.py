@@ -61,6 +61,7 @@ def document(media, data):
         ("text/plain", b"[100000000000000000000001]", [100000000000000000000001]),
         ("text/plain", b"12345e67", "12345e67"),
         ("text/plain", b"null", "null"),
+        ("text/plain; charset*=a; charset*0=b; charset=", b"ok", "ok"),
         ("text/plain", b"[INFO] done", "[INFO] done"),
         ("text/csv", b"\xef\xbb\xbfid\r\n1", "id\r\n1"),
         ('text/plain; charset="shift_jis"', "請求".encode("shift_jis"), "請求"),

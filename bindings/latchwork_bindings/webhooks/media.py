@@ -2,9 +2,10 @@
 
 import codecs
 import re
-from email.message import Message
 from functools import lru_cache
 from typing import Literal, NamedTuple, TypeAlias
+
+from latchwork_bindings.hiding import storable
 
 Format: TypeAlias = Literal["json", "lines", "form", "multipart", "xml", "html", "text", "bytes"]
 
@@ -18,6 +19,7 @@ _FORMATS: tuple[tuple[str, Format], ...] = (
     (r"^text/html$", "html"),
     (r"^text/|^$|[/+-](csv|yaml|toml|javascript|graphql|sql|jwt)$", "text"),
 )
+_PARAMETER = re.compile(r';\s*+([\w-]++)\s*+=\s*+(?:"([^"]*+)"|([^;\s]*+))')
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,100}encoding\s*=\s*["']([\w.-]+)""")
 
 
@@ -30,12 +32,12 @@ class MediaType(NamedTuple):
 
 @lru_cache(maxsize=256)
 def media_type(header: str) -> MediaType:
-    message = Message()
-    message["Content-Type"] = header
-    name, charset = header.partition(";")[0].strip().lower(), message.get_content_charset() or None
+    name = storable(header.partition(";")[0].strip().lower())
+    given = {key.lower(): quoted or bare for key, quoted, bare in _PARAMETER.findall(header)}
+    charset = given.get("charset", "").lower() or None
     other: Format = "text" if charset and charset != "binary" else "bytes"
     found = next((it for pattern, it in _FORMATS if re.search(pattern, name)), other)
-    return MediaType(name, found, charset, message.get_boundary())
+    return MediaType(name, found, charset, given.get("boundary") or None)
 
 
 def declared_encoding(start: bytes) -> str | None:
