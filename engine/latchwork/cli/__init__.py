@@ -6,7 +6,7 @@ from typing import NoReturn
 
 import click
 
-from latchwork.cli.process import INTERRUPTED, REFUSED, leave
+from latchwork.cli.process import INTERRUPTED, REFUSED, leave, suspend_between_writes
 from latchwork.cli.streams import PipeClosed, complain, say
 from latchwork.cli.text import plain, without_passwords
 from latchwork_circuits.errors import LatchworkError
@@ -23,6 +23,7 @@ MODULES = {
     "retry": "retry",
     "abort": "abort",
     "prune": "prune",
+    "backup": "backup",
     "export": "export",
     "schedules": "schedules",
     "serve": "serve",
@@ -68,6 +69,7 @@ def commands() -> None:
 
 
 def main() -> NoReturn:
+    suspend_between_writes()
     leave(_exit_status())
 
 

@@ -18,6 +18,7 @@ PARTIAL = 3
 INTERRUPTED = 130
 
 SECONDS_FOR_STRAGGLERS = 1.0
+SECONDS_FOR_A_TRANSACTION = 30.0
 
 
 def run_async(work: Coroutine[Any, Any, Result]) -> Result:
@@ -64,6 +65,21 @@ def stop_signals(stop: Callable[[], None]) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def suspend_between_writes() -> None:
+    """Has Ctrl-Z wait for the end of a transaction, whose lock would keep other processes out."""
+    if not hasattr(signal, "SIGTSTP") or signal.getsignal(signal.SIGTSTP) is not signal.SIG_DFL:
+        return
+    from latchwork.journal.sqlite_writer import writes_held_back
+
+    def suspend(number: int, _frame: object) -> None:
+        with writes_held_back(SECONDS_FOR_A_TRANSACTION):
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+            signal.signal(number, suspend)
+
+    signal.signal(signal.SIGTSTP, suspend)
 
 
 def leave(status: int) -> NoReturn:

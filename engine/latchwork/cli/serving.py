@@ -33,7 +33,8 @@ class _Lines(logging.Handler):
 
 
 def log_to_standard_error() -> None:
-    for name, level in (("latchwork", logging.INFO), ("uvicorn", logging.WARNING)):
+    # uvicorn warns of each malformed request, with which anyone could fill the log.
+    for name, level in (("latchwork", logging.INFO), ("uvicorn", logging.ERROR)):
         logger = logging.getLogger(name)
         logger.setLevel(level)
         logger.addHandler(_Lines())

@@ -7,7 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeAlias
 
+from latchwork.errors import JournalError
+
 Row: TypeAlias = tuple[Any, ...]
+
+
+class Unavailable(JournalError):
+    """The database as a whole is locked, full or out of reach. No one write is to blame."""
 
 
 class Session(Protocol):

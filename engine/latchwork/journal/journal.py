@@ -1,19 +1,23 @@
 """The journal as the event loop uses it: writes share commits, and reads run beside them."""
 
 import asyncio
+import math
 import threading
 import zlib
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
+from time import monotonic
 from typing import Any, TypeAlias, TypeVar
 
-from anyio import CapacityLimiter, to_thread
+from anyio import to_thread
 from msgspec import DecodeError
 
 from latchwork.errors import JournalError, damaged
-from latchwork.journal.database import Database, Session
+from latchwork.journal.database import Database, Session, Unavailable
 from latchwork.journal.schema import migrate
+from latchwork.journal.sqlite import SqliteDatabase
+from latchwork.journal.withdrawals import Withdrawable
 from latchwork_bindings.clock import Clock
 
 T = TypeVar("T")
@@ -30,9 +34,12 @@ class Journal:
             raise
         self.database = database
         self.commits = 0
+        self.failed_at = -math.inf  # When a write last found the database unavailable.
+        self._upkeep = database.upkeep if isinstance(database, SqliteDatabase) else None
+        self._withdrawable: dict[asyncio.Task[Any] | None, Withdrawable] = {}
         self._clock = clock
         self._loop = asyncio.get_running_loop()
-        self._readers = CapacityLimiter(_READERS)
+        self._readers = asyncio.Semaphore(_READERS)
         self._waiting: list[_Write] = []
         self._in_progress = False
         self._closed = False
@@ -48,11 +55,13 @@ class Journal:
         """
         if self._closed:
             raise JournalError("The engine is closed.")
+        if self._withdrawable and (writes := self._withdrawable.get(asyncio.current_task())):
+            work = writes.include(work)
         future: asyncio.Future[T] = self._loop.create_future()
         self._waiting.append((work, future))
         if not self._in_progress:
             self._in_progress = True
-            self._clock.busy += 1
+            self._clock.busy.begin()
             self._loop.call_soon(self._hand_over)
         return future
 
@@ -60,11 +69,12 @@ class Journal:
         """Runs `work` on a snapshot, in a thread."""
         if self._closed:
             raise JournalError("The engine is closed.")
-        self._clock.busy += 1
-        try:
-            return await to_thread.run_sync(self.read_now, work, limiter=self._readers)
-        finally:
-            self._clock.busy -= 1
+        with self._clock.busy:
+            await self._readers.acquire()
+            # A thread cannot be cancelled, so it keeps its place until it has really ended.
+            reading = asyncio.create_task(to_thread.run_sync(self.read_now, work))
+            reading.add_done_callback(lambda _: self._readers.release())
+            return await asyncio.shield(reading)
 
     def read_now(self, work: Callable[[Session], T]) -> T:
         try:
@@ -77,6 +87,30 @@ class Journal:
         """One transaction, on the writer's thread."""
         with self.database.writing() as session:
             return [work(session) for work in works]
+
+    @contextmanager
+    def withdrawable(self) -> Iterator[Withdrawable]:
+        """What the current task writes in the block, but not what tasks that it starts write."""
+        task, writes = asyncio.current_task(), Withdrawable()
+        self._withdrawable[task] = writes
+        try:
+            yield writes
+        finally:
+            del self._withdrawable[task]
+
+    async def reclaim(self, *, last: bool = False) -> None:
+        """Gives back the space of deleted rows. The `last` call also clears the files of them.
+
+        On PostgreSQL both are left to its own vacuum.
+        """
+        if self._upkeep is not None:
+            with self._clock.busy:
+                await to_thread.run_sync(self._upkeep.reclaim, last)
+
+    def lose_patience(self, after: float = 5.0) -> None:
+        """For a process that is stopping: a wait for the database fails after so many seconds."""
+        if isinstance(self.database, SqliteDatabase):
+            self.database.lose_patience(after)
 
     async def close(self) -> None:
         if self._closed:
@@ -99,10 +133,15 @@ class Journal:
             with suppress(RuntimeError):  # The loop was closed under us.
                 self._loop.call_soon_threadsafe(self._deliver, writes, outcomes)
             del writes, outcomes
+            if self._upkeep is not None:
+                self._upkeep.checkpoint_if_due()
 
     def _commit(self, works: list[Callable[[Session], Any]]) -> list[tuple[Any, Exception | None]]:
         try:
             outcomes: list[tuple[Any, Exception | None]] = [(r, None) for r in self.transact(works)]
+        except Unavailable as error:
+            self.failed_at = monotonic()
+            return [(None, error)] * len(works)
         except Exception as error:
             if len(works) == 1:
                 return [(None, error)]
@@ -123,4 +162,4 @@ class Journal:
             self._hand_over()
         else:
             self._in_progress = False
-            self._clock.busy -= 1
+            self._clock.busy.end()

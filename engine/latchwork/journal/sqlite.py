@@ -2,8 +2,6 @@
 
 import os
 import sqlite3
-import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache
@@ -14,13 +12,12 @@ from typing import Any
 
 from latchwork.errors import JournalError
 from latchwork.journal.database import Row, marks
+from latchwork.journal.sqlite_connections import connect, explained, explaining
+from latchwork.journal.sqlite_upkeep import Upkeep
+from latchwork.journal.sqlite_writer import Writer
 
-# Another process may hold the write lock for as long as it takes to prune a huge batch.
-_BUSY_SECONDS = 120
 # Each size is a prepared statement of its own, so rows go in a few fixed sizes.
 _INSERT_SIZES = (100, 25, 5, 1)
-_FULL = (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class SqliteSession:
@@ -76,42 +73,46 @@ class SqliteDatabase:
         self.name = "in memory" if path is None else str(path)
         self._idle_readers: list[SqliteSession] = []
         self._closed = False
-        # A database in memory has one connection, which readers share with the writer.
-        self._turn = threading.RLock()
-        try:
+        with explaining(self.name):
             if path is not None:
                 _create_privately(path)
-            self._writer = self._connect()
-        except OSError as error:
-            raise self._explained(error) from error
-        try:
-            self._prepare()
-        except (sqlite3.Error, JournalError) as error:
-            self.close()
-            if isinstance(error, JournalError):
+            self._session = SqliteSession(connect(path))
+            try:
+                self._prepare()
+                self._writer = Writer(self._session.connection)
+                self.upkeep = None if path is None else Upkeep(path, self._writer)
+            except BaseException:
+                self._session.connection.close()
                 raise
-            raise self._explained(error) from error
 
     @contextmanager
     def writing(self) -> Iterator[SqliteSession]:
-        with self._turn, self._transaction(self._writer, "BEGIN IMMEDIATE") as session:
-            yield session
+        try:
+            with self._writer.after("BEGIN IMMEDIATE"), self._session.connection:
+                yield self._session
+        except sqlite3.Error as error:
+            raise explained(self.name, error) from error
 
     @contextmanager
     def reading(self) -> Iterator[SqliteSession]:
         if self.path is None:
-            with self._turn:
-                within = self._writer.connection.in_transaction
-                with nullcontext(self._writer) if within else self.writing() as session:
+            # A database in memory has one connection, which readers share with the writer.
+            with self._writer.turn:
+                within = self._session.connection.in_transaction
+                with nullcontext(self._session) if within else self.writing() as session:
                     yield session
             return
         try:
             reader = self._idle_readers.pop()
         except IndexError:
-            reader = self._connect()
+            with explaining(self.name):
+                reader = SqliteSession(connect(self.path))
         try:
-            with self._transaction(reader, "BEGIN") as session:
-                yield session
+            with reader.connection:
+                reader.connection.execute("BEGIN")
+                yield reader
+        except sqlite3.Error as error:
+            raise explained(self.name, error) from error
         finally:
             if self._closed:
                 reader.connection.close()
@@ -124,76 +125,25 @@ class SqliteDatabase:
             raise JournalError(f"{self.name} is a database of some other program, not a journal.")
         return table in tables
 
+    def lose_patience(self, after: float) -> None:
+        self._writer.patience = min(self._writer.patience, after)
+
     def close(self) -> None:
         self._closed = True
         while self._idle_readers:
             self._idle_readers.pop().connection.close()
-        with self._turn:
-            self._writer.connection.close()
-
-    def _connect(self) -> SqliteSession:
-        try:
-            return SqliteSession(
-                sqlite3.connect(
-                    self.path or ":memory:",
-                    timeout=_BUSY_SECONDS,
-                    isolation_level=None,
-                    check_same_thread=False,
-                    cached_statements=256,
-                )
-            )
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
+        with self._writer.turn:
+            if self.upkeep is not None:
+                self.upkeep.close()
+            self._session.connection.close()
 
     def _prepare(self) -> None:
-        connection = self._writer.connection
+        connection = self._session.connection
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("PRAGMA fullfsync = ON")  # On macOS a plain fsync stops at the drive.
-        connection.execute("PRAGMA journal_size_limit = 67108864")
-        # Flushing a log that is being overwritten is far quicker than flushing one that grows.
-        connection.execute("PRAGMA wal_autocheckpoint = 200")
         # Debian builds SQLite to overwrite whatever it frees, which doubles the writes.
         connection.execute("PRAGMA secure_delete = FAST")
-        self.has_table(self._writer, "")
-        give_up_at = time.monotonic() + _BUSY_SECONDS
-        while True:
-            try:
-                connection.execute("PRAGMA journal_mode = WAL")
-                return
-            except sqlite3.OperationalError as error:
-                # When two processes make this switch at once, SQLite refuses one without waiting.
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > give_up_at:
-                    raise
-                time.sleep(0.01)
-
-    @contextmanager
-    def _transaction(self, session: SqliteSession, begin: str) -> Iterator[SqliteSession]:
-        connection = session.connection
-        try:
-            try:
-                connection.execute(begin)
-                yield session
-                connection.execute("COMMIT")
-            except BaseException:
-                connection.rollback()
-                raise
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
-
-    def _explained(self, error: sqlite3.Error | OSError) -> JournalError:
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        if code in _FULL:
-            return JournalError(
-                f"The journal {self.name} cannot be written ({error}). If the disk is full, free"
-                " some space. What was committed is kept, and can be resumed."
-            )
-        if code in _DAMAGED:
-            return JournalError(
-                f"The journal {self.name} is damaged, or is not a journal ({error}). Restore it"
-                " from a backup, or salvage a copy with the `.recover` command of sqlite3."
-            )
-        cause = error.strerror if isinstance(error, OSError) else error
-        return JournalError(f"The journal {self.name} cannot be used: {cause}.")
+        self.has_table(self._session, "")
 
 
 def _create_privately(path: Path) -> None:

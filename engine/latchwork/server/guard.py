@@ -1,5 +1,6 @@
 """What every request passes before it is routed: who sent it, and headers for the answer."""
 
+import asyncio
 from urllib.parse import unquote_to_bytes
 
 from starlette.datastructures import MutableHeaders
@@ -35,25 +36,28 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(dict(scope))
-        begun: MutableHeaders | None = None
+        is_answered, is_stream = asyncio.Event(), False
 
         async def send_with_headers(message: Message) -> None:
-            nonlocal begun
+            nonlocal is_stream
             if message["type"] == "http.response.start":
                 self._service.answers[message["status"]] += 1
-                begun = MutableHeaders(scope=message)
+                headers = MutableHeaders(scope=message)
                 for name, value in DEFAULT_HEADERS.items():
-                    begun.setdefault(name, value)
+                    headers.setdefault(name, value)
+                is_stream = headers.get("content-type", "").startswith("text/event-stream")
+                is_answered.set()
             await send(message)
 
         try:
             async with Watch() as watch:
-                app = await self._admit(request, scope, watch)
-                await app(scope, receive, send_with_headers)
+                with self._service.health.limiting(watch, is_answered):
+                    app = await self._admit(request, scope, watch)
+                    await app(scope, receive, send_with_headers)
         except LatchworkError as error:
-            if begun is None:
+            if not is_answered.is_set():
                 await (await answer_error(request, error))(scope, receive, send_with_headers)
-            elif begun.get("content-type", "").startswith("text/event-stream"):
+            elif is_stream:
                 # Any other answer is left unfinished, so that half a file cannot pass for whole.
                 await send({"type": "http.response.body"})
 

@@ -8,15 +8,18 @@ from contextlib import asynccontextmanager, contextmanager
 import uvicorn
 from starlette.types import ASGIApp
 
+from latchwork.server.connections import Connections
 from latchwork_circuits.errors import Refused
 
 SECONDS_FOR_LAST_ANSWERS = 3
+WAITING_CONNECTIONS = 2048
+ACCEPTED_AT_ONCE = 16
 
 
 def listen(host: str, port: int) -> socket.socket:
     try:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
-        listener = socket.create_server(address, family=family, backlog=2048)
+        listener = socket.create_server(address, family=family, backlog=WAITING_CONNECTIONS)
     except (OSError, UnicodeError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (while")[0]
         raise Refused(
@@ -39,11 +42,21 @@ class _Server(uvicorn.Server):
     def capture_signals(self) -> Iterator[None]:
         yield  # They are the command's, which has an engine to stop as well.
 
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        # asyncio takes one number both for the system's queue and for how many it accepts at once.
+        # Accepting a whole queue would use up the descriptors before any could be closed.
+        for listener in sockets or ():
+            listener.listen(WAITING_CONNECTIONS)
+
 
 @asynccontextmanager
 async def answering(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
+    connections = Connections()
     config = uvicorn.Config(
         app,
+        http=connections.protocol(),
+        backlog=ACCEPTED_AT_ONCE,
         lifespan="off",
         ws="none",
         log_config=None,
@@ -53,8 +66,10 @@ async def answering(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None
     )
     server = _Server(config)
     serving = asyncio.create_task(server.serve([listener]))
+    closing = asyncio.create_task(connections.close_silent_ones())
     try:
         yield
     finally:
+        closing.cancel()
         server.should_exit = True
         await serving

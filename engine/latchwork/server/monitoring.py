@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
+from typing import get_args
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
@@ -11,8 +13,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from latchwork.schedules import ticks
 from latchwork.server import shapes
 from latchwork.server.permissions import allow
-from latchwork.server.replies import reply
+from latchwork.server.replies import ERROR_CODES, error_reply, reply
 from latchwork.server.service import Serving
+from latchwork.statuses import STATUSES
+from latchwork_circuits.errors import Refused
 
 router = APIRouter(tags=["monitoring"])
 
@@ -20,8 +24,10 @@ router = APIRouter(tags=["monitoring"])
 @router.get("/healthz", response_model=shapes.Health)
 @router.head("/healthz", include_in_schema=False)
 @allow("anyone")
-async def check_health() -> Response:
-    """Answers while the server runs. If its engine or a schedule stops, so does the server."""
+async def check_health(service: Serving) -> Response:
+    """503 once the journal has not been writable for ten seconds."""
+    if service.health.is_stuck.is_set():
+        return error_reply("/healthz", 503, Refused("The journal cannot be written."))
     return reply({"status": "ok"})
 
 
@@ -33,13 +39,18 @@ async def read_metrics(service: Serving) -> Response:
     executions = GaugeMetricFamily(
         "latchwork_executions", "Executions in the journal.", labels=["circuit", "status"]
     )
-    for labels, count in sorted((await engine.tally()).items()):
-        executions.add_metric(labels, count)
+    # Prometheus sees a rise only in a series that was there before, so each begins at 0.
+    tally = await engine.tally()
+    circuit_ids = sorted({*service.project.circuit_ids(), *(circuit for circuit, _ in tally)})
+    for labels in product(circuit_ids, STATUSES):
+        executions.add_metric(labels, tally.get(labels, 0))
     past = GaugeMetricFamily(
         "latchwork_schedule_ticks", "Ticks in the journal.", labels=["schedule", "outcome"]
     )
-    for name, outcome, count in await engine.journal.read(ticks.tally):
-        past.add_metric([name, outcome], count)
+    ticked = {(name, outcome): n for name, outcome, n in await engine.journal.read(ticks.tally)}
+    names = sorted({*service.edits.schedules, *(name for name, _ in ticked)})
+    for labels in product(names, get_args(ticks.Outcome)):
+        past.add_metric(labels, ticked.get(labels, 0))
     coming = GaugeMetricFamily(
         "latchwork_schedule_next_timestamp_seconds", "When it fires next.", labels=["schedule"]
     )
@@ -52,8 +63,8 @@ async def read_metrics(service: Serving) -> Response:
         len(service.edits.problems),
     )
     answers = CounterMetricFamily("latchwork_http_responses", "Answers sent.", labels=["status"])
-    for status, count in sorted(service.answers.items()):
-        answers.add_metric([str(status)], count)
+    for status in sorted({200, *ERROR_CODES, *service.answers}):
+        answers.add_metric([str(status)], service.answers[status])
     process = ProcessCollector(registry=None).collect()
     scrape = _Scrape([executions, past, coming, problems, answers, *process])
     return Response(generate_latest(scrape), media_type="text/plain; version=0.0.4")

@@ -16,6 +16,7 @@ from latchwork.schedules.scheduler import Scheduler
 from latchwork.schedules.waiting import first_of
 from latchwork.server.circuit_files import CircuitFiles
 from latchwork.server.edits import Edits, log
+from latchwork.server.health import Health
 from latchwork_circuits.errors import LatchworkError, Refused
 from latchwork_circuits.model import Json
 
@@ -31,6 +32,7 @@ class Service:
         self.directory = engine.project.directory
         self.edits = Edits(self.project, self.directory)
         self.files = CircuitFiles(self.project, self.directory)
+        self.health = Health(engine.journal)
         self.stopping = asyncio.Event()
         self.answers: Counter[int] = Counter()  # By HTTP status.
 
@@ -42,9 +44,13 @@ class Service:
             async with asyncio.TaskGroup() as tasks:
                 scheduler = Scheduler(self.engine, self.directory, tasks)
                 await scheduler.adopt(self.edits.schedules)
-                driving = tasks.create_task(self.engine.serve_forever())
-                following = tasks.create_task(self._follow_edits(scheduler))
-                tasks.create_task(self._stop_when_told(scheduler, [driving, following], grace))
+                duties = (
+                    self.engine.serve_forever(),
+                    self._follow_edits(scheduler),
+                    self.health.probe_forever(),
+                )
+                parts = [tasks.create_task(duty) for duty in duties]
+                tasks.create_task(self._stop_when_told(scheduler, parts, grace))
                 yield
                 self.stopping.set()
         except ExceptionGroup as group:
@@ -73,15 +79,17 @@ class Service:
         return [by_place[place] for place in sorted(by_place)]
 
     async def wait(self, execution_id: str, seconds: float) -> None:
-        """Until the execution ends, the time is up, or the server stops."""
+        """Until the execution ends, the time is up, or the server stops. A stuck journal raises."""
         if seconds:
-            await first_of(self.engine.wait(execution_id), self.stopping.wait(), timeout=seconds)
+            ends = self.engine.wait(execution_id), self.stopping.wait()
+            await first_of(*ends, self.health.fail_when_stuck(), timeout=seconds)
 
     async def _stop_when_told(
         self, scheduler: Scheduler, parts: list[asyncio.Task[None]], grace: float
     ) -> None:
         """Beside the last HTTP answers, not after them, so that no call starts meanwhile."""
         await self.stopping.wait()
+        self.engine.journal.lose_patience()
         for part in parts:
             part.cancel()
         await scheduler.close()
