@@ -25,12 +25,14 @@ class Answer:
 
 
 class Server:
-    def __init__(self, folder, *words, token=TOKEN):
+    def __init__(self, folder, *words, token=TOKEN, **options):
         self.folder = folder
         self._log = folder.path.parent / f"server-{next(LOGS)}.log"
         env = {"LATCHWORK_TOKEN": token} if token else {}
         with self._log.open("w") as log:
-            self.process = folder.start("serve", "--port", 0, "--json", *words, env=env, stderr=log)
+            self.process = folder.start(
+                "serve", "--port", 0, "--json", *words, env=env, stderr=log, **options
+            )
         line = self.process.stdout.readline()
         assert line, self.log
         self.announced = json.loads(line)

@@ -1,11 +1,14 @@
 """Starting, edits, signals and kills."""
 
 import asyncio
+import resource
 import socket
-import sqlite3
+import stat
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from urllib.parse import urlsplit
 
 from latchwork import Engine
 from latchwork.project import Project
@@ -152,8 +155,10 @@ def test_a_broken_edit_is_told_and_the_last_good_version_goes_on(folder):
 def test_a_backup_made_while_it_runs_restores_what_was_under_way(folder, tmp_path):
     server = Server(folder, "--grace", 0)
     started = server.start("gated", {"gate": "restored"})
-    with closing(sqlite3.connect(folder.path / ".latchwork/journal.db")) as journal:
-        journal.execute("VACUUM INTO ?", [str(tmp_path / "backup.db")])
+    folder("backup", tmp_path / "backup.db", umask=0)
+    assert stat.S_IMODE((tmp_path / "backup.db").stat().st_mode) == 0o600
+    assert "exists already" in folder("backup", tmp_path / "backup.db", exits=2).err
+    assert "No such file" in folder("backup", tmp_path / "nowhere/backup.db", exits=2).err
     server.stop()
     (folder.path / ".latchwork").rename(tmp_path / "aside")
     (folder.path / ".latchwork").mkdir()
@@ -175,3 +180,22 @@ def test_a_port_that_is_taken_is_told(folder):
         assert (
             f"port {port}: Address already in use" in folder("serve", "--port", port, exits=2).err
         )
+
+
+def test_more_idle_connections_than_descriptors_harm_no_request_and_no_execution(folder):
+    few = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (256, 256))
+    server = Server(folder, preexec_fn=few)
+    started = server.start("gated", {"gate": "crowded"})
+    address = urlsplit(server.url).hostname, urlsplit(server.url).port
+    with (
+        server.open("GET", f"/api/executions/{started['id']}/events") as stream,
+        ExitStack() as idle,
+    ):
+        for _ in range(500):
+            idle.enter_context(socket.create_connection(address))
+        folder.write("crowded", "")
+        assert server.start("gated", {"gate": "crowded"}, wait=True)["status"] == "success"
+        *_, (name, execution, _) = events(stream)
+        assert (name, execution["status"]) == ("end", "success")
+    server.stop()
+    assert "Too many open files" not in server.log

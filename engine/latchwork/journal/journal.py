@@ -6,11 +6,12 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from queue import SimpleQueue
 from time import monotonic
 from typing import Any, TypeAlias, TypeVar
 
-from anyio import to_thread
+from anyio import CapacityLimiter, to_thread
 from msgspec import DecodeError
 
 from latchwork.errors import JournalError, damaged
@@ -40,6 +41,8 @@ class Journal:
         self._clock = clock
         self._loop = asyncio.get_running_loop()
         self._readers = asyncio.Semaphore(_READERS)
+        # Not anyio's shared limiter, which the threads of a host application may have used up.
+        self._in_thread = partial(to_thread.run_sync, limiter=CapacityLimiter(_READERS + 1))
         self._waiting: list[_Write] = []
         self._in_progress = False
         self._closed = False
@@ -72,7 +75,7 @@ class Journal:
         with self._clock.busy:
             await self._readers.acquire()
             # A thread cannot be cancelled, so it keeps its place until it has really ended.
-            reading = asyncio.create_task(to_thread.run_sync(self.read_now, work))
+            reading: asyncio.Task[T] = asyncio.create_task(self._in_thread(self.read_now, work))
             reading.add_done_callback(lambda _: self._readers.release())
             return await asyncio.shield(reading)
 
@@ -98,6 +101,11 @@ class Journal:
         finally:
             del self._withdrawable[task]
 
+    def insist(self) -> None:
+        """From now on, the current task's writes cannot be withdrawn."""
+        if writes := self._withdrawable.get(asyncio.current_task()):
+            writes.insist()
+
     async def reclaim(self, *, last: bool = False) -> None:
         """Gives back the space of deleted rows. The `last` call also clears the files of them.
 
@@ -105,7 +113,7 @@ class Journal:
         """
         if self._upkeep is not None:
             with self._clock.busy:
-                await to_thread.run_sync(self._upkeep.reclaim, last)
+                await self._in_thread(self._upkeep.reclaim, last)
 
     def lose_patience(self, after: float = 5.0) -> None:
         """For a process that is stopping: a wait for the database fails after so many seconds."""

@@ -28,6 +28,10 @@ class Withdrawable:
 
         return unless_withdrawn
 
+    def insist(self) -> None:
+        """The caller has done something that cannot be taken back, so its writes must be made."""
+        self._has_begun = True
+
     def withdraw(self) -> bool:
         """True if none of them has begun. None will, then."""
         with self._deciding:

@@ -35,6 +35,8 @@ class Service:
         self.health = Health(engine.journal)
         self.stopping = asyncio.Event()
         self.answers: Counter[int] = Counter()  # By HTTP status.
+        self._adopted: object = None
+        self._adopting = asyncio.Lock()
 
     @asynccontextmanager
     async def running(self, grace: float = 0) -> AsyncIterator[None]:
@@ -42,25 +44,33 @@ class Service:
         self.edits.reread_circuits()
         try:
             async with asyncio.TaskGroup() as tasks:
-                scheduler = Scheduler(self.engine, self.directory, tasks)
-                await scheduler.adopt(self.edits.schedules)
+                self.scheduler = Scheduler(self.engine, self.directory, tasks)
+                await self.adopt_schedules()
                 duties = (
                     self.engine.serve_forever(),
-                    self._follow_edits(scheduler),
+                    self._follow_edits(),
                     self.health.probe_forever(),
                 )
                 parts = [tasks.create_task(duty) for duty in duties]
-                tasks.create_task(self._stop_when_told(scheduler, parts, grace))
+                tasks.create_task(self._stop_when_told(parts, grace))
                 yield
                 self.stopping.set()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
+
+    async def adopt_schedules(self) -> None:
+        """Has the scheduler follow the schedules as they were last read."""
+        async with self._adopting:
+            if (schedules := self.edits.schedules) is not self._adopted:
+                await self.scheduler.adopt(schedules)
+                self._adopted = schedules
 
     async def record(
         self, who: str, action: str, subject: str, details: Mapping[str, Json] | None = None
     ) -> None:
         """Adds to the audit trail an act that has no transaction of its own, such as a save."""
         act = audit.Act(self.engine.clock.now(), who, action, subject, details=details or {})
+        self.engine.journal.insist()
         await self.engine.journal.write(lambda session: audit.record(session, act))
 
     def description_of(self, circuit_id: str) -> str:
@@ -84,27 +94,24 @@ class Service:
             ends = self.engine.wait(execution_id), self.stopping.wait()
             await first_of(*ends, self.health.fail_when_stuck(), timeout=seconds)
 
-    async def _stop_when_told(
-        self, scheduler: Scheduler, parts: list[asyncio.Task[None]], grace: float
-    ) -> None:
+    async def _stop_when_told(self, parts: list[asyncio.Task[None]], grace: float) -> None:
         """Beside the last HTTP answers, not after them, so that no call starts meanwhile."""
         await self.stopping.wait()
         self.engine.journal.lose_patience()
         for part in parts:
             part.cancel()
-        await scheduler.close()
+        await self.scheduler.close()
         await self.engine.close(grace)
 
-    async def _follow_edits(self, scheduler: Scheduler) -> None:
-        adopted, last_error = self.edits.schedules, ""
+    async def _follow_edits(self) -> None:
+        last_error = ""
         while True:
             await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
             try:
                 self.edits.reread_circuits()
                 self.edits.reread_settings()
-                if (schedules := self.edits.schedules) is not adopted:
-                    await scheduler.adopt(schedules)
-                adopted, last_error = schedules, ""
+                await self.adopt_schedules()
+                last_error = ""
             except (LatchworkError, OSError) as error:
                 if str(error) != last_error:
                     log.error("Edits cannot be taken up yet: %s", last_error := str(error))
