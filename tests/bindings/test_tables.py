@@ -6,18 +6,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from latchwork_bindings.sources.files import file_items
-from latchwork_bindings.sources.tables import table_items
+from latchwork_bindings.sources.formats import items_of
 from latchwork_bindings.sources.text import BadFile
 from latchwork_circuits.errors import DataError
+from tests.bindings.reading import read, refusal
 
 CLEAN = "name,zip\nJö,00501\nLi,10115\n"
+CITIES = [("a", "paris"), ("b", "rome")]
 ITEMS = [{"name": "Jö", "zip": "00501"}, {"name": "Li", "zip": "10115"}]
-
-
-def read(folder, content, **options):
-    (folder / "a.csv").write_bytes(content.encode() if isinstance(content, str) else content)
-    return [item for item, _ in file_items("a.csv", options, folder, ())]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
@@ -60,6 +56,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
         (",a,b\n0,x,y\n", [{"": "0", "a": "x", "b": "y"}]),
         ("a,b\n1,\n,2\n", [{"a": "1", "b": ""}, {"a": "", "b": "2"}]),
         ("a,b\n", []),
+        ("a,a,a_2,a\n1,2,3,4\n", [{"a": "1", "a_3": "2", "a_2": "3", "a_4": "4"}]),
+        (",home city\na,paris\nb,rome\n", [{"": k, "home city": v} for k, v in CITIES]),
+        ('a,b\nLi,"Main St\nBonn, DE"\n', [{"a": "Li", "b": "Main St\nBonn, DE"}]),
         ("a,b\n" + "x" * 500_000 + ",1\n", [{"a": "x" * 500_000, "b": "1"}]),
     ],
     ids=lambda value: repr(value)[:30],
@@ -76,7 +75,7 @@ def test_cells_stay_as_they_were_written(tmp_path, text, items):
         ("a,b\nLi, Wei,\n", "line 2: this row has 3 cells"),
         ("a;b\n1,5;2\n2,5;3;4\n", "line 3: this row has 3 cells"),
         ("a,b\n" + '"1\n1",2\n' * 1000 + "1,2,3\n", "line 2002: this row has 3 cells"),
-        ("a,b,a\n1,2,3\n", "line 1: columns 1 and 3 are both named 'a'"),
+        ("id|name|net\n1|A|10\n2|B\n3|C|30\n", "line 3: this row has 2 cells"),
         ("a,,b\n1,,3\n1,2,3\n", "line 3: column 2 holds a value, but has no name"),
         ('a,b\n1,2\n"3,4\n5,6\n', "line 3: a quote is never closed"),
         ('a,b\n"5" nail,2\n', "line 2: text follows a closing quote"),
@@ -103,7 +102,16 @@ def test_a_broken_file_is_refused_with_its_line_and_cause(tmp_path, content, exp
         ("Staff list\n\nname\nLi\n", {"header_line": 3}, {"name": "Li"}),
         ("Site,Bonn\n\na,b,c\n1,2,3\n", {"header_line": 3}, {"a": "1", "b": "2", "c": "3"}),
         ("Sales\nid,2027\nx,1\n", {"header_line": 2}, {"id": "x", "2027": "1"}),
-        (CLEAN + "Total,10616\n", {"header_line": 1}, {"name": "Total", "zip": "10616"}),
+        (CLEAN + "Total,10616\n", {"skip_last": 0}, {"name": "Total", "zip": "10616"}),
+        (CLEAN + "END\n", {"skip_last": 1}, ITEMS[1]),
+        ("Account,123\nCurrency,EUR\n\na,b\n1,2\n", {"header_line": 4}, {"a": "1", "b": "2"}),
+        ("Account,Main\nCurrency,EUR\n\na,b\nx,2\n", {"header_line": 4}, {"a": "x", "b": "2"}),
+        ("Account,Main\nOwner,Li\na,b\n1,2\n3,4\n", {"header_line": 3}, {"a": "3", "b": "4"}),
+        ("part,mass\n,kg\nbolt,2\n", {"skip_first": 1}, {"part": "bolt", "mass": "2"}),
+        ("part,mass\ntext,[kg]\nbolt,2\n", {"skip_first": 1}, {"part": "bolt", "mass": "2"}),
+        ('a\tb\n1\t"Big\n2\tPipe\n3\t24"\n', {"quote": None}, {"a": "3", "b": '24"'}),
+        ('a,b,c\n1,",x\n2,",y\n', {"quote": None}, {"a": "2", "b": '"', "c": "y"}),
+        ('a,b\n1,"x\n2,y"\n', {"quote": '"'}, {"a": "1", "b": "x\n2,y"}),
     ],
 )
 def test_an_ambiguous_file_names_the_option_that_settles_it(tmp_path, content, options, last):
@@ -113,9 +121,92 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(tmp_path, content, o
     assert read(tmp_path, content, **options)[-1] == last
 
 
+STAFF = "id,name,net\n1,A,10.00\n2,B,20.00\n"
+NAMED = "name,team,net\nAl,HR,1200.50\nBo,IT,980.25\n"
+LONG = "name,net\n" + "Al,1.25\n" * 2001
+
+
+@pytest.mark.parametrize(
+    ("text", "trailer"),
+    [
+        (STAFF, "Total,--,30.00"),
+        (STAFF, "Total,,30.00 EUR"),
+        (STAFF, "Total (2 employees),,30.00"),
+        (STAFF, "Total,,30.00\nPrinted 2027-03-31,,"),
+        (STAFF, "Total,,30.00\n\nEnd of report"),
+        (STAFF, ",,30.00"),
+        (STAFF, ",合計,30.00"),
+        (STAFF, "Yhteensä,kaikki,30.00"),
+        (STAFF, "Average,,15.00"),
+        (STAFF + "3,C,5.00\n", "TRAILER,end,3"),
+        (NAMED, "Razem,,2180.75"),
+        (NAMED, "Printed by payroll,,"),
+        ("name;net\nAl;1.200,50 €\nBo;980,25 €\n", "Razem;2.180,75 €"),
+        (LONG, "Итого,2501.25"),
+    ],
+    ids=lambda value: repr(value)[-30:],
+)
+def test_a_total_or_footer_is_no_item(tmp_path, text, trailer):
+    rows = len(list(filter(None, trailer.split("\n"))))
+    message = refusal(tmp_path, f"{text}{trailer}\n")
+    assert f"line {text.count(chr(10)) + 1}: " in message
+    assert f'"skip_last": {rows} ' in message
+    assert read(tmp_path, f"{text}{trailer}\n", skip_last=rows) == read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "expected"),
+    [
+        (STAFF + "Total,,30.00\n", {"header_line": 1}, '"skip_last": 1'),
+        (STAFF + "Total,,30.00\nPrinted,,\n", {"skip_last": 1}, '"skip_last": 2'),
+        (STAFF + "Total,-,30.00\n", {"columns": {"id": "string", "net": "number"}}, "skip_last"),
+        (STAFF + "Razem,,30.00\n3,C,5.00\n4,D,6.00\n", {}, "line 4: the row 'Razem'"),
+        ("id,name,net\nTotal,,30\n1,A,10\n2,B,20\n", {}, "line 2: the row 'Total'"),
+        ("id,net\n" + "1,5\n" * 700 + "HR Total,9\n" + "1,5\n" * 700, {}, "line 702: the row"),
+        (STAFF + "\ufeff" + STAFF, {}, "line 4: this row repeats the header"),
+        ("2027-03-01,Shop,-2.00\n2027-03-02,Firm,9.00\n", {}, '"header_line": 0'),
+        ("Al,10\nBo,20\n", {}, '"header_line": 0'),
+        ("E01,Al\nE02,Bo\n", {}, '"header_line": 0'),
+        ("al@example.com\nbo@example.com\n", {}, '"header_line": 0'),
+    ],
+    ids=lambda value: repr(value)[-30:],
+)
+def test_other_rows_that_are_no_items_are_found(tmp_path, text, options, expected):
+    assert expected in refusal(tmp_path, text, **options)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        STAFF + "3,C,30.00\n",
+        STAFF + "3,,30.00\n",
+        STAFF + "3,,\n",
+        STAFF + "A3,C,n/a\n",
+        STAFF + "3,Total,30.00\n",
+        "name,net\nA,10\nB,20\nC,30\n",
+        "name,net,note\nA,10,x\nB,20,y\nC,30,\n",
+        "firm,net\nShell,5\nTotal,7\nEsso,9\nTotal Wine,8\n",
+        "firm,land,net\nShell,NL,5\nEsso,US,9\nTotal,FR,7\n",
+        "name,mass,age\nAl,n/a,n/a\nBo,70,30\nCy,80,40\n",
+        "name,mass\nAl,pending\nBo,70\nCy,80\n",
+        "region,2026,2027\nNorth,10,12\nSouth,8,9\n",
+        "region,2027-01,2027-02\nNorth,10,12\nSouth,8,9\n",
+        "name,Q1,address2\nAl,5,Flat 1\nBo,6,\n",
+        "email,name,team\na@example.com,Al,HR\nb@example.com,Bo,IT\n,Cy,\n",
+        "name,team\nAl,HR\n\nBo,IT\nCy,IT\n",
+    ],
+)
+def test_a_clean_file_is_not_taken_for_a_doubtful_one(tmp_path, text):
+    assert read(tmp_path, text) == list(csv.DictReader(io.StringIO(text)))
+
+
+def items_in(text, options):
+    return [item for item, _ in items_of(io.BytesIO(text.encode()), "csv", options)]
+
+
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(
-    st.lists(st.lists(st.text('ab1 ,;\t|"\r\n:', max_size=5), min_size=3, max_size=3), max_size=6),
+    st.lists(st.lists(st.text('ab ,;\t|"\r\n:', max_size=5), min_size=3, max_size=3), max_size=6),
     st.sampled_from(",;\t"),
     st.sampled_from(["", "Staff list\r\n\r\n"]),
 )
@@ -123,17 +214,30 @@ def test_whatever_a_spreadsheet_writes_is_read_back(rows, separator, title):
     text = io.StringIO(newline="")
     text.write(title)
     csv.writer(text, delimiter=separator).writerows([["x", "y", "z"], *rows])
-    text.seek(0)
     expected = [dict(zip("xyz", row, strict=True)) for row in rows if "".join(row).strip()]
-    assert [item for item, _ in table_items(text, ",", None, None)] == expected
+    # Random rows may look like units or totals, or like rows inside quotes.
+    options = {"skip_first": 0, "skip_last": 0, "quote": '"'}
+    assert items_in(text.getvalue(), options) == expected
 
 
 @settings(derandomize=True, deadline=None, max_examples=500)
-@given(st.text('a1 ,;\t|"\r\n:\0', max_size=40), st.sampled_from([None, 1, 2]))
-def test_any_text_gives_rows_of_one_shape_or_a_cause(text, header_line):
+@given(
+    st.text('a1 ,;\t|"\r\n:.', max_size=40),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "header_line": st.integers(0, 2),
+            "skip_first": st.integers(0, 2),
+            "skip_last": st.integers(0, 2),
+            "quote": st.none(),
+            "columns": st.just({"a": {"type": "number", "header": None, "optional": True}}),
+        },
+    ),
+)
+def test_any_text_gives_rows_of_one_shape_or_a_cause(text, options):
     try:
-        items = list(table_items(io.StringIO(text, newline=""), ",", None, header_line))
+        items = items_in(text, options)
     except BadFile as error:
         assert error.cause
     else:
-        assert len({tuple(item) for item, _ in items}) <= 1
+        assert len({tuple(item) for item in items}) <= 1

@@ -4,28 +4,17 @@ import hashlib
 import os
 import stat
 from collections.abc import Mapping, Sequence
-from io import BufferedReader, TextIOWrapper
+from io import BufferedReader
 from pathlib import Path
 from typing import BinaryIO
 
-from latchwork_bindings.sources.json_files import array_items, line_items
+from latchwork_bindings.sources.formats import format_of, items_of
 from latchwork_bindings.sources.pages import Items
 from latchwork_bindings.sources.places import PRIVATE, is_among, is_in_reach, real_path
-from latchwork_bindings.sources.tables import table_items
-from latchwork_bindings.sources.text import BadFile, as_text, undecodable
+from latchwork_bindings.sources.text import BadFile
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.model import Json
 from latchwork_circuits.suggestions import did_you_mean
-
-FORMATS = {
-    ".csv": "csv",
-    ".txt": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-    ".json": "json",
-}
 
 
 def locate(path: str, project_dir: Path, data_dirs: Sequence[str]) -> Path:
@@ -66,23 +55,20 @@ def file_items(
     if kept is not None:
         found = Path(kept)
     try:
-        with _open(found) as file, as_text(file, options.get("encoding")) as text:
+        with _open(found) as file:
             before = _version(file)
-            try:
-                yield from _items(text, Path(path).suffix.lower(), options)
-            except UnicodeError:
-                raise undecodable(file, text.encoding) from None
+            yield from items_of(file, format_of(path, options), options)
             if _version(file) != before:
                 raise BadFile(None, "it changed while it was read. Try again once it is complete.")
         return
     except BadFile as error:
-        line, cause = error.line, error.cause
+        fault = error
     except FileNotFoundError:
         neighbours = os.listdir(found.parent) if os.access(found.parent, os.R_OK) else []
-        line, cause = None, f"there is no such file.{did_you_mean(found.name, neighbours)}"
+        fault = BadFile(None, f"there is no such file.{did_you_mean(found.name, neighbours)}")
     except OSError as error:
-        line, cause = None, f"it cannot be read ({error.strerror})."
-    raise DataError("BAD_SOURCE", f"{path}, line {line}: {cause}" if line else f"{path}: {cause}")
+        fault = BadFile(None, f"it cannot be read ({error.strerror}).")
+    raise DataError("BAD_SOURCE", fault.message(path))
 
 
 def _open(found: Path) -> BufferedReader:
@@ -95,18 +81,3 @@ def _open(found: Path) -> BufferedReader:
 def _version(file: BinaryIO) -> tuple[int, int]:
     status = os.fstat(file.fileno())
     return status.st_size, status.st_mtime_ns
-
-
-def _items(text: TextIOWrapper, suffix: str, options: Mapping[str, Json]) -> Items:
-    form = options.get("format") or FORMATS.get(suffix, "csv" if "delimiter" in options else None)
-    if form == "json":
-        return array_items(text)
-    if form == "jsonl":
-        return line_items(text, is_declared="format" in options)
-    if form in ("csv", "tsv"):
-        usual = "\t" if form == "tsv" else ","
-        return table_items(text, usual, options.get("delimiter"), options.get("header_line"))
-    raise BadFile(
-        None,
-        'its name does not tell its format. Give the source a "format": csv, tsv, jsonl or json.',
-    )

@@ -1,111 +1,137 @@
-"""Reads CSV and TSV. A row is an object keyed by the header, and its cells stay text."""
+"""Turns a table's rows into items, or refuses it with its bad rows."""
 
-import csv
-import re
-from collections.abc import Iterator
-from itertools import chain, islice
-from typing import TextIO
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
 
-from latchwork_bindings.sources.layouts import VALUE, Layout, find_layout
+from latchwork_bindings.sources.faults import Faults
+from latchwork_bindings.sources.headers import check_top
+from latchwork_bindings.sources.layouts import Layout
+from latchwork_bindings.sources.names import folded
 from latchwork_bindings.sources.pages import Items
-from latchwork_bindings.sources.rows import LONGEST_CELL, Row, name_of, rows_of
-from latchwork_bindings.sources.text import BadFile, lines_of
+from latchwork_bindings.sources.rows import IF_QUOTES_ARE_TEXT, Block, Row, filled, name_of
+from latchwork_bindings.sources.text import BadFile
+from latchwork_bindings.sources.totals import MOST_TRAILER_ROWS, Totals
+from latchwork_bindings.sources.typed import TypedRows
+from latchwork_bindings.sources.untyped import UntypedRows
+from latchwork_circuits.model import Json
 
-SAMPLE_LINES = 500
-SAMPLE_CHARACTERS = 1 << 18
-
-# Excel's own way to name the separator.
-_SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t ]*[\r\n]*', re.I)
-_TOTAL = re.compile(r"((grand |sub-?)?totals?|sum|summe|gesamt|totaal|totale) ?:?", re.I)
-
-
-def table_items(text: TextIO, usual: str, delimiter: str | None, header_line: int | None) -> Items:
-    # The limit is the whole process's, so it is only ever raised.
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_CELL))
-    lines, first = lines_of(text), 1
-    opening = next(lines, "")
-    if declared := _SEPARATOR_LINE.fullmatch(opening):
-        delimiter, first = delimiter or declared[1], 2
-    else:
-        lines = chain([opening], lines)
-    if header_line is not None and header_line > first:
-        lines, first = islice(lines, header_line - first, None), header_line
-
-    sample = _sample(lines)
-    layout = find_layout(sample, first, usual, delimiter, is_header_known=header_line is not None)
-    below = chain(sample[layout.header.line - first :], lines)
-    rows = rows_of(below, layout.header.line, layout.delimiter, layout.skips_spaces)
-    header = next(rows)
-    yield from _items(header, rows if header_line else _without_totals(rows, header), layout)
+SAMPLE_ROWS = 500
+BLOCK_ROWS = 500
+BLOCK_CHARACTERS = 1 << 18
+_BYTES_PER_CELL = 64  # Beside its text.
 
 
-def _without_totals(rows: Iterator[Row], header: Row) -> Iterator[Row]:
-    """A sheet's closing total would be paid, mailed or imported like any other row."""
-    row = None
+class Table(NamedTuple):
+    layout: Layout
+    rows: Iterator[Row]  # All those below the header.
+    sheet: str | None = None
+
+
+def no_rows(options: Mapping[str, Json]) -> BadFile:
+    if options.get("header_line"):
+        return BadFile(None, "it ends before its header_line.")
+    return BadFile(None, "it is empty." if "header_line" in options else "it has no header row.")
+
+
+def table_items(table: Table, options: Mapping[str, Json]) -> Items:
+    """Items stop at the first bad row, but reading goes on, to find the others."""
+    faults = Faults()
+    reader = (
+        TypedRows(table.layout, options, faults)
+        if "columns" in options
+        else UntypedRows(table.layout, faults)
+    )
+    check_top(table.layout, options)
+    try:
+        yield from reader.items(_item_rows(table, options, reader.fewest_cells, faults))
+    except BadFile as error:
+        faults.add(error.line or 0, error.cause)
+    if faults:
+        raise faults.refusal()
+
+
+def _item_rows(
+    table: Table, options: Mapping[str, Json], fewest_cells: int, faults: Faults
+) -> Iterator[Block]:
+    """The rows that are items, each with a cell for every column."""
+    layout, totals = table.layout, Totals(options, faults)
+    widths = {layout.width, len(layout.header.cells)}
+    short = range(fewest_cells, layout.width)
+    below = islice(table.rows, options.get("skip_first", 0), None)
+    for (rows, size), is_last in _blocks(below, options.get("skip_last", 0)):
+        rows = _without_headers(rows, layout.header, options, faults)
+        rows = totals.check(rows, is_last=is_last)
+        if not widths.issuperset([len(row.cells) for row in rows]):
+            even = []
+            for row in rows:
+                if len(row.cells) in widths or len(row.cells) in short:
+                    even.append(Row(row.line, row.cells + [""] * (layout.width - len(row.cells))))
+                else:
+                    is_at_end = is_last and row is rows[-1]
+                    faults.add(row.line, *_uneven(row, layout, is_at_end=is_at_end))
+            rows = even
+        yield Block(rows, size)
+        if faults.are_enough:
+            return
+
+
+def _blocks(rows: Iterator[Row], skip_last: int) -> Iterator[tuple[Block, bool]]:
+    """Says of each block whether it is the last, which has all the rows that may be a trailer."""
+    held = skip_last + MOST_TRAILER_ROWS
+    block: list[Row] = []
+    count = characters = size = 0
     for row in rows:
-        yield row
-    if row is None:
-        return
-    label, *figures = (cell.strip() for cell in row.cells if cell.strip())
-    if figures and _TOTAL.fullmatch(label) and all(map(VALUE.fullmatch, figures)):
-        raise BadFile(
-            row.line,
-            f"the last row, {label!r}, looks like a total and not an item. Delete it; or give the "
-            f'source "header_line": {header.line}, which takes every row below that as an item.',
-        )
+        block.append(row)
+        count += 1
+        characters += sum(map(len, row.cells))
+        if count >= BLOCK_ROWS or characters >= BLOCK_CHARACTERS:
+            size = characters // count + _BYTES_PER_CELL * len(row.cells)
+            if len(block) > held:
+                yield Block(block[:-held], size), False
+                del block[:-held]
+            count = characters = 0
+    size = max(size, characters // max(count, 1))
+    yield Block(block[: max(len(block) - skip_last, 0)], size), True
 
 
-def _sample(lines: Iterator[str]) -> list[str]:
-    sample, size = [], 0
-    for line in lines:
-        sample.append(line)
-        size += len(line)
-        if len(sample) >= SAMPLE_LINES or (size > SAMPLE_CHARACTERS and len(sample) > 2):
-            break
-    return sample
+def _without_headers(
+    rows: list[Row], header: Row, options: Mapping[str, Json], faults: Faults
+) -> list[Row]:
+    """Joined files and printed reports repeat their header. Declared names make that certain."""
+    names = [*map(folded, filled(header.cells))]
+    # Comparing one cell first is far quicker. A joined file's byte order mark spoils the first.
+    at = max(at for at, name in enumerate(header.cells) if name.strip())
+    last = header.cells[at : at + 1]
+    suspects = [row for row in rows if row.cells[at : at + 1] == last]
+    if not header.line:
+        suspects += rows[:1]  # Made-up names need not be spelled as the file's own are.
+    lines = {row.line for row in suspects if [*map(folded, filled(row.cells))] == names}
+    if "columns" not in options:
+        for line in lines:
+            advice = 'Give the source its "columns", and such rows are left out.'
+            faults.add(line, "this row repeats the header.", advice)
+    return [row for row in rows if row.line not in lines] if lines else rows
 
 
-def _items(header: Row, rows: Iterator[Row], layout: Layout) -> Items:
-    names = [cell.strip() for cell in header.cells]
-    # Spreadsheets pad rows with empty columns, and some programs end each row with a separator.
-    width = layout.padded_width or len(names)
-    columns = _columns(names, header.line, layout)
-    unnamed = [index for index in range(width) if index not in columns.values()]
-    names, indexes = list(columns), list(columns.values())
-    for line, cells in rows:
-        if len(cells) != width and len(cells) != len(header.cells):
-            raise BadFile(line, _wrong_width(len(cells), header, layout))
-        if unnamed:
-            for index in unnamed:
-                if index < len(cells) and cells[index].strip():
-                    raise BadFile(line, _unnamed(index, header, layout))
-            cells = [cells[index] for index in indexes]
-        yield dict(zip(names, cells, strict=False)), sum(map(len, cells)) + 64 * width
-
-
-def _columns(names: list[str], line: int, layout: Layout) -> dict[str, int]:
-    columns: dict[str, int] = {}
-    for index, name in enumerate(names):
-        if name in columns and name:
-            cause = f"columns {columns[name] + 1} and {index + 1} are both named {name[:60]!r}."
-            raise BadFile(line, f"{cause} Rename one.{layout.hint}")
-        if name or (index == 0 and layout.has_row_labels):
-            columns[name] = index
-    return columns
-
-
-def _wrong_width(width: int, header: Row, layout: Layout) -> str:
-    cause = (
-        f"this row has {width} cell{'s' * (width != 1)}, but the header on line {header.line} has "
-        f"{len(header.cells)}."
-    )
-    if width > len(header.cells) and not layout.hint:
-        cause += f" A cell that holds {name_of(layout.delimiter)} needs double quotes."
-    return cause + layout.hint
-
-
-def _unnamed(index: int, header: Row, layout: Layout) -> str:
-    return (
-        f"column {index + 1} holds a value, but has no name in the header on line {header.line}."
-        + layout.hint
-    )
+def _uneven(row: Row, layout: Layout, *, is_at_end: bool) -> tuple[str, str]:
+    """The cause and the advice."""
+    width, wanted, line = len(row.cells), len(layout.header.cells), layout.header.line
+    other = f"the header on line {line} has {wanted}" if line else f"there are {wanted} columns"
+    cause = f"this row has {width} cell{'s' * (width != 1)}, but {other}."
+    if width < wanted:
+        cause += f" It ends before {layout.header.cells[width].strip()[:40]!r}."
+    if is_at_end:
+        cause += ' If it is a trailer, leave it out with "skip_last".'
+    if layout.hint:
+        return cause, layout.hint
+    if any("\n" in cell or "\r" in cell for cell in row.cells):
+        return cause, IF_QUOTES_ARE_TEXT
+    if width < wanted:
+        return cause, 'A row may stop short of "columns" that are declared "optional".'
+    if layout.dialect is None:
+        return cause, 'Declare all the "columns", in order.'
+    advice = f"A cell that holds {name_of(layout.dialect.delimiter)} needs double quotes."
+    if wanted == 1:
+        advice += ' For a single column, give a "delimiter" that no row holds.'
+    return cause, advice

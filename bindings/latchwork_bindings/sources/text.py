@@ -4,15 +4,19 @@ import codecs
 import io
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO, TextIO
 
 from latchwork_circuits.values import MAX_BYTES
 
+ZIP_START = b"PK\x03\x04"
+OLD_OFFICE_START = b"\xd0\xcf\x11\xe0"
+
 _NOT_TEXT = {
-    b"PK\x03\x04": "an Excel workbook or a ZIP archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"%PDF": "a PDF",
-    b"\x1f\x8b\x08": "compressed with gzip",
+    ZIP_START: 'an Excel workbook or a ZIP archive, not text. A workbook needs "format": "xlsx".',
+    OLD_OFFICE_START: 'an Excel workbook, not text. Give the source "format": "xls".',
+    b"%PDF": "a PDF, not text. Export the table as CSV (UTF-8).",
+    b"\x1f\x8b\x08": "compressed with gzip, not text. Unpack it first.",
 }
 
 
@@ -22,17 +26,27 @@ class BadFile(Exception):
         self.line = line
         self.cause = cause
 
+    def message(self, file: str) -> str:
+        return f"{file}, line {self.line}: {self.cause}" if self.line else f"{file}: {self.cause}"
 
-def as_text(file: BinaryIO, encoding: str | None) -> io.TextIOWrapper:
+
+@contextmanager
+def as_text(file: BinaryIO, encoding: str | None) -> Iterator[io.TextIOWrapper]:
     """Line ends stay as they are. A byte order mark is surer than the `encoding` option."""
     start = file.read(4)
     file.seek(0)
     for magic, what in _NOT_TEXT.items():
         if start.startswith(magic):
-            raise BadFile(None, f"it is {what}, not text. Save it as CSV (UTF-8).")
+            raise BadFile(None, f"it is {what}")
     marked = start.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     chosen = encoding if encoding and not marked else json.detect_encoding(start)
-    return io.TextIOWrapper(file, chosen, newline="")
+    text = io.TextIOWrapper(file, chosen, newline="")
+    try:
+        yield text
+    except UnicodeError:
+        raise _undecodable(file, chosen) from None
+    finally:
+        text.detach()
 
 
 def lines_of(text: TextIO) -> Iterator[str]:
@@ -48,7 +62,7 @@ def line_ends_in(text: str) -> int:
     return text.count("\n") + text.count("\r") - text.count("\r\n")
 
 
-def undecodable(file: BinaryIO, encoding: str) -> BadFile:
+def _undecodable(file: BinaryIO, encoding: str) -> BadFile:
     """Reads the file again, since the error itself knows only its place in a buffer."""
     file.seek(0)
     decoder = codecs.getincrementaldecoder(encoding)()

@@ -1,0 +1,83 @@
+"""The columns that a source declares, and where a table has them."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from latchwork_bindings.sources.faults import quoted
+from latchwork_bindings.sources.names import folded, numbered
+from latchwork_bindings.sources.rows import Row, filled
+from latchwork_bindings.sources.text import BadFile
+from latchwork_circuits.model import Json
+from latchwork_circuits.suggestions import closest
+
+_MOST_NAMES_SHOWN = 30
+
+
+class Column(NamedTuple):
+    name: str  # In the item.
+    header: str  # In the file.
+    type: str
+    is_optional: bool
+
+
+def declared_columns(options: Mapping[str, Json]) -> list[Column]:
+    return [
+        Column(name, name if it["header"] is None else it["header"], it["type"], it["optional"])
+        for name, it in options.get("columns", {}).items()
+    ]
+
+
+def names_in(cells: Sequence[str]) -> list[str]:
+    """What a declaration can call each column. One without a name goes by its place."""
+    return numbered([cell.strip() or f"column_{at}" for at, cell in enumerate(cells, 1)])
+
+
+def names_found(row: Row, columns: Sequence[Column]) -> int:
+    if not columns:
+        return 0
+    names = set(map(folded, names_in(row.cells)))
+    return sum(folded(column.header) in names for column in columns)
+
+
+def header_among(rows: Sequence[Row], columns: Sequence[Column]) -> int:
+    """The index of the first row with the most of these names. A lone cell may be a title."""
+    ranks = [(found := names_found(row, columns), found and len(row.cells) > 1) for row in rows]
+    return ranks.index(max(ranks))
+
+
+def places_of(columns: Sequence[Column], header: Row) -> list[int | None]:
+    """Each column's index, or None for an optional one that the table lacks."""
+    if not header.line:
+        return list(range(len(columns)))
+    names = names_in(header.cells)
+    places = [_place_of(column, names, header.line) for column in columns]
+    absent = [column for column, at in zip(columns, places, strict=True) if at is None]
+    missing = absent if absent == columns else [it for it in absent if not it.is_optional]
+    if not missing:
+        return places
+    unused = filled(name for at, name in enumerate(names) if at not in places)
+    shown = ", ".join(map(quoted, filled(header.cells)[:_MOST_NAMES_SHOWN]))
+    cause = (
+        f"no header has {' or '.join(quoted(it.header) for it in missing)}. This row has {shown}."
+    )
+    if guess := closest(missing[0].header, unused):
+        cause += f" Did you mean {guess!r}?"
+    cause += ' Give a column its "header" if the file calls it something else.'
+    if absent == columns:
+        cause += ' If the file has no header, give the source "header_line": 0.'
+    raise BadFile(header.line, cause)
+
+
+def _place_of(column: Column, names: list[str], line: int) -> int | None:
+    if column.header in names:
+        return names.index(column.header)
+    wanted = folded(column.header)
+    places = [at for at, name in enumerate(names) if folded(name) == wanted]
+    if len(places) > 1:
+        one, other = (quoted(names[at]) for at in places[:2])
+        raise BadFile(
+            line,
+            f"both {one} and {other} could be the column {quoted(column.name)}. Give it one of "
+            'them as its "header".',
+        )
+    return places[0] if places else None

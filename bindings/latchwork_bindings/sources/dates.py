@@ -1,0 +1,140 @@
+"""The ways in which a column may spell its dates. Each gives ISO 8601, or raises ValueError."""
+
+import re
+from collections.abc import Callable
+from datetime import date, datetime, time
+from functools import lru_cache, partial
+from typing import TypeAlias
+
+from latchwork_circuits.model import Json
+
+DayReader: TypeAlias = Callable[[str], date]
+
+# Most cells repeat a day or a time that was seen before.
+_REMEMBERED_DAYS = 40_000
+_REMEMBERED_TIMES = 90_000
+_LONGEST_DATE = 100
+
+_MONTHS = (
+    "january januar jänner janvier enero",
+    "february februar février febrero",
+    "march märz mrz mars marzo",
+    "april avril abril",
+    "may mai mayo",
+    "june juni juin junio",
+    "july juli juillet julio",
+    "august août agosto",
+    "september septembre septiembre",
+    "october oktober octobre octubre",
+    "november novembre noviembre",
+    "december dezember décembre diciembre",
+)
+_DAY, _MONTH, _YEAR = r"(?P<day>\d\d?)", r"(?P<month>\d\d?)", r"(?P<year>\d{4})"
+_NAME, _ORDINAL = r"(?P<month>[^\W\d]{3,})\.?", r"(?:st|nd|rd|th|\.)?"
+_WEEKDAY = r"(?:[^\W\d]+\.?, )?"
+
+_TIME_START = re.compile(r"[T ](?=\d\d?:)")
+_TIME = re.compile(
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?"
+    r"\s?(?P<half>[AP]M)?\s?(?:(?P<utc>Z|UTC|GMT)|(?P<hours>[+-]\d\d)(?::?(?P<minutes>\d\d))?)?",
+    re.I,
+)
+_MIDNIGHT = "00:00:00"
+
+
+def _day(pattern: re.Pattern[str], cell: str) -> date:
+    found = pattern.fullmatch(cell)
+    if found is None:
+        raise ValueError
+    month = found["month"]
+    number = int(month) if month.isdigit() else _month_named(month.lower())
+    return date(int(found["year"]), number, int(found["day"]))
+
+
+def _month_named(start: str) -> int:
+    [number] = (
+        number
+        for number, names in enumerate(_MONTHS, 1)
+        if any(name.startswith(start) for name in names.split())
+    )
+    return number
+
+
+# Each way, by an example. Nobody puts the month first between dots, so that is not among them.
+DAY_READERS: dict[str, DayReader] = {
+    example: partial(_day, re.compile(pattern))
+    for example, pattern in {
+        "2027-01-31": rf"(?=\d{{8}}$|\d{{4}}\D\d+\D){_YEAR}[-/.]?{_MONTH}[-/.]?{_DAY}",
+        "31.01.2027": rf"{_DAY}\. ?{_MONTH}\. ?{_YEAR}",
+        "31/01/2027": rf"{_DAY}[-/]{_MONTH}[-/]{_YEAR}",
+        "01/31/2027": rf"{_MONTH}[-/]{_DAY}[-/]{_YEAR}",
+        "31 Jan 2027": rf"{_WEEKDAY}{_DAY}{_ORDINAL}[-/ ]?{_NAME},?[-/ ]?{_YEAR}",
+        "Jan 31, 2027": rf"{_WEEKDAY}{_NAME}[- ]{_DAY}{_ORDINAL},?[- ]{_YEAR}",
+    }.items()
+}
+ISO = "2027-01-31"
+
+
+class DateReader:
+    def __init__(self, read_day: DayReader, *, has_time: bool) -> None:
+        self._has_time = has_time
+        self._day = lru_cache(_REMEMBERED_DAYS)(lambda cell: read_day(cell).isoformat())
+        self._time = lru_cache(_REMEMBERED_TIMES)(_time)
+        self._read = self._moment if has_time else lru_cache(_REMEMBERED_DAYS)(self._moment)
+
+    def __call__(self, cells: list[str]) -> list[Json]:
+        if max(map(len, cells)) > _LONGEST_DATE:
+            raise ValueError
+        return list(map(self._read, cells))
+
+    def _moment(self, cell: str) -> str:
+        day, *rest = _TIME_START.split(cell, 1)
+        return self._joined(self._day(day.rstrip(", ")), self._time(*rest) if rest else _MIDNIGHT)
+
+    def _joined(self, day: str, time_of_day: str) -> str:
+        if self._has_time:
+            return f"{day}T{time_of_day}"
+        if time_of_day != _MIDNIGHT:
+            raise ValueError  # Dropping the time would lose data.
+        return day
+
+
+class PatternReader(DateReader):
+    """Follows a `date_format`. One pattern serves a file's dates and its dates with times."""
+
+    def __init__(self, pattern: str, *, has_time: bool) -> None:
+        self._pattern = pattern
+        of_day = re.split(r"[ T,]*%[HI]", pattern)[0] or pattern
+        super().__init__(lambda cell: _parsed(cell, of_day).date(), has_time=has_time)
+
+    def _moment(self, cell: str) -> str:
+        try:
+            return super()._moment(cell)
+        except ValueError:
+            day, _, time_of_day = _parsed(cell, self._pattern).isoformat().partition("T")
+            return self._joined(day, time_of_day)
+
+
+def _parsed(cell: str, pattern: str) -> datetime:
+    try:
+        return datetime.strptime(cell, pattern)
+    except re.error:  # The pattern has a directive twice.
+        raise ValueError from None
+
+
+def _time(text: str) -> str:
+    found = _TIME.fullmatch(text)
+    if found is None:
+        raise ValueError
+    hour = int(found["hour"])
+    if found["half"]:
+        if not 1 <= hour <= 12:
+            raise ValueError
+        hour = hour % 12 + (12 if found["half"].upper() == "PM" else 0)
+    written = time(hour, int(found["minute"]), int(found["second"] or 0)).isoformat()
+    if fraction := (found["fraction"] or "").rstrip("0"):
+        written += f".{fraction}"
+    if found["hours"]:
+        written += f"{found['hours']}:{found['minutes'] or '00'}"
+        time.fromisoformat(written)  # This checks the offset.
+    return f"{written}Z" if found["utc"] else written

@@ -1,0 +1,66 @@
+"""Tells a source file's format, and reads it as that."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import PurePath
+from typing import BinaryIO
+
+from latchwork_bindings.sources.delimited import delimited_table
+from latchwork_bindings.sources.json_files import array_items, line_items
+from latchwork_bindings.sources.pages import Items
+from latchwork_bindings.sources.tables import Table, table_items
+from latchwork_bindings.sources.text import BadFile, as_text
+from latchwork_circuits.model import Json
+
+FORMATS = {
+    ".csv": "csv",
+    ".txt": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".xlsx": "xlsx",
+    ".xlsm": "xlsx",
+    ".xls": "xls",
+    ".ods": "ods",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+}
+JSON_FORMATS = ("json", "jsonl")
+
+
+def format_of(name: str, options: Mapping[str, Json]) -> str:
+    by_name = FORMATS.get(PurePath(name).suffix.lower(), "csv" if "delimiter" in options else None)
+    form: str | None = options.get("format", by_name)
+    if form is None:
+        choices = ", ".join(dict.fromkeys(FORMATS.values()))
+        cause = f'its name does not tell its format. Give the source a "format": {choices}.'
+        raise BadFile(None, cause)
+    return form
+
+
+def items_of(file: BinaryIO, form: str, options: Mapping[str, Json]) -> Items:
+    if form not in JSON_FORMATS:
+        with open_table(file, form, options) as table:
+            yield from table_items(table, options)
+        return
+    # Ignoring one of these would give other items than the circuit asks for.
+    for option in ("columns", "skip_first", "skip_last"):
+        if options.get(option):
+            raise BadFile(None, f'it is JSON, and "{option}" applies only to CSV and workbooks.')
+    with as_text(file, options.get("encoding")) as text:
+        if form == "json":
+            yield from array_items(text)
+        else:
+            yield from line_items(text, is_declared="format" in options)
+
+
+@contextmanager
+def open_table(file: BinaryIO, form: str, options: Mapping[str, Json]) -> Iterator[Table]:
+    if form in ("csv", "tsv"):
+        with as_text(file, options.get("encoding")) as text:
+            yield delimited_table(text, "\t" if form == "tsv" else ",", options)
+    else:
+        from latchwork_bindings.sources.workbooks import workbook_table
+
+        with workbook_table(file, options) as table:
+            yield table

@@ -1,0 +1,130 @@
+"""Shows how a file would be read, and suggests its `columns`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
+from typing import BinaryIO
+
+from latchwork_bindings.sources.columns import names_in
+from latchwork_bindings.sources.faults import quoted
+from latchwork_bindings.sources.formats import JSON_FORMATS, format_of, items_of, open_table
+from latchwork_bindings.sources.names import folded, numbered
+from latchwork_bindings.sources.spellings import Spelling
+from latchwork_bindings.sources.tables import BLOCK_ROWS, table_items
+from latchwork_bindings.sources.text import BadFile
+from latchwork_bindings.sources.untyped import named_columns
+from latchwork_circuits.errors import Refused
+from latchwork_circuits.loading import load_file_options
+from latchwork_circuits.model import Json
+
+# A column gets the first of these that fits all its cells.
+_TYPES = ("integer", "number", "boolean", "date", "datetime")
+# Nobody adds these up, and as numbers they would lose a zero or a plus at the start.
+_CODE_NAME = re.compile(r"(^|_)(id|no|nr|number|code|zip|plz|postcode|phone|account|iban|sku)$")
+_CODE_CELL = re.compile(r"0\d+|\+[\d ]{7,}|\d{16,}")
+
+
+def preview(file: BinaryIO, name: str, options: Mapping[str, Json], shown: int = 10) -> Json:
+    """Reads the whole of a seekable file, as a batch would. Blocks, and raises Refused.
+
+    `options` are a source's, as an author writes them. The answer has the `format`, `sheet`,
+    `delimiter` and `header_line` that were found, the `count` of items and the first `items`. For a
+    table without declared columns, it has `columns` to start from, and `notes` on them.
+    """
+    loaded = _load(options)
+    answer: Json = dict.fromkeys(("format", "sheet", "delimiter", "header_line", "columns"))
+    guesses: list[_Guess] = []
+    try:
+        answer["format"] = form = format_of(name, loaded)
+        if form in JSON_FORMATS:
+            answer |= _survey((item for item, _ in items_of(file, form, loaded)), shown, guesses)
+        else:
+            with open_table(file, form, loaded) as table:
+                layout = table.layout
+                if "columns" not in loaded:
+                    guesses += _guesses(list(named_columns(layout)), loaded)
+                answer |= _survey((item for item, _ in table_items(table, loaded)), shown, guesses)
+            delimiter = layout.dialect.delimiter if layout.dialect else None
+            answer |= {"sheet": table.sheet, "delimiter": delimiter}
+            answer["header_line"] = layout.header.line
+    except BadFile as error:
+        raise Refused(error.message(name)) from None
+    answer["columns"] = {guess.name: guess.declaration() for guess in guesses} or None
+    # A workbook stores its numbers and dates as such, so their spelling is in no doubt.
+    answer["notes"] = [note for it in guesses if not answer["sheet"] and (note := it.note())]
+    return answer
+
+
+def _load(options: Mapping[str, Json]) -> dict[str, Json]:
+    if "columns" in options:
+        return dict(load_file_options(options))
+    # In a circuit some options need `columns`. Here they help to find them.
+    loaded = dict(load_file_options({**options, "columns": {"any": "string"}}))
+    del loaded["columns"]
+    return loaded
+
+
+def _survey(items: Iterator[Json], shown: int, guesses: list["_Guess"]) -> dict[str, Json]:
+    first = list(islice(items, shown))
+    items, count = chain(first, items), 0
+    while block := list(islice(items, BLOCK_ROWS)):
+        count += len(block)
+        for guess in guesses:
+            guess.learn(item[guess.key] for item in block)
+    return {"count": count, "items": first}
+
+
+def _guesses(keys: list[str], options: Mapping[str, Json]) -> Iterator["_Guess"]:
+    headers = names_in(keys)
+    names = numbered([re.sub(r"\W+", "_", it.lower()).strip("_") or "column" for it in headers])
+    alike = Counter(map(folded, headers))
+    for key, name, header in zip(keys, names, headers, strict=True):
+        is_found_by_name = folded(name) == folded(header) and alike[folded(header)] == 1
+        yield _Guess(key, name, None if is_found_by_name else header, options)
+
+
+class _Guess:
+    """What one column may be declared as."""
+
+    def __init__(
+        self, key: str, name: str, header: str | None, options: Mapping[str, Json]
+    ) -> None:
+        """`key` is its name in an item without declared columns."""
+        self.key, self.name, self._header = key, name, header
+        types = () if _CODE_NAME.search(name) else _TYPES
+        self._spellings = {each: Spelling(each, options) for each in types}
+        self._has_values = self._has_gaps = False
+
+    def learn(self, written: Iterable[str]) -> None:
+        cells = [cell.strip() for cell in written]
+        self._has_gaps |= not all(cells)
+        cells = list(filter(None, cells))
+        self._has_values |= bool(cells)
+        if self._spellings and any(map(_CODE_CELL.fullmatch, cells)):
+            self._spellings = {}
+        self._spellings = {
+            name: it for name, it in self._spellings.items() if it.read(cells) is not None
+        }
+        # `10.00` and `1.234` can be read as whole numbers, but are more likely amounts.
+        if any("." in cell or "," in cell for cell in cells):
+            self._spellings.pop("integer", None)
+
+    @property
+    def _type(self) -> str:
+        return next(iter(self._spellings), "string") if self._has_values else "string"
+
+    def declaration(self) -> Json:
+        more: dict[str, Json] = {"header": self._header} if self._header else {}
+        more |= {"optional": True} if self._has_gaps else {}
+        return {"type": self._type, **more} if more else self._type
+
+    def note(self) -> str | None:
+        spelling = self._spellings.get(self._type)
+        if spelling is None or spelling.doubt is None:
+            return None
+        cell, one, other = spelling.doubt
+        return (
+            f"Column {quoted(self.key)} has {quoted(cell)}, which could be {one} or {other}. "
+            + spelling.advice(cell)
+        )

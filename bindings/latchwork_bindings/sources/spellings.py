@@ -1,0 +1,123 @@
+"""Reads a column's cells as its type, in the one way that fits them all."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from latchwork_bindings.sources.amounts import NumberReader, usual_currency
+from latchwork_bindings.sources.dates import DAY_READERS, ISO, DateReader, PatternReader
+from latchwork_circuits.model import Json
+
+_BOOLEANS = dict.fromkeys(
+    ("true", "t", "yes", "y", "1", "wahr", "ja", "j", "vrai", "oui", "verdadero", "sí"), True
+) | dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "nein", "faux", "non", "falso"), False)
+_SHORT_YEAR = re.compile(r"\b\d\d?[-/. ]\w+[-/. ]\d\d\b")
+
+
+class Way(NamedTuple):
+    wanted: str  # For a message, such as "a number like 1,234.5".
+    read: Callable[[list[str]], list[Json]]  # Raises ValueError if a cell is spelled otherwise.
+
+    def fits(self, cells: list[str]) -> list[Json] | None:
+        try:
+            return self.read(cells)
+        except ValueError:
+            return None
+
+
+class Spelling:
+    """What is known so far of how one column is spelled."""
+
+    def __init__(self, type_name: str, options: Mapping[str, Json]) -> None:
+        self._type, self._options = type_name, options
+        self._ways: list[Way] = []
+        # The first cell that two ways read differently, with both values, while both still fit.
+        self.doubt: tuple[str, Json, Json] | None = None
+
+    @property
+    def wanted(self) -> str:
+        return self._ways[0].wanted if len(self._ways) == 1 else _NAMES[self._type]
+
+    def read(self, cells: list[str]) -> list[Json] | None:
+        """None if no way fits. The values count only once there is no `doubt`."""
+        if not cells:
+            return []
+        self._ways = self._ways or _ways(self._type, self._options, cells)
+        fitting = [(way, values) for way in self._ways if (values := way.fits(cells))]
+        if not fitting:
+            return None
+        self._ways = [way for way, _ in fitting]
+        values, other = fitting[0][1], fitting[-1][1]
+        if len(fitting) == 1:
+            self.doubt = None
+        elif self.doubt is None and values != other:
+            self.doubt = next(it for it in zip(cells, values, other, strict=True) if it[1] != it[2])
+        return values
+
+    def misfits(self, cells: list[str]) -> set[str]:
+        """After `read` has failed: the cells that do not fit the way that fits the most."""
+        by_way = [[cell for cell in cells if not way.fits([cell])] for way in self._ways]
+        fewest = min(by_way, key=len)
+        self._ways = [way for way, bad in zip(self._ways, by_way, strict=True) if bad == fewest]
+        self.doubt = None
+        return set(fewest)
+
+    def advice(self, cell: str) -> str:
+        """The option that could make this cell fit, or settle a doubt about it."""
+        if self._type in ("integer", "number") and self.doubt:
+            return 'Give the source "decimal": "." or ",", whichever comes before the fraction.'
+        if self._type not in ("date", "datetime") or not any(map(str.isdigit, cell)):
+            return ""
+        if self.doubt:
+            mark = "/" if "/" in cell else "-"
+            return (
+                f'Give the source "date_format": "%d{mark}%m{mark}%Y" if the day comes first, or '
+                f'"%m{mark}%d{mark}%Y" if the month does.'
+            )
+        if self._type == "date" and ":" in cell:
+            return 'A column with times of day needs the type "datetime".'
+        if _SHORT_YEAR.match(cell):
+            return 'A year of two digits needs a "date_format", such as "%m/%d/%y" or "%d.%m.%y".'
+        return 'For dates in another form, give the source a "date_format", such as "%d/%m/%Y".'
+
+
+_NAMES = {
+    "integer": "a whole number",
+    "number": "a number",
+    "boolean": "true or false",
+    "date": "a date",
+    "datetime": "a date and time",
+}
+
+
+def _ways(type_name: str, options: Mapping[str, Json], cells: list[str]) -> list[Way]:
+    name = _NAMES[type_name]
+    if type_name == "boolean":
+        return [Way(name, _booleans)]
+    if type_name in ("integer", "number"):
+        is_whole, currency = type_name == "integer", usual_currency(cells)
+        examples = {".": "1,234", ",": "1.234"} if is_whole else {".": "1,234.5", ",": "1.234,5"}
+        return [
+            Way(
+                f"{name} like {examples[mark]} {currency}".rstrip(),
+                NumberReader(mark, currency, is_whole=is_whole),
+            )
+            for mark in options.get("decimal", ".,")
+        ]
+    has_time = type_name == "datetime"
+    ways = {
+        example: Way(f"{name} like {example}", DateReader(read_day, has_time=has_time))
+        for example, read_day in DAY_READERS.items()
+    }
+    if (pattern := options.get("date_format")) is None:
+        return list(ways.values())
+    given = Way(f"{name} like {pattern}", PatternReader(pattern, has_time=has_time))
+    # Another column of the same file may be in ISO 8601, which only %Y-%d-%m could be taken for.
+    return [given] if pattern.startswith("%Y") and "%d" in pattern[:5] else [given, ways[ISO]]
+
+
+def _booleans(cells: list[str]) -> list[Json]:
+    try:
+        return list(map(_BOOLEANS.__getitem__, map(str.lower, cells)))
+    except KeyError:
+        raise ValueError from None

@@ -1,0 +1,200 @@
+"""Finds totals and other trailers, which would be paid, mailed or imported like any other row.
+
+No list of words covers every language. So a row also gives itself away by its shape, and by
+holding the sum of the rows above it.
+"""
+
+import math
+import re
+from collections.abc import Mapping
+from enum import IntEnum
+
+from latchwork_bindings.sources.faults import Faults, quoted
+from latchwork_bindings.sources.looks import Breaks, Look, Shape, look_of
+from latchwork_bindings.sources.rows import Row, filled
+from latchwork_circuits.model import Json
+
+MOST_TRAILER_ROWS = 8
+
+_WORDS = r"(?:grand |sub-?)?totals?|sum|(?:gesamt|zwischen)?summe|gesamt|totaal|totale"
+_TOTAL = re.compile(rf"(?:{_WORDS}) ?:?", re.I)
+_MENTIONS_TOTAL = re.compile(rf"\b(?:{_WORDS})\b", re.I)
+_STEMS = ("tota", "sum", "gesamt")  # One of these is in each word, and is far quicker to look for.
+_DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})\D*$|\.\d{3}[,.]")
+_NOT_IN_NUMBER = re.compile(r"[^-\d.\n]+")
+
+
+class Evidence(IntEnum):
+    NONE = 0
+    ODD = 1  # It is unlike the other rows in one way.
+    SHAPE = 2  # It has no key, and is unlike them in another way too.
+    TOTAL = 3  # It says so, or it adds up.
+
+
+class Totals:
+    """Is shown a table's rows block by block, and adds those that are no items to the faults."""
+
+    def __init__(self, options: Mapping[str, Json], faults: Faults) -> None:
+        self._faults = faults
+        self._skipped: int | None = options.get("skip_last")
+        # The more that a source says about its file, the more it takes to doubt a row.
+        self._needed = Evidence.SHAPE if "columns" in options else Evidence.ODD
+        if self._skipped:
+            self._needed = Evidence.TOTAL
+        self._usual: Shape | None = None
+        self._above = Shape()
+        self._sums = _Sums()
+
+    def check(self, rows: list[Row], *, is_last: bool) -> list[Row]:
+        """Returns the rows that are items."""
+        if self._skipped == 0:
+            return rows
+        is_first = self._usual is None
+        if self._usual is None:
+            self._usual = Shape(row for row in rows if not _mentions_total(row))
+            self._sums.choose_columns(rows)
+        tail = rows[-MOST_TRAILER_ROWS:] if is_last else []
+        middle = rows[: len(rows) - len(tail)]
+        # Looking at each cell is slow, so between the two ends only words are looked for.
+        if is_first or is_last:
+            return [row for row in middle if self._admit(row)] + self._without_trailer(tail)
+        self._sums.add(middle)
+        starts = "\n".join(["\n".join(row.cells[:2]) for row in middle]).lower()
+        if any(stem in starts for stem in _STEMS):
+            return [row for row in middle if not self._is_named_total(row) or self._refuse(row)]
+        return middle
+
+    def _admit(self, row: Row) -> bool:
+        """Judges a row that has items below it."""
+        breaks = self._above.breaks(row)
+        if self._is_named_total(row) or (
+            breaks.in_all and self._adds_up(row, breaks, is_last=False)
+        ):
+            return self._refuse(row)
+        self._above.learn(row)
+        self._sums.add([row])
+        return True
+
+    def _refuse(self, row: Row) -> bool:
+        self._faults.add(
+            row.line,
+            f"the row {quoted(filled(row.cells)[0])} looks like a total, and not an item.",
+            'To take every row as an item, give the source "skip_last": 0. The batch\'s "where" '
+            "can then leave out totals.",
+        )
+        return False
+
+    def _without_trailer(self, tail: list[Row]) -> list[Row]:
+        items = []
+        for at, row in enumerate(tail):
+            later = tail[at + 1 :]
+            if self._evidence(row) >= self._needed and all(map(self._is_unusual, later)):
+                self._faults.add(
+                    row.line,
+                    f"the row {quoted(filled(row.cells)[0])} looks like a total or a footer, and "
+                    f'not an item. Give the source "skip_last": '
+                    f"{(self._skipped or 0) + 1 + len(later)} to end the table above it, or "
+                    '"skip_last": 0 if every row is an item.',
+                )
+                break
+            if self._admit(row):
+                items.append(row)
+        return items
+
+    def _is_unusual(self, row: Row) -> bool:
+        breaks = self._above.breaks(row)
+        return breaks.has_no_key or self._evidence(row) > Evidence.NONE or breaks.in_all > 1
+
+    def _evidence(self, row: Row) -> Evidence:
+        breaks = self._above.breaks(row)
+        label, *others = filled(row.cells)
+        has_only_figures = all(look_of(cell) in (Look.NUMBER, Look.GAP) for cell in others)
+        if (
+            (others and has_only_figures and _TOTAL.fullmatch(label))
+            or (breaks.in_all and _mentions_total(row))
+            or self._adds_up(row, breaks, is_last=True)
+        ):
+            return Evidence.TOTAL
+        if self._above.rows < 2:
+            return Evidence.NONE
+        if breaks.key in breaks.labels and breaks.in_all > 1:
+            return Evidence.SHAPE
+        is_text = look_of(label) is Look.TEXT
+        # Among a few rows, one word alone is as likely to be a name.
+        is_remark = is_text and not others and (" " in label or self._above.rows > 4)
+        is_odd = (
+            (breaks.key in breaks.labels and self._above.rows > 2)
+            or (breaks.key in breaks.gaps and breaks.in_all > 1 and not is_text)
+            or (len(breaks.gaps) > 1 and is_remark)
+        )
+        return Evidence.ODD if is_odd else Evidence.NONE
+
+    def _is_named_total(self, row: Row) -> bool:
+        """A firm may be called Total too, so the word alone is not enough."""
+        if self._usual is None or not _mentions_total(row):
+            return False
+        breaks = self._usual.breaks(row)
+        is_exact = _TOTAL.fullmatch(filled(row.cells)[0])
+        return breaks.has_no_key or breaks.in_all > (0 if is_exact else 1)
+
+    def _adds_up(self, row: Row, breaks: Breaks, *, is_last: bool) -> bool:
+        looks = [*map(look_of, row.cells)]
+        figures = [at for at, look in enumerate(looks) if look is Look.NUMBER and at != breaks.key]
+        sums = [at for at in figures if self._sums.is_sum(at, row.cells[at])]
+        if not sums:
+            return False
+        if breaks.has_no_key and (breaks.in_all > 1 or (is_last and self._above.rows > 1)):
+            return True
+        # Small numbers add up by chance, as 10, 20 and 30 do, so the rest must fit a total too.
+        rest = [look for at, look in enumerate(looks) if at not in sums and look is not Look.GAP]
+        if rest != [Look.TEXT] or self._above.rows < 2:
+            return False
+        digits = re.sub(r"\D", "", row.cells[sums[0]])
+        if len(digits.strip("0")) > 2:
+            return True
+        has_early_gap = any(at < sums[0] for at in breaks.gaps)
+        return is_last and (has_early_gap or (self._above.rows > 2 and len(digits) > 2))
+
+
+def _mentions_total(row: Row) -> bool:
+    return bool(_MENTIONS_TOTAL.search(filled(row.cells)[0]))
+
+
+class _Sums:
+    """The sums of the columns that hold numbers. They are only evidence, so floats will do."""
+
+    def __init__(self) -> None:
+        self._sums: dict[int, float] = {}
+        self._has_decimal_comma: set[int] = set()
+
+    def choose_columns(self, rows: list[Row]) -> None:
+        for row in rows[:MOST_TRAILER_ROWS]:
+            numbers = (at for at, cell in enumerate(row.cells) if look_of(cell) is Look.NUMBER)
+            self._sums |= {at: 0 for at in numbers if at}
+        for at in self._sums:
+            if any(_DECIMAL_COMMA.search(cell[:40]) for cell in _column(rows, at)):
+                self._has_decimal_comma.add(at)
+
+    def add(self, rows: list[Row]) -> None:
+        for at in self._sums:
+            self._sums[at] += self._sum_of(at, _column(rows, at))
+
+    def is_sum(self, at: int, cell: str) -> bool:
+        total = self._sums.get(at, 0)
+        return abs(total) > 0.01 and math.isclose(total, self._sum_of(at, [cell]), abs_tol=0.011)
+
+    def _sum_of(self, at: int, cells: list[str]) -> float:
+        text = "\n".join(cells)
+        if at in self._has_decimal_comma:
+            text = text.replace(".", "").replace(",", ".")
+        total = 0.0
+        for number in _NOT_IN_NUMBER.sub("", text).split():
+            try:
+                total += float(number)
+            except ValueError:
+                continue
+        return total
+
+
+def _column(rows: list[Row], at: int) -> list[str]:
+    return [cells[at] for _, cells in rows if at < len(cells)]
