@@ -86,8 +86,8 @@ def writing(folder: Path, rows: int) -> str:
             if row == rows // 100:
                 peaks.append(peak_bytes())
             yield {
-                **{"id": f"1.{row}", "state": "Pay", "index": row, "key": f"E{row:07}"},
-                **{"status": "success", "attempts": 1, "error": None},
+                "id": f"1.{row}", "state": "Pay", "index": row, "key": f"E{row:07}",
+                "status": "success", "attempts": 1, "error": None,
                 "input": {"person": {"id": f"E{row:07}", "net": net_of(row)}},
                 "output": {"reference": f"R{row}"},
             }
@@ -99,7 +99,9 @@ def writing(folder: Path, rows: int) -> str:
         assert sum(1 for _ in file) == rows + 1
     size = (folder / "paid.csv").stat().st_size
     header = ("rows", "CPU s", "file MB", "peak MB before", "after 1% of the rows", "at the end")
-    return table(header, [[f"{rows:,}", number(seconds), *(number(n / MB) for n in (size, *peaks))]])
+    return table(
+        header, [[f"{rows:,}", number(seconds), *(number(n / MB) for n in (size, *peaks))]]
+    )
 
 
 def main() -> None:
