@@ -53,3 +53,20 @@ def test_the_samples_have_schedules_that_will_fire(cli, sample):
     coming = cli("schedules", "--json", "--project", REPOSITORY / "samples" / sample).json
     assert coming
     assert all(len(times) == 5 for times in coming.values())
+
+
+def test_a_schedule_is_paused_fired_and_resumed_without_a_server(cli):
+    assert cli("schedules", "office", "--pause", "--note", "audit", "--json").json["by"]
+    assert "paused it on" in cli("schedules", "office").out
+    [execution] = cli("schedules", "office", "--fire", "--json").json
+    assert (execution["status"], execution["origin"]) == ("success", "schedule")
+    cli("schedules", "office", "--resume")
+    past = cli("schedules", "office", "--history", "--json").json["office"]
+    assert [tick["outcome"] for tick in past] == ["paused", "started", "resumed"]
+    assert "Name the schedule" in cli("schedules", "--pause", exits=2).err
+
+
+def test_validate_names_a_watched_folder_that_does_not_exist(cli):
+    [problem] = cli("validate", "--json", exits=2).json
+    assert problem["field"] == "schedules.files.on_file"
+    assert "'inbox' does not exist" in problem["message"]

@@ -135,7 +135,9 @@ VALUES = st.one_of(
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)
-@given(st.dictionaries(st.sampled_from([*sorted(TIME_KEYS), "on_file", "retry"]), VALUES, max_size=2))
+@given(
+    st.dictionaries(st.sampled_from([*sorted(TIME_KEYS), "on_file", "retry"]), VALUES, max_size=2)
+)
 def test_any_table_gives_a_schedule_or_a_problem(table):
     given = settings_from({"schedules": {"it": {"circuit": "sync", "timezone": "UTC", **table}}})
     schedules, problems = read_schedules(given, ["sync"])

@@ -1,8 +1,13 @@
 import os
 import sys
+from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
+from latchwork.journal import kept_files
+from latchwork.schedules import arrivals
+from latchwork.schedules.controls import Schedules
 from tests.cli.harness import batch
 
 START = "2027-03-01T09:00"
@@ -110,3 +115,121 @@ async def test_a_name_that_is_not_text_is_refused_once(world, inbox):
         assert await after(world, 31) == []
     [tick] = await world.ticks("it")
     assert (tick.outcome, tick.subject) == ("refused", "inbox/caf\\xe9.csv")
+
+
+def deliver(inbox, name, text):
+    """With a later time than any before it, however coarse the file system's clock is."""
+    latest = max((each.stat().st_mtime for each in inbox.iterdir()), default=0)
+    (inbox / name).write_text(text)
+    os.utime(inbox / name, (latest + 1, latest + 1))
+
+
+async def fates(world):
+    found = [tick for tick in await world.ticks("it") if tick.subject]
+    return [(tick.subject.removeprefix("inbox/"), tick.reason or tick.outcome) for tick in found]
+
+
+async def test_a_version_that_has_run_does_not_run_again_unless_it_is_fired(world, inbox, journal):
+    async with world.server(START) as engine:
+        for text in ("", "Monday", "Tuesday", "Monday"):
+            deliver(inbox, "a.csv", text)
+            await after(world, 11)
+        await Schedules(engine).fire("it", file="./inbox/a.csv")
+        assert await after(world, 11) == ["a.csv"] * 3
+    assert [fate for _, fate in await fates(world)] == [
+        "It is empty. It will run once it has content.",
+        *("started", "started", arrivals.SAME_AGAIN, "started"),
+    ]
+
+
+async def test_a_pause_strands_no_file_and_each_tells_what_became_of_it(world, inbox, journal):
+    async with world.server(START) as engine, world.server():
+        await Schedules(engine).pause("it")
+        for name in ("kept.csv", "corrected.csv", "late.csv", "moved.csv"):
+            deliver(inbox, name, "first")
+        await after(world, 11)
+        deliver(inbox, "corrected.csv", "second")
+        assert await after(world, 11) == []
+        deliver(inbox, "late.csv", "second")
+        (inbox / "moved.csv").rename(world.path / "aside")
+        await Schedules(engine).resume("it")
+        await after(world, 11)
+        (world.path / "aside").rename(inbox / "moved.csv")
+        await after(world, 11)
+    assert await fates(world) == [
+        ("kept.csv", "started"),
+        ("corrected.csv", arrivals.REPLACED),
+        ("late.csv", arrivals.REPLACED),
+        ("moved.csv", arrivals.REMOVED),
+        *((name, "started") for name in ("corrected.csv", "late.csv", "moved.csv")),
+    ]
+
+
+async def test_turning_a_schedule_off_strands_no_file(world, inbox):
+    table = "circuit = 'nap'; on_file = 'inbox/*'; input.hours = 0.01"
+    world.schedules(it=table)
+    async with world.server(START):
+        deliver(inbox, "running.csv", "x")
+        deliver(inbox, "queued.csv", "x")
+        assert await after(world, 11) == ["running.csv"]
+    world.schedules(it=table + "; enabled = false")
+    async with world.server():
+        deliver(inbox, "meanwhile.csv", "x")
+        assert await after(world, 41) == ["running.csv"]
+    world.schedules(it=table)
+    async with world.server():
+        assert await after(world, 51) == ["running.csv", "queued.csv", "meanwhile.csv"]
+
+
+async def test_queued_files_wait_while_their_folder_is_out_of_reach(world, inbox, caplog):
+    async with world.server(START) as engine:
+        await Schedules(engine).pause("it")
+        deliver(inbox, "a.csv", "x")
+        await after(world, 11)
+        inbox.rename(world.path / "unmounted")
+        await Schedules(engine).resume("it")
+        assert await after(world, 11) == []
+        (world.path / "unmounted").rename(inbox)
+        await after(world, 11)
+    assert await fates(world) == [("a.csv", "started")]
+    assert caplog.text.count("'inbox' does not exist") == 1
+
+
+@pytest.fixture
+def rows(world, inbox):
+    """The schedule's circuit waits for a minute, and then reads its file in the background."""
+    read = batch(
+        {"type": "circuit", "circuit_id": "echo"}, source={"file": "$.file"}, background=True
+    )
+    del read["collection_path"]
+    world.circuit("rows", {"Wait": {"type": "wait", "duration": 60, "next": "Rows"}, "Rows": read})
+    world.schedules(it="circuit = 'rows'; on_file = 'inbox/*'")
+
+
+async def count_copies(engine):
+    sql = "SELECT (SELECT count(*) FROM kept_files), (SELECT count(*) FROM kept_parts)"
+    return (await engine.journal.read(lambda session: session.rows(sql)))[0]
+
+
+async def test_one_copy_is_kept_until_its_execution_is_pruned(
+    world, inbox, rows, journal, monkeypatch
+):
+    monkeypatch.setattr(kept_files, "PART_BYTES", 4)
+    async with world.server(START) as engine, world.server():
+        deliver(inbox, "a.csv", "day\nMonday\n")
+        await world.clock.sleep_until(world.clock.now() + 81)
+        (inbox / "a.csv").unlink()
+        assert await count_copies(engine) == (1, 3)
+        for execution in await world.executions():
+            async with kept_files.on_disk(engine.journal, execution.id, "./inbox/a.csv") as copy:
+                assert Path(copy).read_text() == "day\nMonday\n"
+            assert not Path(copy).exists()
+        assert await engine.prune(timedelta(0)) == 2
+        assert await count_copies(engine) == (0, 0)
+
+
+async def test_a_file_that_no_source_may_read_is_not_copied(world, inbox, rows):
+    async with world.server(START) as engine:
+        (inbox / "a.csv").symlink_to(world.path / "latchwork.toml")
+        assert await after(world, 11) == ["a.csv"]
+        assert await count_copies(engine) == (0, 0)

@@ -2,6 +2,8 @@ from collections import Counter
 
 import pytest
 
+from latchwork.schedules.controls import Schedules
+from latchwork.schedules.retries import given_up
 from tests.cli.harness import batch
 from tests.schedules.world import ZONE
 
@@ -113,4 +115,21 @@ async def test_the_news_of_giving_up_waits_until_its_circuit_can_start(world):
         "01 started failure",
         "02 refused None",
         "03 gave_up success",
+    ]
+
+
+async def test_what_it_gave_up_on_is_listed_until_a_person_repairs_it(world, journal):
+    world.schedules(it="circuit = 'sync'; every = '1h'; retry = { max = 1 }")
+    async with world.server(DAY + "00:30") as engine:
+        first = await engine.run("sync", {"items": ["a2"]})
+        [fired] = await Schedules(engine).fire("it", by="clerk")
+        assert (fired.outcome, fired.subject, fired.by) == ("started", first.id, "clerk")
+        await world.until(DAY + "02:30")
+        assert await engine.journal.read(lambda it: given_up(it, "it")) == [first.id]
+        repair = await engine.retry(first.id)
+        assert await engine.journal.read(lambda it: given_up(it, "it")) == []
+    assert [(tick.outcome, tick.repaired_by) for tick in await world.ticks("it")] == [
+        ("started", repair.id),
+        ("gave_up", repair.id),
+        ("idle", None),
     ]

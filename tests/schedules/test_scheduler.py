@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from latchwork.errors import JournalError
-from latchwork.schedules import ticks
+from latchwork.schedules import standing, ticks
 from tests.cli.harness import batch
 from tests.schedules.world import ZONE
 
@@ -100,9 +100,11 @@ async def test_two_servers_on_one_journal_fire_each_tick_once(world, journal):
     assert len(await world.executions()) == 20
 
 
-@pytest.mark.parametrize("step", ["look_until", "settle"])
-async def test_a_tick_whose_commit_fails_fires_once_afterwards(world, monkeypatch, caplog, step):
-    real = getattr(ticks, step)
+@pytest.mark.parametrize(("module", "step"), [(standing, "look_until"), (ticks, "settle")])
+async def test_a_tick_whose_commit_fails_fires_once_afterwards(
+    world, monkeypatch, caplog, module, step
+):
+    real = getattr(module, step)
 
     def fail_at_first(*arguments):
         result = real(*arguments)
@@ -110,7 +112,7 @@ async def test_a_tick_whose_commit_fails_fires_once_afterwards(world, monkeypatc
             raise JournalError("The disk is full.")
         return result
 
-    monkeypatch.setattr(ticks, step, fail_at_first)
+    monkeypatch.setattr(module, step, fail_at_first)
     world.schedules(it="circuit = 'echo'; every = '1h'")
     await world.serve(DAY + "08:30", DAY + "09:30")
     assert "will try again: The disk is full." in caplog.text

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from latchwork.cli import schedule_controls
 from latchwork.cli.options import Invocation, shared_options
 from latchwork.cli.streams import say
 from latchwork.cli.text import coloured, columns, faint, plain
@@ -14,6 +15,7 @@ from latchwork_circuits.suggestions import did_you_mean
 
 if TYPE_CHECKING:
     from latchwork.schedules.definitions import Schedule
+    from latchwork.schedules.standing import Paused
     from latchwork.schedules.ticks import Tick
 
 HEADINGS = ("TIME", "OUTCOME", "EXECUTION", "STATUS", "NOTE")
@@ -44,6 +46,11 @@ TICKS_ON_A_TERMINAL = 20
     metavar="N",
     help=f"Only the last N past ticks.  [default: all, or {TICKS_ON_A_TERMINAL} on a terminal]",
 )
+@click.option("--pause", is_flag=True, help="Let NAME start nothing until it is resumed.")
+@click.option("--resume", is_flag=True, help="Let NAME go on after a pause.")
+@click.option("--fire", is_flag=True, help="Make a tick of NAME now, and run what it starts.")
+@click.option("--file", metavar="PATH", help="With --fire, the watched file to run.")
+@click.option("--note", metavar="TEXT", help="Why it is paused, resumed or fired.")
 @shared_options
 def command(
     invocation: Invocation,
@@ -52,8 +59,38 @@ def command(
     after: str | None,
     history: bool,
     limit: int | None,
+    pause: bool,
+    resume: bool,
+    fire: bool,
+    file: str | None,
+    note: str | None,
+) -> int | None:
+    """List when the schedules fire, or pause, resume or fire one."""
+    if pause + resume + fire + history > 1:
+        raise Refused("Give only one of --pause, --resume, --fire and --history.")
+    if file is not None and not fire:
+        raise Refused("--file goes with --fire.")
+    if not (pause or resume or fire):
+        if note is not None:
+            raise Refused("--note goes with --pause, --resume or --fire.")
+        _describe(invocation, name, count, after, history, limit)
+        return None
+    if name is None:
+        raise Refused("Name the schedule, as in: latchwork schedules nightly --pause")
+    if fire:
+        return schedule_controls.fire(invocation, name, file, note)
+    schedule_controls.pause_or_resume(invocation, name, note, pause=pause)
+    return None
+
+
+def _describe(
+    invocation: Invocation,
+    name: str | None,
+    count: int,
+    after: str | None,
+    history: bool,
+    limit: int | None,
 ) -> None:
-    """Describe the schedules, and list when they fire next."""
     from latchwork.schedules.definitions import read_schedules
 
     start = None if after is None else _read_time(after)
@@ -86,12 +123,15 @@ def _read_time(given: str) -> datetime:
 def _show_coming(
     invocation: Invocation, schedules: list[Schedule], start: datetime | None, count: int
 ) -> None:
+    from latchwork.schedules.inbox import folder_problems
     from latchwork.schedules.timetable import utc_text
 
-    coming = {}
+    coming, pauses = {}, _read_pauses(invocation, schedules)
     for schedule in schedules:
         after = start and start.replace(tzinfo=start.tzinfo or schedule.zone)
         coming[schedule] = schedule.coming(after.timestamp() if after else time.time(), count)
+        if pauses.get(schedule.name):
+            coming[schedule] = []
     if invocation.as_json:
         invocation.output.json({s.name: list(map(utc_text, times)) for s, times in coming.items()})
         return
@@ -101,9 +141,27 @@ def _show_coming(
         lines += [f"    {_when(moment, schedule)}" for moment in times]
         if not schedule.enabled:
             lines.append(faint("    It is turned off (enabled = false)."))
-        elif schedule.timetable and count and not times:
+        if paused := pauses.get(schedule.name):
+            when = _when(paused.at.timestamp(), schedule)
+            lines.append(f"    {plain(paused.by)} paused it on {when}.")
+        elif schedule.enabled and schedule.timetable and count and not times:
             lines.append(faint("    Its times are past."))
+        lines += [
+            f"    {plain(it.message)}" for it in folder_problems([schedule], invocation.directory)
+        ]
     invocation.output.lines(lines[1:])
+
+
+def _read_pauses(invocation: Invocation, schedules: list[Schedule]) -> dict[str, Paused | None]:
+    if invocation.existing_journal() is None:
+        return {}
+    from latchwork.schedules.standing import paused
+
+    return invocation.look(
+        lambda engine: engine.journal.read(
+            lambda session: {each.name: paused(session, each.name) for each in schedules}
+        )
+    )
 
 
 def _read_history(
@@ -136,12 +194,18 @@ def _show_history(
 
 
 def _row(tick: Tick, schedule: Schedule | None) -> tuple[str, ...]:
+    remarks = (
+        ": ".join(filter(None, (tick.subject, tick.reason))),
+        tick.by and f"(by {tick.by})",
+        tick.late and tick.started_at and f"(late: {_when(tick.started_at.timestamp(), schedule)})",
+        tick.repaired_by and f"(repaired by {tick.repaired_by})",
+    )
     return (
         _when(tick.time.timestamp(), schedule),
         tick.outcome,
         tick.execution_id or "",
         coloured(tick.status) if tick.status else "",
-        plain(": ".join(filter(None, (tick.subject, tick.reason)))),
+        plain(" ".join(remark for remark in remarks if remark)),
     )
 
 

@@ -61,9 +61,11 @@ def _check_project(directory: Path, chosen: list[str | Path], problems: list[Pro
         found = project.validate(chosen or None)
         problems += [each for each in found if not (each.field or "").endswith("webhook_id")]
     if project.settings.schedules:
-        from latchwork.schedules import definitions
+        from latchwork.schedules.definitions import read_schedules
+        from latchwork.schedules.inbox import folder_problems
 
-        problems += definitions.problems(project.settings, project.circuit_ids())
+        schedules, mistakes = read_schedules(project.settings, project.circuit_ids())
+        problems += mistakes + folder_problems(schedules.values(), directory)
     if not chosen and not project.circuit_ids():
         folder = directory.resolve() / "circuits"
         problems.append(Problem(f"There is no circuit in {folder}. `latchwork init` makes one."))

@@ -1,1 +1,3 @@
-"""Schedules: when they fire (`definitions`, `timetable`) and what a tick does (`scheduler`)."""
+"""Schedules: when they fire (`definitions`), what a tick does (`runner`, `starts`), and what a
+person can do to one (`controls`).
+"""

@@ -74,10 +74,6 @@ class Schedule:
         return given | made if isinstance(made, dict) else made
 
 
-def problems(settings: Settings, circuit_ids: Collection[str]) -> list[Problem]:
-    return read_schedules(settings, circuit_ids)[1]
-
-
 def read_schedules(
     settings: Settings, circuit_ids: Collection[str]
 ) -> tuple[dict[str, Schedule], list[Problem]]:

@@ -4,11 +4,9 @@ from itertools import chain, islice, pairwise
 from math import inf
 
 from latchwork.journal.database import Session
-from latchwork.schedules import ticks
+from latchwork.schedules import standing, ticks
 from latchwork.schedules.definitions import Schedule
 
-# A tick that no server saw within this many seconds was missed.
-PUNCTUAL = 60.0
 # A long outage is caught up in parts, so that it does not hold up others' commits.
 TICKS_PER_COMMIT = 500
 
@@ -17,9 +15,9 @@ def record_due(session: Session, schedule: Schedule, now: float) -> tuple[list[t
     """The ticks that it recorded, and when the next is due."""
     name = schedule.name
     ticks.lock(session, name)
-    ticks_since = ticks.looked_until(session, name)
+    ticks_since = standing.looked_until(session, name)
     if ticks_since is None:  # Another server, with other files, turned it off.
-        ticks.turn_on(session, name, schedule.timing, ticks_since := now)
+        standing.turn_on(session, name, schedule.timing, ticks_since := now)
     times = chain(schedule.times_after(ticks_since), (inf, inf))
     overlap = _overlap(session, schedule)
     # One round of retries covers all that earlier rounds would have.
@@ -29,10 +27,12 @@ def record_due(session: Session, schedule: Schedule, now: float) -> tuple[list[t
         if time > now:
             next_time = time
             break
-        late = now - time >= PUNCTUAL
+        late = now - time >= ticks.PUNCTUAL
         outcome: ticks.Outcome = "queued"
         reason = None
-        if missed == "last" and next_time <= now:
+        if pauser := standing.pauser_at(session, name, time):
+            outcome, reason = "skipped", f"{pauser} had paused the schedule."
+        elif missed == "last" and next_time <= now:
             outcome, reason = "missed", "No server was running, and only the last missed tick runs."
         elif missed == "none" and late:
             outcome, reason = "missed", "No server was running, and missed ticks do not run."
@@ -41,7 +41,7 @@ def record_due(session: Session, schedule: Schedule, now: float) -> tuple[list[t
             outcome, reason = "skipped", overlap
         recorded.append(ticks.record(session, name, time, outcome, reason))
     if recorded:
-        ticks.look_until(session, name, recorded[-1].time.timestamp())
+        standing.look_until(session, name, recorded[-1].time.timestamp())
     return recorded, next_time
 
 

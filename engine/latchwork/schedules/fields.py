@@ -74,7 +74,9 @@ class Times(_Table):
     hours: Terms = "*"
     days_of_month: Terms = "*"
     months: Terms = "*"
-    days_of_week: Annotated[frozenset[int], PlainValidator(notation.numbered_weekdays)] | None = None
+    days_of_week: Annotated[frozenset[int], PlainValidator(notation.numbered_weekdays)] | None = (
+        None
+    )
     years: Annotated[frozenset[int], PlainValidator(notation.years)] | None = None
     days: Annotated[frozenset[int], PlainValidator(notation.weekdays)] | None = None
     working_day: WorkingDay | None = None

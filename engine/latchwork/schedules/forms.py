@@ -130,7 +130,9 @@ def _only(timetable: Recurring, test: Callable[[date], bool]) -> Recurring:
 
 
 def _narrowed(timetable: Recurring, told: str, times: Times) -> tuple[Timetable, str]:
-    workdays = Workdays(weekdays=times.days, holidays=frozenset(times.holidays), nth=times.working_day)
+    workdays = Workdays(
+        weekdays=times.days, holidays=frozenset(times.holidays), nth=times.working_day
+    )
     timetable = _only(timetable, workdays.include)
     if not timetable.ever_fires():
         raise BadForm(None, NEVER)

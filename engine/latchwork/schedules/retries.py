@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from latchwork.engine import Engine
+from latchwork.errors import Conflict, Refused
 from latchwork.journal.database import Session
 from latchwork.plurals import counted
 from latchwork.records import Execution
@@ -12,7 +13,6 @@ from latchwork.schedules import ticks, words
 from latchwork.schedules.definitions import Schedule
 from latchwork.schedules.fields import RetryRule
 from latchwork.schedules.ticks import Outcome, Tick
-from latchwork_circuits.errors import Refused
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +23,18 @@ class _Step:
     reason: str
     tries: int  # That the schedule has made, with this step.
     admit: Callable[[Session], str] | None = None
+
+
+def given_up(session: Session, name: str) -> list[str]:
+    """The executions that the schedule gave up on, and that still need a person, oldest first."""
+    rows = session.rows(
+        """SELECT t.subject FROM ticks t JOIN executions e ON e.id = t.subject
+           WHERE t.schedule = ? AND t.outcome = 'gave_up' AND NOT EXISTS (
+               SELECT 1 FROM executions r WHERE r.chain = e.chain AND r.status = 'success')
+           ORDER BY t.number""",
+        (name,),
+    )
+    return [first_id for (first_id,) in rows]
 
 
 class Round:
@@ -44,7 +56,12 @@ class Round:
                 await engine.journal.write(partial(self._mark, first_id, tries, closed=True))
                 continue
             step = await self._decide(first, latest, tries)
-            if tick := await engine.journal.write(partial(self._take, first_id, step)):
+            try:
+                tick = await engine.journal.write(partial(self._take, first_id, step))
+            except Refused as refusal:
+                step = _Step("refused", f"{step.reason} It cannot start: {refusal}", step.tries)
+                tick = await engine.journal.write(partial(self._take, first_id, step))
+            if tick:
                 engine.nudge()
                 yield tick
         await engine.journal.write(self._finish)
@@ -79,6 +96,9 @@ class Round:
             return await self._give_up(first, latest, tries, why)
         try:
             launch = await self._engine.prepare_retry(first.id, origin="schedule")
+        except Conflict as conflict:
+            # Only a person can free what is held, so more ticks would only put off the news.
+            return await self._give_up(first, latest, tries, str(conflict))
         except Refused as refusal:
             return _Step("refused", str(refusal), tries + 1)
         return _Step("started", f"Retry {tries + 1} of {rule.max}.", tries + 1, launch.admit)
@@ -109,7 +129,7 @@ class Round:
             " WHERE schedule = ? AND first_id = ? AND (tick >= ? OR closed = 1)",
             (name, first_id, self._tick.number),
         )
-        if taken or ticks.first_queued(session, name) != self._tick:
+        if taken or not ticks.is_queued(session, self._tick):
             return None
         self._mark(first_id, step.tries, session, closed=step.outcome == "gave_up")
         return ticks.record(
@@ -119,6 +139,7 @@ class Round:
             step.outcome,
             step.reason,
             subject=first_id,
+            by=self._tick.by,
             execution_id=step.admit(session) if step.admit else None,
         )
 
@@ -129,18 +150,16 @@ class Round:
             " SET tries = excluded.tries, tick = excluded.tick, closed = excluded.closed",
             (self._schedule.name, first_id, tries, self._tick.number, int(closed)),
         )
+        if closed:
+            ticks.close_refusal(session, self._schedule.name, first_id)
 
     def _finish(self, session: Session) -> None:
         """The round's own tick gives way to those of its steps, if there were any."""
         name = self._schedule.name
         ticks.lock(session, name)
-        if ticks.first_queued(session, name) != self._tick:
+        if not ticks.is_queued(session, self._tick):
             return
-        steps = session.rows(
-            "SELECT 1 FROM ticks WHERE schedule = ? AND number > ? AND due_at = ? LIMIT 1",
-            (name, self._tick.number, self._time),
-        )
-        if steps:
+        if ticks.stemming_from(session, self._tick) != [self._tick]:
             ticks.remove(session, self._tick)
         else:
             ticks.settle(session, replace(self._tick, outcome="idle", reason="Nothing to retry."))

@@ -1,30 +1,21 @@
 """One schedule at work: it records the ticks that are due, starts them in turn, and sleeps."""
 
 import asyncio
-import logging
-from collections.abc import Callable, Iterable
-from dataclasses import replace
-from functools import partial
 from math import inf
 from pathlib import Path
-from typing import TypeVar
 
 from latchwork.engine import Engine
 from latchwork.journal.database import Session
-from latchwork.schedules import arrivals, ticks
+from latchwork.schedules import arrivals, standing, ticks
 from latchwork.schedules.definitions import Schedule
 from latchwork.schedules.due import record_due
-from latchwork.schedules.retries import Round
+from latchwork.schedules.inbox import Inbox, folder_problems
+from latchwork.schedules.starts import Start, blocker_of, log, report
 from latchwork.schedules.ticks import Tick
-from latchwork.schedules.timetable import utc_text
-from latchwork.schedules.waiting import first_of
-from latchwork_bindings.clock import Clock
-from latchwork_circuits.errors import DataError, LatchworkError, Refused
+from latchwork.schedules.waiting import first_of, in_thread
+from latchwork_circuits.errors import LatchworkError, Problem
 
-Result = TypeVar("Result")
-
-log = logging.getLogger("latchwork.schedules")
-
+SECONDS_BETWEEN_LOOKS = 2.0
 SECONDS_AFTER_AN_ERROR = 5.0
 
 
@@ -32,8 +23,9 @@ class Runner:
     def __init__(self, engine: Engine, schedule: Schedule, project_dir: Path) -> None:
         self.schedule = schedule
         self._engine = engine
-        self._inbox = arrivals.Inbox(schedule, project_dir)
-        self._known: dict[str, str] | None = None  # The stamps of the files it has taken.
+        self._project_dir = project_dir
+        self._inbox = Inbox(schedule, project_dir)
+        self._folder_problems: list[Problem] = []
 
     async def run(self) -> None:
         clock = self._engine.clock
@@ -42,13 +34,13 @@ class Runner:
                 next_look = await (
                     self._note_files() if self.schedule.on_file else self._note_due()
                 )
-                await self._rest(next_look, await self._start_queued())
+                await self._start_queued_and_rest(next_look)
             except LatchworkError as error:
                 log.error("Schedule %s will try again: %s", self.schedule.name, error)
                 await clock.sleep_until(clock.now() + SECONDS_AFTER_AN_ERROR)
 
     async def files_present(self) -> dict[str, str]:
-        return await _in_thread(self._engine.clock, self._inbox.stamps)
+        return await in_thread(self._engine.clock, self._inbox.stamps)
 
     async def _note_due(self) -> float:
         now = self._engine.clock.now()
@@ -60,98 +52,38 @@ class Runner:
 
     async def _note_files(self) -> float:
         journal, clock, name = self._engine.journal, self._engine.clock, self.schedule.name
-        # Read once. What another server takes meanwhile is told apart by its digest, at the commit.
-        if self._known is None:
-            self._known = await journal.read(lambda session: arrivals.known_stamps(session, name))
-        known, now = self._known, clock.now()
-        if found := await _in_thread(clock, lambda: self._inbox.complete(known, now)):
+        await self._check_folder()
+        present, now = await self.files_present(), clock.now()
+        unseen = await journal.read(lambda session: arrivals.unseen(session, name, present))
+        if found := await in_thread(clock, lambda: self._inbox.complete(unseen, now)):
             report(await journal.write(lambda s: arrivals.record_arrivals(s, name, found, now)))
-            known.update((arrivals.recorded_name(each.file), each.stamp) for each in found)
-        return clock.now() + arrivals.SECONDS_BETWEEN_LOOKS
+        return clock.now() + SECONDS_BETWEEN_LOOKS
 
-    async def _start_queued(self) -> str | None:
-        """Starts all that it may. Gives the execution that the next one has to wait for."""
-        engine, schedule = self._engine, self.schedule
-        while True:
-            tick, blocker = await engine.journal.read(self._turn)
+    async def _check_folder(self) -> None:
+        problems = await in_thread(
+            self._engine.clock, lambda: folder_problems([self.schedule], self._project_dir)
+        )
+        for problem in set(problems) - set(self._folder_problems):
+            log.warning("%s", problem)
+        self._folder_problems = problems
+
+    async def _start_queued_and_rest(self, until: float) -> None:
+        engine, blocker = self._engine, None
+        # While a folder is out of reach, its queued files wait, and are not taken for removed.
+        while not self._folder_problems:
+            tick, blocker, is_held = await engine.journal.read(self._turn)
+            if is_held:  # Any process may resume the schedule, and none can wake this one.
+                until = min(until, engine.clock.now() + SECONDS_BETWEEN_LOOKS)
             if tick is None or blocker:
-                return blocker
-            if schedule.retry:
-                async for step in Round(engine, schedule, schedule.retry, tick).run():
-                    report([step])
-            elif settled := await engine.journal.write(self._starter(tick)):
-                engine.nudge()
-                report([settled])
-
-    def _turn(self, session: Session) -> tuple[Tick | None, str | None]:
-        schedule = self.schedule
-        tick = ticks.first_queued(session, schedule.name)
-        if tick is None or schedule.overlap == "allow" or schedule.retry:
-            return tick, None
-        return tick, ticks.still_running(session, schedule.name)
-
-    def _starter(self, tick: Tick) -> Callable[[Session], Tick | None]:
-        schedule, time = self.schedule, tick.time.timestamp()
-
-        def settle(outcome: Callable[[Session], Tick], session: Session) -> Tick | None:
-            ticks.lock(session, schedule.name)
-            if self._turn(session) != (tick, None):
-                return None  # Another server was quicker.
-            return ticks.settle(session, outcome(session))
-
-        try:
-            launch = self._engine.prepare(
-                schedule.circuit_id,
-                schedule.input(time, tick.subject),
-                name=f"{schedule.name} {tick.subject or schedule.local(time)}",
-                origin="schedule",
-            )
-        except (Refused, DataError) as error:
-            return partial(settle, partial(self._refuse, tick, str(error)))
-
-        def admit(session: Session) -> Tick:
-            execution_id = launch.admit(session)
-            if execution_id == launch.id:
-                return replace(tick, outcome="started", execution_id=execution_id)
-            reason = "An earlier execution has the same key."
-            return replace(tick, outcome="joined", reason=reason, execution_id=execution_id)
-
-        return partial(settle, admit)
-
-    def _refuse(self, tick: Tick, reason: str, session: Session) -> Tick:
-        if tick.subject is not None:
-            arrivals.forget_content(session, self.schedule.name, tick.subject)
-            reason += " (Once that is mended, touch the file to have it run.)"
-        return replace(tick, outcome="refused", reason=reason)
-
-    async def _rest(self, until: float, blocker: str | None) -> None:
-        engine = self._engine
+                break
+            await Start(engine, self.schedule, self._project_dir, tick).run()
         alarm = asyncio.Event().wait() if until == inf else engine.clock.sleep_until(until)
         await (first_of(alarm, engine.wait(blocker)) if blocker else alarm)
 
-
-def report(recorded: Iterable[Tick]) -> None:
-    """Tells the log. What an outage missed takes one line."""
-    missed = []
-    for tick in recorded:
-        if tick.outcome == "missed":
-            missed.append(tick)
-        elif tick.outcome != "queued":
-            level = logging.WARNING if tick.outcome in ("refused", "gave_up") else logging.INFO
-            what = tick.outcome.replace("_", " ")
-            if tick.execution_id:
-                what += " and started" if tick.outcome == "gave_up" else ""
-                what += f" {tick.execution_id}"
-            about = f" for {tick.subject}" if tick.subject else ""
-            log.log(level, "Schedule %s: %s%s. %s", tick.schedule, what, about, tick.reason or "")
-    if missed:
-        since = utc_text(missed[0].time.timestamp())
-        log.warning("Schedule %s: missed %d, from %s on.", missed[0].schedule, len(missed), since)
-
-
-async def _in_thread(clock: Clock, work: Callable[[], Result]) -> Result:
-    clock.busy += 1
-    try:
-        return await asyncio.to_thread(work)
-    finally:
-        clock.busy -= 1
+    def _turn(self, session: Session) -> tuple[Tick | None, str | None, bool]:
+        """The next tick, the execution that it waits for, and whether a pause holds any back."""
+        name = self.schedule.name
+        tick = ticks.first_queued(session, name)
+        if is_held := tick is not None and standing.paused(session, name) is not None:
+            tick = ticks.first_queued(session, name, by_hand=True)
+        return tick, blocker_of(session, self.schedule) if tick else None, is_held

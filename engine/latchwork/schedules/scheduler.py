@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from latchwork.engine import Engine
+from latchwork.journal import kept_files
 from latchwork.journal.database import Session
-from latchwork.schedules import arrivals, ticks
+from latchwork.schedules import arrivals, standing, ticks
 from latchwork.schedules.definitions import Schedule
-from latchwork.schedules.runner import Runner, log, report
+from latchwork.schedules.runner import Runner
+from latchwork.schedules.starts import log, report
 
 
 class Scheduler:
@@ -40,18 +42,21 @@ class Scheduler:
             for runner in fresh
             if runner.schedule.on_file and runner.schedule.missed != "all"
         }
+        # A file schedule that is off keeps its queue and its record, so that it strands no file.
+        kept = wanted.keys() | {name for name, each in schedules.items() if each.on_file}
         now = self._engine.clock.now()
 
         def register(session: Session) -> tuple[list[Schedule], list[ticks.Tick]]:
             session.lock("schedules")
-            for name in set(ticks.turned_on(session)) - wanted.keys():
+            kept_files.discard_abandoned(session, now)
+            for name in set(standing.turned_on(session)) - kept:
                 ticks.lock(session, name)
-                ticks.turn_off(session, name)
+                standing.turn_off(session, name)
             new, passed_over = [], []
             for runner in fresh:
                 name = runner.schedule.name
                 ticks.lock(session, name)
-                if ticks.turn_on(session, name, runner.schedule.timing, now):
+                if standing.turn_on(session, name, runner.schedule.timing, now):
                     new.append(runner.schedule)
                     passed_over += arrivals.record_present(
                         session, name, present.get(runner, {}), now

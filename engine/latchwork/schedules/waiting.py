@@ -1,7 +1,12 @@
-"""Waits for whichever comes first."""
+"""Waits for whichever comes first, and for work in a thread."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from latchwork_bindings.clock import Clock
+
+Result = TypeVar("Result")
 
 
 async def first_of(*waits: Awaitable[object], timeout: float | None = None) -> None:
@@ -14,3 +19,8 @@ async def first_of(*waits: Awaitable[object], timeout: float | None = None) -> N
             task.cancel()
     for task in done:
         task.result()
+
+
+async def in_thread(clock: Clock, work: Callable[[], Result]) -> Result:
+    with clock.busy:
+        return await asyncio.to_thread(work)

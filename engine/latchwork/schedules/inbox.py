@@ -1,0 +1,135 @@
+"""Looks in the folder of an `on_file` schedule for files that are complete."""
+
+import glob
+import hashlib
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+from stat import S_ISREG
+
+from latchwork.schedules.definitions import Schedule
+from latchwork_bindings.settings import FILE_NAME
+from latchwork_circuits.errors import Problem
+
+log = logging.getLogger("latchwork.schedules")
+
+# How uploads, downloads and office programs name what is not finished, or not a document.
+UNFINISHED_STARTS = (".", "~$")
+UNFINISHED_ENDS = (".part", ".partial", ".filepart", ".crdownload", ".tmp", "~")
+NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3")
+
+
+@dataclass(frozen=True, slots=True)
+class Arrival:
+    file: str
+    stamp: str  # Its size and time, which spare us from reading it again.
+    digest: str
+
+    @property
+    def is_empty(self) -> bool:
+        return self.stamp.startswith("0 ")
+
+
+class Inbox:
+    """The files that match one schedule. Its methods block, so they run in a thread."""
+
+    def __init__(self, schedule: Schedule, project_dir: Path) -> None:
+        self._pattern = schedule.on_file or ""
+        self._settle = schedule.settle
+        self._project_dir = project_dir
+        self._unchanged_since: dict[tuple[str, str], float] = {}
+        self._unreadable: set[tuple[str, str]] = set()
+
+    def stamps(self) -> dict[str, str]:
+        """Oldest first."""
+        found = []
+        for file in glob.iglob(self._pattern, root_dir=self._project_dir, recursive=True):
+            name = os.path.basename(file).lower()
+            if name.startswith(UNFINISHED_STARTS) or name.endswith(UNFINISHED_ENDS):
+                continue
+            with suppress(OSError):  # It can go at any moment.
+                facts = os.stat(self._project_dir / file)
+                if S_ISREG(facts.st_mode):
+                    found.append((facts.st_mtime_ns, Path(file).as_posix(), facts.st_size))
+        return {file: f"{size} {changed}" for changed, file, size in sorted(found)}
+
+    def complete(self, stamps: dict[str, str], now: float) -> list[Arrival]:
+        """Of these files, those that have been at rest for long enough, and have no writer."""
+        # The time on a file proves nothing, since copying can keep an old one. So we watch.
+        self._unchanged_since = {
+            version: self._unchanged_since.get(version, now) for version in stamps.items()
+        }
+        at_rest = (it for it, since in self._unchanged_since.items() if now - since >= self._settle)
+        return [arrival for version in at_rest if (arrival := self.read(*version))]
+
+    def read(self, file: str, stamp: str) -> Arrival | None:
+        """None if it has another stamp by now, is open for writing, or cannot be read."""
+        try:
+            with open(self._project_dir / file, "rb") as content:
+                if _is_open_for_writing(content.fileno()):
+                    return None
+                digest = hashlib.file_digest(content, "sha256").hexdigest()
+                facts = os.fstat(content.fileno())
+        except OSError as error:  # The next look tries again.
+            if not isinstance(error, FileNotFoundError) and (file, stamp) not in self._unreadable:
+                self._unreadable.add((file, stamp))
+                log.warning("%s cannot be read yet: %s.", recorded_name(file), error.strerror)
+            return None
+        is_unchanged = f"{facts.st_size} {facts.st_mtime_ns}" == stamp
+        return Arrival(file, stamp, digest) if is_unchanged else None
+
+
+def folder_problems(schedules: Iterable[Schedule], project_dir: Path) -> list[Problem]:
+    """Where a schedule that is on watches a folder that is missing, or cannot be read."""
+    problems = []
+    for schedule in schedules:
+        if schedule.on_file is None or not schedule.enabled:
+            continue
+        steps = Path(schedule.on_file).parent.parts
+        folder = Path(*takewhile(lambda step: glob.escape(step) == step, steps))
+        try:
+            os.scandir(project_dir / folder).close()
+        except OSError as error:
+            is_missing = isinstance(error, FileNotFoundError)
+            cause = "does not exist" if is_missing else f"cannot be read ({error.strerror})"
+            message = f"The folder {str(folder)!r} {cause}, so no file can be taken from it."
+            problems.append(Problem(message, FILE_NAME, field=f"schedules.{schedule.name}.on_file"))
+    return problems
+
+
+def _is_open_for_writing(descriptor: int) -> bool:
+    """Linux tells, of a local file that is ours, by refusing a read lease."""
+    if sys.platform == "linux":
+        import fcntl
+
+        try:
+            # A writer that came during the lease would send SIGIO, which kills. SIGURG is ignored.
+            fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+            fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        except BlockingIOError:
+            # NFS and SMB refuse in the same way when they cannot tell.
+            return _file_system_of(descriptor) not in NETWORK_FILE_SYSTEMS
+        except OSError:
+            pass
+    return False
+
+
+def _file_system_of(descriptor: int) -> str | None:
+    with suppress(OSError):
+        details = Path(f"/proc/self/fdinfo/{descriptor}").read_text().split()
+        mount_id = details[details.index("mnt_id:") + 1]
+        for mount in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines():
+            if mount.startswith(f"{mount_id} "):
+                return mount.partition(" - ")[2].split()[0]
+    return None
+
+
+def recorded_name(file: str) -> str:
+    return os.fsencode(file).decode(errors="backslashreplace")

@@ -1,0 +1,75 @@
+"""The journal's record of a schedule itself: if it is on or paused, and how far it has looked."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from latchwork.journal.database import Session
+from latchwork.records import Record, moment
+
+
+@dataclass(frozen=True, slots=True)
+class Paused(Record):
+    by: str
+    at: datetime
+
+
+def looked_until(session: Session, name: str) -> float | None:
+    """Ticks up to this time are recorded. None if the schedule is not on."""
+    rows = session.rows("SELECT looked_until FROM schedules WHERE name = ?", (name,))
+    return float(rows[0][0]) if rows else None
+
+
+def turn_on(session: Session, name: str, timing: str, now: float) -> bool:
+    """Whether the schedule is new, or has new times. Then it has missed nothing before now."""
+    return bool(
+        session.execute(
+            "INSERT INTO schedules (name, timing, looked_until) VALUES (?, ?, ?)"
+            " ON CONFLICT (name) DO UPDATE"
+            " SET timing = excluded.timing, looked_until = excluded.looked_until"
+            " WHERE schedules.timing <> excluded.timing",
+            (name, timing, max(now, looked_until(session, name) or now)),
+        )
+    )
+
+
+def turned_on(session: Session) -> list[str]:
+    return [name for (name,) in session.rows("SELECT name FROM schedules", ())]
+
+
+def turn_off(session: Session, name: str) -> None:
+    session.execute("DELETE FROM schedules WHERE name = ?", (name,))
+    session.execute("UPDATE ticks SET is_open = 0 WHERE schedule = ? AND is_open = 1", (name,))
+    session.execute(
+        "UPDATE ticks SET outcome = 'skipped', reason = ?"
+        " WHERE schedule = ? AND outcome = 'queued'",
+        ("The schedule was turned off before its turn came.", name),
+    )
+
+
+def look_until(session: Session, name: str, time: float) -> None:
+    session.execute("UPDATE schedules SET looked_until = ? WHERE name = ?", (time, name))
+
+
+def paused(session: Session, name: str) -> Paused | None:
+    sql = "SELECT who, paused_at FROM schedule_pauses WHERE schedule = ? AND resumed_at IS NULL"
+    rows = session.rows(sql, (name,))
+    return Paused(rows[0][0], moment(rows[0][1])) if rows else None
+
+
+def pauser_at(session: Session, name: str, time: float) -> str | None:
+    """Who had it paused at that time, which may have passed while no server ran."""
+    rows = session.rows(
+        "SELECT who FROM schedule_pauses"
+        " WHERE schedule = ? AND paused_at < ? AND (resumed_at IS NULL OR resumed_at >= ?)",
+        (name, time, time),
+    )
+    return str(rows[0][0]) if rows else None
+
+
+def pause(session: Session, name: str, who: str, now: float) -> None:
+    session.insert("schedule_pauses (schedule, who, paused_at)", [(name, who, now)])
+
+
+def resume(session: Session, name: str, now: float) -> None:
+    sql = "UPDATE schedule_pauses SET resumed_at = ? WHERE schedule = ? AND resumed_at IS NULL"
+    session.execute(sql, (now, name))
