@@ -176,7 +176,7 @@ async def test_a_tick_says_why_it_started_nothing(world):
     assert [first.execution_id] == [second.execution_id] == [e.id for e in await world.executions()]
     [refused] = await world.ticks("bare")
     assert refused.outcome == "refused"
-    assert "'day'" in refused.reason
+    assert "$.day is missing" in refused.reason
 
 
 async def test_pruning_deletes_old_ticks_and_fires_none_again(world, journal):
