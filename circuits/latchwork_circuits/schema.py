@@ -37,6 +37,48 @@ def _list_of(name: str) -> dict[str, Any]:
     return {"type": "array", "items": _reference(name)}
 
 
+def _ways(title: str, ways: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    return {"title": title, "options": [{"title": each, "properties": ways[each]} for each in ways]}
+
+
+# Fields that exclude one another, for a form to offer as a choice. The first field of a way tells
+# it from the others. What is given for a field narrows its schema, and its `default` starts it.
+_WAYS: dict[type, dict[str, Any]] = {
+    shapes.WaitState: _ways(
+        "Wait For",
+        {
+            "A length of time": {"duration": {}},
+            "A set time": {"until": {}},
+            "An event": {
+                name: {}
+                for name in ("event", "timeout", "result_selector", "result_path", "on_error")
+            },
+        },
+    ),
+    batch_fields.BatchState: _ways(
+        "Items Come From",
+        {
+            "A list in the input": {"collection_path": {}},
+            "A file": {"source": _reference("FileSource") | {"default": {"file": ""}}},
+            "A generator function": {
+                "source": _reference("FunctionSource") | {"default": {"function_id": ""}}
+            },
+            "The pages of an API": {
+                "source": _reference("PagedSource") | {"default": {"items": "$"}}
+            },
+        },
+    ),
+    batch_fields.PagedSourceFields: _ways(
+        "Next Page",
+        {
+            "There is only one": {},
+            "Values in the reply": {"next": _reference("NextPage") | {"default": {}}},
+            "The Link header": {"next": {"const": "link", "default": "link"}},
+        },
+    ),
+}
+
+
 def _nested(name: str, owner: type) -> dict[str, Any] | None:
     """What a field holds, where the loader checks that piece by piece."""
     if (owner, name) == (batch_fields.FileSourceFields, "columns"):
@@ -64,7 +106,8 @@ def _object(shape: type, of_type: str | None = None) -> dict[str, Any]:
     for name, field in fields.items():
         field.pop("title", None)
         if nested := _nested(name, shape):
-            fields[name] = {"description": field["description"], **nested}
+            notes = {key: note for key, note in field.items() if key.startswith("x-")}
+            fields[name] = {"description": field["description"], **notes, **nested}
     if of_type is not None:
         fields["type"] = {"description": shape.__doc__, "const": of_type}
     if shape is batch_fields.PagedSourceFields:
@@ -87,6 +130,8 @@ def _object(shape: type, of_type: str | None = None) -> dict[str, Any]:
         for name in required
         if len(ways[name]) > 1
     ]
+    if shape in _WAYS:
+        schema["x-ways"] = _WAYS[shape]
     return schema | ({"allOf": either} if either else {})
 
 

@@ -30,6 +30,13 @@ ERROR_TYPES = {
     "custom_error": "any",
     "Error.Custom": "any",
 }
+ERROR_TYPE_TITLES = {
+    "any": "Any error",
+    "execution_failure": "Execution failure",
+    "timeout_error": "Timeout",
+    "authorization_failure": "Authorization failure",
+    "data_error": "Data error",
+}
 
 # Counts and times stay within what a database column and a calendar can hold.
 _Count = Annotated[int, Field(ge=0, le=10**15)]
