@@ -141,6 +141,7 @@ def test_data_that_does_not_fit_is_an_error_that_names_the_expression(expression
         ("at($.s, 'Mars/Base')", "not a time zone"),
         ("format_time($.s, '%Q')", "no code '%Q'"),
         ("format_number($.a, '#,##0.00')", "such as ',.2f'"),
+        ("format_number($.a, '<010f')", "has no pattern"),
         ("add_time($.s, '1M')", "not a length of time"),
         ("secret('A')", "only in a webhook"),
     ],

@@ -134,6 +134,7 @@ def test_keys_are_judged_as_the_library_judges_them(schema, keyword, others):
             {"peroid": 1},
             "$.a.peroid is not expected. Did you mean 'period'?",
         ),
+        ({"propertyNames": {"enum": ["b"]}}, {"c": 1}, "in $.a, the name of a field must be one"),
         ({"dependentRequired": {"b": ["c"]}}, {"b": 1}, "'c'"),
     ],
 )

@@ -36,7 +36,7 @@ _RULES = {
     "not": "must not be {value}",
     "anyOf": "is {value}, which is none of the allowed forms",
     "oneOf": "is {value}, and must fit exactly one of the allowed forms",
-    None: "is not allowed",
+    None: "holds {value} in a place where nothing is allowed",
 }
 
 
@@ -45,6 +45,8 @@ def describe(error: ValidationError) -> list[str]:
     steps, keyword = tuple(error.absolute_path), str(error.validator)
     schema: Json = error.schema if isinstance(error.schema, dict) else {}
     fields = schema.get("properties", {})
+    if list(error.absolute_schema_path)[-2:-1] == ["propertyNames"]:
+        return [f"in {spell('$', steps)}, the name of a field {_broken_rule(error, schema)}"]
     if keyword == "required":
         given: Json = error.instance
         absent = [key for key in schema["required"] if key not in given]

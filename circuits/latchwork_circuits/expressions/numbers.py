@@ -19,7 +19,8 @@ _DIVISION = Context(prec=34)
 # A result with this many decimal places is taken for an amount, and keeps its closing zeros.
 _AMOUNT_PLACES = range(2, 9)
 _NUMBER_PATTERN = re.compile(
-    r"(?P<layout>(?:.?[<>^])?[-+ ]?0?(?:[1-9][0-9]{0,2})?,?)(?P<form>(?:\.[0-9]{1,2})?[f%]|d|)"
+    r"(?P<layout>(?:[ -~]?[<>^][-+ ]?|[-+ ]?0?)(?:[1-9][0-9]{0,2})?,?)"
+    r"(?P<form>(?:\.[0-9]{1,2})?[f%]|d|)"
 )
 
 
@@ -126,7 +127,7 @@ def rounded(number: Number, places: Number = 0) -> Number:
 
 def format_number(number: Number, pattern: str) -> str:
     found = _NUMBER_PATTERN.fullmatch(pattern)
-    if found is None or "\0" in pattern:
+    if found is None:
         raise DataError(
             "WRONG_TYPE",
             f"format_number() has no pattern {quote(pattern)}. Write one such as ',.2f' for "
