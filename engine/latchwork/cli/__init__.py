@@ -14,6 +14,7 @@ from latchwork_circuits.errors import LatchworkError
 MODULES = {
     "init": "init",
     "validate": "validate",
+    "preview": "preview",
     "run": "run",
     "list": "list_executions",
     "show": "show",

@@ -39,6 +39,9 @@ class Session(Protocol):
     def lock(self, name: str) -> None:
         """Waits for other write transactions that hold this name, and holds it to the end."""
 
+    def share(self, name: str) -> None:
+        """Holds this name to the end, beside others that share it. `lock` waits for them all."""
+
 
 class Database(Protocol):
     """Errors of the database come out as JournalError."""

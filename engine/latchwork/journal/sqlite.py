@@ -51,6 +51,9 @@ class SqliteSession:
     def lock(self, name: str) -> None:
         """SQLite has one writer at a time already."""
 
+    def share(self, name: str) -> None:
+        """There is no other writer to share it with."""
+
 
 @lru_cache(maxsize=128)
 def _insert_sql(into: str, width: int, size: int, on_conflict: str) -> str:

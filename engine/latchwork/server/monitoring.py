@@ -10,7 +10,7 @@ from fastapi.responses import PlainTextResponse
 from prometheus_client import ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from latchwork.schedules import ticks
+from latchwork.schedules import standing, ticks
 from latchwork.server import shapes
 from latchwork.server.permissions import allow
 from latchwork.server.replies import ERROR_CODES, error_reply, reply
@@ -54,7 +54,10 @@ async def read_metrics(service: Serving) -> Response:
     coming = GaugeMetricFamily(
         "latchwork_schedule_next_timestamp_seconds", "When it fires next.", labels=["schedule"]
     )
-    for schedule in service.edits.schedules.values():
+    schedules = list(service.edits.schedules.values())
+    for schedule in await engine.journal.read(
+        lambda session: [it for it in schedules if not standing.paused(session, it.name)]
+    ):
         for moment in schedule.coming(engine.clock.now(), 1):
             coming.add_metric([schedule.name], moment)
     problems = GaugeMetricFamily(
