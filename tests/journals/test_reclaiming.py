@@ -1,6 +1,8 @@
 """What is deleted leaves the files of a SQLite journal, and its space comes back."""
 
+import asyncio
 import gzip
+import resource
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -10,6 +12,7 @@ import pytest
 
 from latchwork import Engine, JournalError
 from latchwork.journal import sqlite_upkeep
+from tests.cli.harness import Folder
 
 RELEASED = Path(__file__).with_name("released") / "format_2/sqlite.db.gz"
 
@@ -61,6 +64,25 @@ async def test_a_journal_too_large_to_rewrite_shrinks_in_place(tmp_path, monkeyp
         assert await engine.journal.read(lambda it: it.rows("SELECT * FROM people")) == kept
         assert len(contents(path)) < 1.2 * sum(len(body) for _, _, body in kept)
     assert "VACUUM" not in statements
+
+
+def test_without_room_to_rewrite_it_prune_says_so_and_can_be_repeated(tmp_path):
+    path = tmp_path / "journal.db"
+
+    async def fill():
+        async with Engine(journal=path) as engine:
+            await fill_and_delete(engine.journal, [100])
+
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size // 4,) * 2)
+
+    path.write_bytes(gzip.decompress(RELEASED.read_bytes()))
+    asyncio.run(fill())
+    with Folder(tmp_path) as folder:
+        prune = ("prune", "--older-than", "9999d", "--journal", path)
+        assert "Prune again when" in folder(*prune, exits=2, preexec_fn=small_files).err
+        folder(*prune)
+    assert b"SECRET" not in path.read_bytes()
 
 
 async def test_a_reader_that_keeps_the_old_pages_alive_is_told_of(tmp_path, monkeypatch):

@@ -83,7 +83,7 @@ def _exit_status() -> int:
         return int(status or 0)
     except click.ClickException as error:
         error.show(text := io.StringIO())
-        say(*map(plain, without_passwords(text.getvalue()).splitlines()))
+        say(*map(plain, without_passwords(text.getvalue()).expandtabs(2).splitlines()))
         return REFUSED
     except LatchworkError as error:
         complain(error)

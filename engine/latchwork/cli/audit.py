@@ -36,7 +36,10 @@ def command(
     subject: str | None,
     limit: int | None,
 ) -> None:
-    """List who did what, newest first: everything, or what concerns one execution."""
+    """List who did what, newest first.
+
+    With an ID, list only the acts on that execution and on its retries.
+    """
     from latchwork.journal import audit
 
     for_a_glance = limit is None and invocation.output.is_terminal and not invocation.as_json

@@ -50,8 +50,10 @@ class Upkeep:
         with explaining(str(self._path)):
             self._drop_free_pages()
             if last:
-                self._rewrite_if_there_is_room()
-                self._empty_the_log()
+                try:
+                    self._rewrite_if_there_is_room()
+                finally:
+                    self._empty_the_log()
 
     def _checkpoint(self) -> None:
         """Copies the log into the main file, unless another process is writing.
@@ -99,7 +101,14 @@ class Upkeep:
         if 2 * kept <= room or (free and writer.setting("auto_vacuum") != _INCREMENTAL):
             self._checkpoint()
             writer.run(f"PRAGMA auto_vacuum = {_INCREMENTAL}")
-            writer.run("VACUUM")
+            try:
+                writer.run("VACUUM")
+            except sqlite3.OperationalError as error:
+                raise JournalError(
+                    f"What was deleted may still be in {self._path}, which could not be rewritten"
+                    f" ({error}). That needs {2 * kept / 2**20 + 1:,.0f} MB of free disk."
+                    " Prune again when there is room."
+                ) from error
 
     def _empty_the_log(self) -> None:
         """The first commit after a whole checkpoint restarts the log, and cuts it to the limit.
