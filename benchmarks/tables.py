@@ -86,8 +86,13 @@ def writing(folder: Path, rows: int) -> str:
             if row == rows // 100:
                 peaks.append(peak_bytes())
             yield {
-                "id": f"1.{row}", "state": "Pay", "index": row, "key": f"E{row:07}",
-                "status": "success", "attempts": 1, "error": None,
+                "id": f"1.{row}",
+                "state": "Pay",
+                "index": row,
+                "key": f"E{row:07}",
+                "status": "success",
+                "attempts": 1,
+                "error": None,
                 "input": {"person": {"id": f"E{row:07}", "net": net_of(row)}},
                 "output": {"reference": f"R{row}"},
             }

@@ -27,7 +27,7 @@ def values(folder, kind, cells, **options):
         ("number", "1,234|1,234.50|12,34,567.00", "1234,1234.50,1234567.00"),
         ("number", "1.234|1.234,50|1\u202f000,5", "1234,1234.50,1000.5"),
         ("number", "1,234|0,125", "1.234,0.125"),
-        ("number", "1’234.50|−2|3.00-|(4.00)", "1234.50,-2,-3.00,-4.00"),
+        ("number", "1’234.50|−２|3.00-|(4.00)", "1234.50,-2,-3.00,-4.00"),
         ("number", "$1,200.50|-$5.00|($6.00)| $ - |7", "1200.50,-5.00,-6.00,0,7"),
         ("number", "1.200,50\u00a0€|-5,00 €", "1200.50,-5.00"),
         ("boolean", "TRUE|no|Y|0|WAHR|Nein", "true,false,true,false,true,false"),
@@ -39,7 +39,7 @@ def values(folder, kind, cells, **options):
         ("date", "31 Jan 2027|1-SEP-2027|2. März 2027", "2027-01-31,2027-09-01,2027-03-02"),
         ("date", "January 31, 2027|Monday, Feb 1st, 2027", "2027-01-31,2027-02-01"),
         ("datetime", "1/31/2027 12:05 AM|2/1/2027 1:00:09 pm", "2027-01-31T00:05:00,2027-02-01T13:00:09"),
-        ("datetime", "2027-01-31T09:30:00.250Z|2027-01-31 09:30+0530", "2027-01-31T09:30:00.25Z,2027-01-31T09:30:00+05:30"),
+        ("datetime", "2027-01-31T09:30:00.250Z|2027-01-31 09:30+0530", "2027-01-31T09:30:00.250Z,2027-01-31T09:30:00+05:30"),
     ],
 )  # fmt: skip
 def test_a_column_is_read_in_the_one_way_that_fits(tmp_path, kind, cells, expected):
@@ -67,13 +67,18 @@ def test_where_two_ways_fit_an_option_decides(tmp_path, kind, cells, option, exp
 
 def test_a_late_row_settles_how_the_early_ones_are_read(tmp_path):
     cells = "|".join(["1,234"] * 1700 + ["1,5"] + ["2,000"] * 700)
-    assert values(tmp_path, "number", cells) == ",".join(["1.234"] * 1700 + ["1.5"] + ["2.000"] * 700)
+    assert values(tmp_path, "number", cells) == ",".join(
+        ["1.234"] * 1700 + ["1.5"] + ["2.000"] * 700
+    )
 
 
 @pytest.mark.parametrize(
     ("kind", "good", "bad"),
     [
-        *(("number", "2.50", bad) for bad in ["1,5", "NaN", "1_0", "5%", "٣", "1.2.3", "-", "5 EUR"]),
+        *(
+            ("number", "2.50", bad)
+            for bad in ["1,5", "NaN", "1_0", "5%", "٣", "1.2.3", "-", "5 EUR"]
+        ),
         ("number", "$2.50", "€2.50"),
         ("number", "2.50", '"1\n2"'),
         ("number", "2.50", "9" * 5000),
@@ -135,6 +140,7 @@ def test_without_a_header_the_columns_are_in_order(tmp_path, text):
         ("First Name,FIRST NAME,größe\nAl,Bo,1\n", {}, "both 'First Name' and 'FIRST NAME'"),
         ("first_name,größe,age\nAl,1,5\nBo,7\nCy,1,6\n", {}, "line 3: this row has 2 cells"),
         ("first_name,größe\nAl,1,8\n", {}, "line 2: this row has 3 cells"),
+        ("Al;1,8\n", {"header_line": 0}, '"delimiter": "," or ";"'),
         ("Al,1.8,x,y\n", {"header_line": 0}, "line 1: this row has 4 cells"),
     ],
 )

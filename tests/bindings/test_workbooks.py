@@ -92,7 +92,9 @@ def test_without_columns_cells_are_text(tmp_path):
 def test_options_for_text_leave_stored_numbers_and_dates_alone(tmp_path):
     content = workbook(A=[["n", "day"], [1.234, date(2027, 1, 2)], ["1.234", "01/02/2027"]])
     columns = {"n": "number", "day": "date"}
-    assert read(tmp_path, content, "a.xlsx", columns=columns, decimal=",", date_format="%d/%m/%Y") == [
+    assert read(
+        tmp_path, content, "a.xlsx", columns=columns, decimal=",", date_format="%d/%m/%Y"
+    ) == [
         {"n": Decimal("1.234"), "day": "2027-01-02"},
         {"n": 1234, "day": "2027-02-01"},
     ]

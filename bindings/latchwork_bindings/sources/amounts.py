@@ -5,6 +5,7 @@ than a cell at a time.
 """
 
 import re
+import unicodedata
 from collections import Counter
 from decimal import Decimal
 
@@ -16,7 +17,9 @@ _CURRENCY = re.compile(
     r"[A-Z]{0,2}[$€£¥₹₩₪₺₽]|zł|Kč|kr\.?"
     r"|AED|AUD|BRL|CAD|CHF|CNY|CZK|DKK|EUR|GBP|HKD|INR|JPY|MXN|NOK|NZD|PLN|SEK|SGD|USD|ZAR"
 )
-_PLAIN_MARKS = {"\u00a0": " ", "\u202f": " ", "\u2009": " ", "’": "'", "−": "-"}
+_PLAIN_MARKS = {"’": "'", "−": "-"}
+# Spaces that do not break, and the full-width digits and marks of East Asian keyboards.
+_OTHER_WIDTHS = re.compile("[\u00a0\u2009\u202f\uff08-\uff19]")
 _LATE_MINUS = re.compile(r"^(?:\((.+)\)|(.+)-)$", re.M)
 
 
@@ -33,10 +36,9 @@ class NumberReader:
         self._decimal, self._is_whole = decimal, is_whole
         self._groups = " '" + ("," if decimal == "." else ".")
         point, group = re.escape(decimal), f"[{self._groups}]"
-        # The last form is India's: 12,34,567.
-        whole = rf"\d++|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
-        if decimal == ",":
-            whole = whole.rpartition("|")[0]
+        whole = rf"\d++|[1-9]\d{{0,2}}(?:{group}\d{{3}})+"
+        if decimal == ".":
+            whole += r"|[1-9]\d?(?:,\d\d)+,\d{3}"  # India groups digits as in 12,34,567.
         number = rf"(?:(?:{whole})(?:{point}\d++)?|{point}\d++)(?:[eE][+-]?\d{{1,3}})?"
         if is_whole:
             number = rf"(?:{whole})(?:{point}0++)?"
@@ -53,6 +55,8 @@ class NumberReader:
         if text.count("\n") != len(cells) or max(map(len, cells)) > LONGEST_NUMBER:
             raise ValueError
         if not text.isascii():
+            for found in set(_OTHER_WIDTHS.findall(text)):
+                text = text.replace(found, unicodedata.normalize("NFKC", found))
             for mark, plain in _PLAIN_MARKS.items():
                 text = text.replace(mark, plain)
         if self._currency:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date, datetime, time
 from functools import lru_cache, partial
 from typing import TypeAlias
@@ -39,7 +40,15 @@ _TIME = re.compile(
     r"\s?(?P<half>[AP]M)?\s?(?:(?P<utc>Z|UTC|GMT)|(?P<hours>[+-]\d\d)(?::?(?P<minutes>\d\d))?)?",
     re.I,
 )
+_DAY_AND_TIME = re.compile(r"^([^:\n]*[^:\n, ]),?[T ](\d\d?:.*)", re.M)
+_HOURS_AND_MINUTES = r"(?:[01]\d|2[0-3]):[0-5]\d"
+# These are as `_time` would write them.
+_FINISHED_TIMES = re.compile(
+    rf"(?:{_HOURS_AND_MINUTES}:[0-5]\d(?:\.\d{{1,9}})?(?:Z|[+-]{_HOURS_AND_MINUTES})?\n)*+",
+    re.ASCII,
+)
 _MIDNIGHT = "00:00:00"
+_NO_TIME = re.compile(r"00:00:00(\.0+)?")
 
 
 def _day(pattern: re.Pattern[str], cell: str) -> date:
@@ -85,7 +94,21 @@ class DateReader:
     def __call__(self, cells: list[str]) -> list[Json]:
         if max(map(len, cells)) > _LONGEST_DATE:
             raise ValueError
+        if self._has_time:
+            with suppress(ValueError):
+                return self._moments(cells)
         return list(map(self._read, cells))
+
+    def _moments(self, cells: list[str]) -> list[Json]:
+        """Moments seldom repeat, so they are split in one pass. Each cell must have a time."""
+        text = "\n".join(cells)
+        pairs = _DAY_AND_TIME.findall(text)
+        if not len(cells) == len(pairs) == text.count("\n") + 1:
+            raise ValueError
+        days, times = zip(*pairs, strict=True)
+        if not _FINISHED_TIMES.fullmatch("\n".join(times) + "\n"):
+            times = tuple(map(self._time, times))
+        return list(map("T".join, zip(map(self._day, days), times, strict=True)))
 
     def _moment(self, cell: str) -> str:
         day, *rest = _TIME_START.split(cell, 1)
@@ -94,7 +117,7 @@ class DateReader:
     def _joined(self, day: str, time_of_day: str) -> str:
         if self._has_time:
             return f"{day}T{time_of_day}"
-        if time_of_day != _MIDNIGHT:
+        if not _NO_TIME.fullmatch(time_of_day):
             raise ValueError  # Dropping the time would lose data.
         return day
 
@@ -132,8 +155,8 @@ def _time(text: str) -> str:
             raise ValueError
         hour = hour % 12 + (12 if found["half"].upper() == "PM" else 0)
     written = time(hour, int(found["minute"]), int(found["second"] or 0)).isoformat()
-    if fraction := (found["fraction"] or "").rstrip("0"):
-        written += f".{fraction}"
+    if found["fraction"]:
+        written += f".{found['fraction']}"
     if found["hours"]:
         written += f"{found['hours']}:{found['minutes'] or '00'}"
         time.fromisoformat(written)  # This checks the offset.

@@ -80,4 +80,5 @@ def _is_units(body: list[Row]) -> bool:
         return False
     breaks = Shape(body[1:]).breaks(first)
     is_marked = any(_UNIT.fullmatch(first.cells[at].strip()) for at in breaks.labels)
-    return is_marked or (bool(breaks.labels) and breaks.in_all > 1)
+    is_underline = all(look_of(cell) is Look.GAP for cell in first.cells)
+    return is_marked or (breaks.in_all > 1 and (is_underline or bool(breaks.labels)))

@@ -54,8 +54,8 @@ class Layout:
         if not self.body or has_values(self.header):
             return False
         is_phrase = " " in filled(self.titles[0].cells)[0]
-        is_typed = self.dialect is not None and self.dialect.skips_spaces
-        return has_values(self.body[0]) or (not is_typed and (is_phrase or len(names) > 2))
+        is_prose = self.dialect is not None and self.dialect.skips_spaces
+        return has_values(self.body[0]) or (not is_prose and (is_phrase or len(names) > 2))
 
     @cached_property
     def hint(self) -> str:

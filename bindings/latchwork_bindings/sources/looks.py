@@ -33,6 +33,8 @@ _LOOKS = re.compile(
 
 def look_of(cell: str) -> Look:
     cell = cell.strip()
+    if not cell:
+        return Look.GAP
     found = _LOOKS.fullmatch(cell) if len(cell) <= _LONGEST_VALUE else None
     return Look[found.lastgroup] if found and found.lastgroup else Look.TEXT
 

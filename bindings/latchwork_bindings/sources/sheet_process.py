@@ -12,7 +12,7 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -77,6 +77,8 @@ def _text(value: object) -> str:
             return str(int(value))
         # A spreadsheet shows 15 digits, and so 0.3 for the 0.30000000000000004 that it stores.
         return f"{Decimal(f'{value:.15g}'):f}"
+    if isinstance(value, datetime | time) and value.microsecond:
+        return value.isoformat(timespec="milliseconds")  # A sheet holds nothing finer.
     if isinstance(value, date | time):
         return value.isoformat()
     if isinstance(value, timedelta):

@@ -84,7 +84,7 @@ def _blocks(rows: Iterator[Row], skip_last: int) -> Iterator[tuple[Block, bool]]
     for row in rows:
         block.append(row)
         count += 1
-        characters += sum(map(len, row.cells))
+        characters += len(",".join(row.cells))
         if count >= BLOCK_ROWS or characters >= BLOCK_CHARACTERS:
             size = characters // count + _BYTES_PER_CELL * len(row.cells)
             if len(block) > held:

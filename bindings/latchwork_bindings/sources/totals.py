@@ -4,7 +4,6 @@ No list of words covers every language. So a row also gives itself away by its s
 holding the sum of the rows above it.
 """
 
-import math
 import re
 from collections.abc import Mapping
 from enum import IntEnum
@@ -12,6 +11,7 @@ from enum import IntEnum
 from latchwork_bindings.sources.faults import Faults, quoted
 from latchwork_bindings.sources.looks import Breaks, Look, Shape, look_of
 from latchwork_bindings.sources.rows import Row, filled
+from latchwork_bindings.sources.sums import Sums
 from latchwork_circuits.model import Json
 
 MOST_TRAILER_ROWS = 8
@@ -20,8 +20,6 @@ _WORDS = r"(?:grand |sub-?)?totals?|sum|(?:gesamt|zwischen)?summe|gesamt|totaal|
 _TOTAL = re.compile(rf"(?:{_WORDS}) ?:?", re.I)
 _MENTIONS_TOTAL = re.compile(rf"\b(?:{_WORDS})\b", re.I)
 _STEMS = ("tota", "sum", "gesamt")  # One of these is in each word, and is far quicker to look for.
-_DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})\D*$|\.\d{3}[,.]")
-_NOT_IN_NUMBER = re.compile(r"[^-\d.\n]+")
 
 
 class Evidence(IntEnum):
@@ -43,7 +41,7 @@ class Totals:
             self._needed = Evidence.TOTAL
         self._usual: Shape | None = None
         self._above = Shape()
-        self._sums = _Sums()
+        self._sums = Sums()
 
     def check(self, rows: list[Row], *, is_last: bool) -> list[Row]:
         """Returns the rows that are items."""
@@ -108,10 +106,9 @@ class Totals:
     def _evidence(self, row: Row) -> Evidence:
         breaks = self._above.breaks(row)
         label, *others = filled(row.cells)
-        has_only_figures = all(look_of(cell) in (Look.NUMBER, Look.GAP) for cell in others)
         if (
-            (others and has_only_figures and _TOTAL.fullmatch(label))
-            or (breaks.in_all and _mentions_total(row))
+            (others and _is_bare(row) and _TOTAL.fullmatch(label))
+            or (_mentions_total(row) and (breaks.has_no_key or (breaks.gaps and _is_bare(row))))
             or self._adds_up(row, breaks, is_last=True)
         ):
             return Evidence.TOTAL
@@ -123,7 +120,7 @@ class Totals:
         # Among a few rows, one word alone is as likely to be a name.
         is_remark = is_text and not others and (" " in label or self._above.rows > 4)
         is_odd = (
-            (breaks.key in breaks.labels and self._above.rows > 2)
+            (breaks.key in breaks.labels and self._above.rows > 2 and _is_bare(row))
             or (breaks.key in breaks.gaps and breaks.in_all > 1 and not is_text)
             or (len(breaks.gaps) > 1 and is_remark)
         )
@@ -135,66 +132,34 @@ class Totals:
             return False
         breaks = self._usual.breaks(row)
         is_exact = _TOTAL.fullmatch(filled(row.cells)[0])
-        return breaks.has_no_key or breaks.in_all > (0 if is_exact else 1)
+        return breaks.has_no_key or (len(breaks.gaps) > (0 if is_exact else 1) and _is_bare(row))
 
     def _adds_up(self, row: Row, breaks: Breaks, *, is_last: bool) -> bool:
         looks = [*map(look_of, row.cells)]
         figures = [at for at, look in enumerate(looks) if look is Look.NUMBER and at != breaks.key]
-        sums = [at for at in figures if self._sums.is_sum(at, row.cells[at])]
+        sums = {at: n for at in figures if (n := self._sums.terms_of(at, row.cells[at]))}
         if not sums:
             return False
-        if breaks.has_no_key and (breaks.in_all > 1 or (is_last and self._above.rows > 1)):
+        first, terms = min(sums), max(sums.values())
+        if breaks.has_no_key and _is_bare(row) and breaks.in_all > 1:
+            return True
+        if breaks.has_no_key and is_last and terms > 1:
             return True
         # Small numbers add up by chance, as 10, 20 and 30 do, so the rest must fit a total too.
         rest = [look for at, look in enumerate(looks) if at not in sums and look is not Look.GAP]
-        if rest != [Look.TEXT] or self._above.rows < 2:
+        if rest != [Look.TEXT] or terms < 2:
             return False
-        digits = re.sub(r"\D", "", row.cells[sums[0]])
+        digits = re.sub(r"\D", "", row.cells[first])
         if len(digits.strip("0")) > 2:
             return True
-        has_early_gap = any(at < sums[0] for at in breaks.gaps)
-        return is_last and (has_early_gap or (self._above.rows > 2 and len(digits) > 2))
+        has_early_gap = any(at < first for at in breaks.gaps)
+        return is_last and (has_early_gap or (terms > 2 and len(digits) > 2))
+
+
+def _is_bare(row: Row) -> bool:
+    """Whether only figures follow its first cell. An item mostly has names or dates too."""
+    return all(look_of(cell) in (Look.NUMBER, Look.GAP) for cell in filled(row.cells)[1:])
 
 
 def _mentions_total(row: Row) -> bool:
     return bool(_MENTIONS_TOTAL.search(filled(row.cells)[0]))
-
-
-class _Sums:
-    """The sums of the columns that hold numbers. They are only evidence, so floats will do."""
-
-    def __init__(self) -> None:
-        self._sums: dict[int, float] = {}
-        self._has_decimal_comma: set[int] = set()
-
-    def choose_columns(self, rows: list[Row]) -> None:
-        for row in rows[:MOST_TRAILER_ROWS]:
-            numbers = (at for at, cell in enumerate(row.cells) if look_of(cell) is Look.NUMBER)
-            self._sums |= {at: 0 for at in numbers if at}
-        for at in self._sums:
-            if any(_DECIMAL_COMMA.search(cell[:40]) for cell in _column(rows, at)):
-                self._has_decimal_comma.add(at)
-
-    def add(self, rows: list[Row]) -> None:
-        for at in self._sums:
-            self._sums[at] += self._sum_of(at, _column(rows, at))
-
-    def is_sum(self, at: int, cell: str) -> bool:
-        total = self._sums.get(at, 0)
-        return abs(total) > 0.01 and math.isclose(total, self._sum_of(at, [cell]), abs_tol=0.011)
-
-    def _sum_of(self, at: int, cells: list[str]) -> float:
-        text = "\n".join(cells)
-        if at in self._has_decimal_comma:
-            text = text.replace(".", "").replace(",", ".")
-        total = 0.0
-        for number in _NOT_IN_NUMBER.sub("", text).split():
-            try:
-                total += float(number)
-            except ValueError:
-                continue
-        return total
-
-
-def _column(rows: list[Row], at: int) -> list[str]:
-    return [cells[at] for _, cells in rows if at < len(cells)]

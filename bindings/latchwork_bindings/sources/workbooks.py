@@ -90,7 +90,10 @@ def _copy_sheets(folder: str, memory: int, wanted: str | int | None) -> list[str
     program = Path(__file__).with_name("sheet_process.py")
     # -P keeps this folder off the path, so that no module in it can hide a library's.
     command = [sys.executable, "-P", str(program), folder, str(memory), json.dumps(wanted)]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+    # In a session of its own it is spared Ctrl-C, which would look like a fault in the file.
+    done = subprocess.run(
+        command, stdin=subprocess.DEVNULL, capture_output=True, start_new_session=True
+    )
     if done.returncode:
         complaint = done.stderr.decode(errors="replace").strip()
         if "memory" not in complaint.lower():
