@@ -32,7 +32,8 @@ def test_the_printed_source_reads_the_file(cli):
     source = json.loads(shown[shown.index("{") :])
     assert source == {"file": "staff.csv", "date_format": "%d/%m/%Y", "columns": COLUMNS}
     batch = {"type": "batch", "source": source, "collection_variable": "row", "keep_results": True}
-    cli.circuit("main", {"Read": {**batch, "bind": {"type": "pass"}}})
+    cli.circuit("same", {"Same": {"type": "pass"}})
+    cli.circuit("main", {"Read": {**batch, "bind": {"type": "circuit", "circuit_id": "same"}}})
     last = cli("run", "main", "--json").json["output"]["results"][-1]["row"]
     assert list(last.values()) == ["b", "002", "Li", 980, "2027-04-03", None]
 

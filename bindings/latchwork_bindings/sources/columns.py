@@ -1,6 +1,7 @@
 """The columns that a source declares, and where a table has them."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from typing import NamedTuple
 
 from latchwork_bindings.sources.faults import quoted
@@ -11,6 +12,7 @@ from latchwork_circuits.model import Json
 from latchwork_circuits.suggestions import closest
 
 _MOST_NAMES_SHOWN = 30
+_NEAR_MISS = 0.9  # About one letter in a short name.
 
 
 class Column(NamedTuple):
@@ -52,10 +54,13 @@ def places_of(columns: Sequence[Column], header: Row) -> list[int | None]:
     names = names_in(header.cells)
     places = [_place_of(column, names, header.line) for column in columns]
     absent = [column for column, at in zip(columns, places, strict=True) if at is None]
-    missing = absent if absent == columns else [it for it in absent if not it.is_optional]
+    unused = filled(name for at, name in enumerate(header.cells) if at not in places)
+    # A misspelled name must not turn a whole optional column into nulls.
+    missing = [
+        it for it in absent if absent == columns or not it.is_optional or _has_near_miss(it, unused)
+    ]
     if not missing:
         return places
-    unused = filled(name for at, name in enumerate(names) if at not in places)
     shown = ", ".join(map(quoted, filled(header.cells)[:_MOST_NAMES_SHOWN]))
     cause = (
         f"no header has {' or '.join(quoted(it.header) for it in missing)}. This row has {shown}."
@@ -66,6 +71,14 @@ def places_of(columns: Sequence[Column], header: Row) -> list[int | None]:
     if absent == columns:
         cause += ' If the file has no header, give the source "header_line": 0.'
     raise BadFile(header.line, cause)
+
+
+def _has_near_miss(column: Column, names: list[str]) -> bool:
+    wanted = folded(column.header)
+    # `address_2` is no misspelling of `address_1`.
+    digits = [*filter(str.isdigit, wanted)]
+    alike = [name for name in map(folded, names) if [*filter(str.isdigit, name)] == digits]
+    return bool(get_close_matches(wanted, alike, n=1, cutoff=_NEAR_MISS))
 
 
 def _place_of(column: Column, names: list[str], line: int) -> int | None:
