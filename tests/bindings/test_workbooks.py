@@ -114,7 +114,7 @@ def test_a_sheet_is_chosen_only_if_it_is_the_one_that_fits(tmp_path):
 def test_a_failed_formula_and_a_total_are_refused_by_row(tmp_path, options):
     rows = [[], [None, "id", "net"], [None, 1, 5], [None, 2, "#N/A"], [None, "Total", 5]]
     message = refusal(tmp_path, workbook(A=rows), "a.xlsx", **options)
-    assert "line 4: column 'net' holds the error #N/A" in message
+    assert "line 4: column 'net' holds the error '#N/A'" in message
     assert "line 5: the row 'Total'" in message
 
 

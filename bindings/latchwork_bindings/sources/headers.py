@@ -13,7 +13,7 @@ from latchwork_circuits.model import Json
 _ROWS_COMPARED = 50
 
 _YEAR = re.compile(r"(19|20)\d\d")
-_UNIT = re.compile(r"\(.+\)|\[.+\]|[%$€£¥]")
+_UNIT = re.compile(r"\(.+\)|\[.+\]|[%$€£¥]|[A-Z]{3}|[°a-zµ][A-Za-z]{0,2}[23²³]?(/\S+)?")
 _DIGITS = re.compile(r"\d")
 
 
@@ -78,7 +78,12 @@ def _is_units(body: list[Row]) -> bool:
     first = body[0]
     if has_values(first):
         return False
-    breaks = Shape(body[1:]).breaks(first)
-    is_marked = any(_UNIT.fullmatch(first.cells[at].strip()) for at in breaks.labels)
+    below = Shape(body[1:])
+    breaks = below.breaks(first)
+    is_marked = any(
+        _UNIT.fullmatch(cell.strip()) and look_of(cell) is not Look.GAP
+        for cell, looks in zip(first.cells, below.columns, strict=False)
+        if looks - {Look.GAP} == {Look.NUMBER}
+    )
     is_underline = all(look_of(cell) is Look.GAP for cell in first.cells)
     return is_marked or (breaks.in_all > 1 and (is_underline or bool(breaks.labels)))

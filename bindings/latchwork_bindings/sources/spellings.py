@@ -11,6 +11,7 @@ from latchwork_circuits.model import Json
 _BOOLEANS = dict.fromkeys(
     ("true", "t", "yes", "y", "1", "wahr", "ja", "j", "vrai", "oui", "verdadero", "sí"), True
 ) | dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "nein", "faux", "non", "falso"), False)
+_DAY_COUNT = re.compile(r"\d{5}([.,]\d+)?")
 _SHORT_YEAR = re.compile(r"\b\d\d?[-/. ]\w+[-/. ]\d\d\b")
 
 
@@ -76,6 +77,8 @@ class Spelling:
             )
         if self._type == "date" and ":" in cell:
             return 'A column with times of day needs the type "datetime".'
+        if _DAY_COUNT.fullmatch(cell):
+            return "A spreadsheet counts days in this way. Format the cells as dates, and save it."
         if _SHORT_YEAR.match(cell):
             return 'A year of two digits needs a "date_format", such as "%m/%d/%y" or "%d.%m.%y".'
         return 'For dates in another form, give the source a "date_format", such as "%d/%m/%Y".'

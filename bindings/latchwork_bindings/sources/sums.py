@@ -41,7 +41,7 @@ class Sums:
             at
             for row in rows[:_ROWS_LOOKED_AT]
             for at, cell in enumerate(row.cells)
-            if at and look_of(cell) is Look.NUMBER
+            if look_of(cell) is Look.NUMBER
         }
         for at in numeric:
             cells = _column(rows, at)

@@ -102,8 +102,8 @@ def _without_headers(
     names = [*map(folded, filled(header.cells))]
     # Comparing one cell first is far quicker. A joined file's byte order mark spoils the first.
     at = max(at for at, name in enumerate(header.cells) if name.strip())
-    last = header.cells[at : at + 1]
-    suspects = [row for row in rows if row.cells[at : at + 1] == last]
+    last = header.cells[at].lower()
+    suspects = [row for row in rows if len(row.cells) > at and row.cells[at].lower() == last]
     if not header.line:
         suspects += rows[:1]  # Made-up names need not be spelled as the file's own are.
     lines = {row.line for row in suspects if [*map(folded, filled(row.cells))] == names}

@@ -42,6 +42,7 @@ class Totals:
         self._usual: Shape | None = None
         self._above = Shape()
         self._sums = Sums()
+        self._last_line = 0
 
     def check(self, rows: list[Row], *, is_last: bool) -> list[Row]:
         """Returns the rows that are items."""
@@ -71,6 +72,7 @@ class Totals:
             return self._refuse(row)
         self._above.learn(row)
         self._sums.add([row])
+        self._last_line = row.line
         return True
 
     def _refuse(self, row: Row) -> bool:
@@ -120,7 +122,7 @@ class Totals:
         # Among a few rows, one word alone is as likely to be a name.
         is_remark = is_text and not others and (" " in label or self._above.rows > 4)
         is_odd = (
-            (breaks.key in breaks.labels and self._above.rows > 2 and _is_bare(row))
+            (breaks.key in breaks.labels and self._above.rows > (2 if _is_bare(row) else 7))
             or (breaks.key in breaks.gaps and breaks.in_all > 1 and not is_text)
             or (len(breaks.gaps) > 1 and is_remark)
         )
@@ -136,24 +138,27 @@ class Totals:
 
     def _adds_up(self, row: Row, breaks: Breaks, *, is_last: bool) -> bool:
         looks = [*map(look_of, row.cells)]
-        figures = [at for at, look in enumerate(looks) if look is Look.NUMBER and at != breaks.key]
+        figures = (at for at, look in enumerate(looks) if look is Look.NUMBER)
         sums = {at: n for at in figures if (n := self._sums.terms_of(at, row.cells[at]))}
+        rest = [look for at, look in enumerate(looks) if at not in sums and look is not Look.GAP]
+        digits = {at: re.sub(r"\D", "", row.cells[at]) for at in sums}
+        if len(rest) < 2 and any(sums[at] > 1 and len(digits[at].strip("0")) > 2 for at in sums):
+            return True
+        # Small or round numbers add up by chance, as ids 1, 2 and 3 do. It takes another sign.
+        sums.pop(breaks.key, None)
         if not sums:
             return False
+        if breaks.has_no_key and breaks.in_all > 1 and _is_bare(row):
+            return True
         first, terms = min(sums), max(sums.values())
-        if breaks.has_no_key and _is_bare(row) and breaks.in_all > 1:
-            return True
-        if breaks.has_no_key and is_last and terms > 1:
-            return True
-        # Small numbers add up by chance, as 10, 20 and 30 do, so the rest must fit a total too.
-        rest = [look for at, look in enumerate(looks) if at not in sums and look is not Look.GAP]
-        if rest != [Look.TEXT] or terms < 2:
+        if terms < 2 or not is_last:
             return False
-        digits = re.sub(r"\D", "", row.cells[first])
-        if len(digits.strip("0")) > 2:
+        if breaks.has_no_key or (len(rest) < 3 and any(map(_MENTIONS_TOTAL.search, row.cells))):
             return True
+        is_set_off = row.line > self._last_line + 1
         has_early_gap = any(at < first for at in breaks.gaps)
-        return is_last and (has_early_gap or (terms > 2 and len(digits) > 2))
+        is_unlikely = terms > 2 and len(digits[first]) > 2
+        return rest == [Look.TEXT] and (is_set_off or has_early_gap or is_unlikely)
 
 
 def _is_bare(row: Row) -> bool:

@@ -47,7 +47,7 @@ class ColumnReader:
                 if not self.column.is_optional:
                     self._add_fault(row.line, "is empty.", _IF_IT_MAY_BE_EMPTY)
             elif type(row.cells[at]) is FailedFormula:
-                self._add_fault(row.line, f"holds the error {cell}.")
+                self._add_fault(row.line, f"holds the error {quoted(cell)}.")
             else:
                 (stored if type(row.cells[at]) is Stored else written).append(index)
         values: list[Json] = [None] * len(rows)

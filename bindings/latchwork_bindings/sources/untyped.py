@@ -49,7 +49,7 @@ class UntypedRows:
             if type(row.cells[at]) is FailedFormula:
                 self._faults.add(
                     row.line,
-                    f"column {quoted(name)} holds the error {row.cells[at]}.",
+                    f"column {quoted(name)} holds the error {quoted(row.cells[at])}.",
                     'Mend the formula, or give the source the "columns" to read.',
                 )
         return Row(row.line, [str(row.cells[at]) for at in self._columns.values()])

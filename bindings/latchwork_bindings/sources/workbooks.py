@@ -58,6 +58,8 @@ def workbook_table(file: BinaryIO, options: Mapping[str, Json]) -> Iterator[Tabl
 def _memory_for_cells(file: BinaryIO) -> int:
     """Refuses what is no workbook, or is past a limit, before any of it is parsed."""
     start, size = file.read(4), file.seek(0, os.SEEK_END)
+    if not size:
+        raise BadFile(None, "it is empty.")
     if size > LARGEST_FILE:
         raise BadFile(None, f"a workbook may have {LARGEST_FILE // MB} MB. {_AS_CSV}")
     if start == OLD_OFFICE_START:
