@@ -71,13 +71,15 @@ NO_OP = Work("no-op batch, one worker", 20_000)
 DBOS = Work("no-op batch, DBOS", 4_000, workers=0)
 ONE = Work("CPU-bound queued function, one worker", 120, "crunch", 1, 16, 2)
 TWO = Work("CPU-bound queued function, two workers", 120, "crunch", 2, 16, 2)
+QUEUED = Work("no-op queued function, two workers", 5_000, "queued", 2)
 WORKS = [
     NO_OP,
     DBOS,
     ONE,
     TWO,
     Work("no-op batch at degree 1", 2_000, degree=1),
-    Work("no-op queued function, two workers", 5_000, "queued", 2),
+    QUEUED,
+    Work("no-op queued function at degree 1, two workers", 200, "queued", 2, degree=1),
     Work("executions of one call, two workers", 2_000, workers=2, degree=0),
 ]
 
@@ -206,6 +208,7 @@ def measure(server: PostgresServer, work: Work) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-r", "--rounds", type=int, default=3)
+    parser.add_argument("--only", default="", metavar="TEXT", help="just the work with this title")
     parser.add_argument("--dbos", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.dbos:
@@ -213,11 +216,11 @@ def main() -> None:
         return
     packages = ["latchwork", "procrastinate", "psycopg", "dbos"]
     print(*describe_machine(Path(tempfile.gettempdir()), packages), sep="\n")
-    samples: dict[Work, list[list[float]]] = {work: [] for work in WORKS}
+    samples: dict[Work, list[list[float]]] = {it: [] for it in WORKS if options.only in it.title}
     with PostgresServer(durable=True) as server:
         with psycopg.connect(server.url("postgres")) as connection:
             print(f"- PostgreSQL {connection.info.parameter_status('server_version')}.")
-        for work in WORKS * options.rounds:
+        for work in [*samples] * options.rounds:
             samples[work].append(measure(server, work))
     rows, rates = [], {}
     for work, runs in samples.items():
@@ -226,9 +229,12 @@ def main() -> None:
         rows.append([work.title, f"{work.size:,}", spread, *map(number, costs)])
     print(f"\nMedians of {options.rounds}. The last five columns are the database's, per item.\n")
     print(table(COLUMNS, rows), end="\n\n")
+    if options.only:
+        return
     ratios = [
-        ("one worker ÷ DBOS", 5, rates[NO_OP] / rates[DBOS]),
-        ("two workers ÷ one", 1.7, rates[TWO] / rates[ONE]),
+        ("one worker ÷ DBOS", 20, rates[NO_OP] / rates[DBOS]),
+        ("queued no-op calls a second, two workers", 1000, rates[QUEUED]),
+        ("two workers ÷ one, CPU-bound", 1.7, rates[TWO] / rates[ONE]),
     ]
     verdicts = [
         [what, f"at least {least}", number(ratio), "yes" if ratio >= least else "**no**"]

@@ -7,7 +7,7 @@ from functools import partial
 
 from latchwork import Engine
 from tests.cluster.workers import BINDS, DEGREE, Workers
-from tests.cluster.world import is_empty, query, until
+from tests.cluster.world import is_empty, jobs_are_done, query, until
 from tests.engine.desk import over
 from tests.postgres_server import PostgresServer, require_postgres
 
@@ -44,7 +44,7 @@ class Storm:
         return (await query(self.engine, sql))[0][0]
 
     async def is_enrolled(self, owner):
-        return bool(await query(self.engine, "SELECT 1 FROM workers WHERE owner = ?", owner))
+        return bool(await query(self.engine, "SELECT 1 FROM members WHERE owner = ?", owner))
 
     async def kill_an_owner(self):
         self.workers.processes[await self.busiest()].kill()
@@ -87,13 +87,14 @@ async def test_three_workers_finish_everything_through_kills_a_freeze_and_a_rest
             workers.allow(ITEMS)
             await until(partial(is_empty, engine, "executions WHERE ended_at IS NULL"))
             items = {it: await engine.items(it) for it in storm.circuits}
-            for table in ("procrastinate_jobs", "places WHERE held > 0"):
+            await jobs_are_done(engine)
+            for table in ("queued_calls", "places WHERE held > 0"):
                 await until(partial(is_empty, engine, table))
             living = [process for process in workers.processes.values() if process.poll() is None]
             for process in living:
                 process.terminate()
             assert [process.wait() for process in living] == [0, 0, 0]
-            assert await is_empty(engine, "procrastinate_workers")
+            assert await is_empty(engine, "members")
 
     calls, losses = workers.calls(), Counter()
     for execution_id, circuit in storm.circuits.items():
@@ -133,7 +134,7 @@ async def test_a_worker_frozen_inside_a_transaction_is_taken_over_and_fenced(
             calls = workers.calls()
 
             workers.processes[frozen].send_signal(signal.SIGCONT)
-            await until(lambda: query(engine, "SELECT 1 FROM workers WHERE owner = ?", frozen))
+            await until(lambda: query(engine, "SELECT 1 FROM members WHERE owner = ?", frozen))
             workers.processes[frozen].terminate()
             assert workers.processes[frozen].wait() == 0
             assert [item.output for item in await engine.items(started.id)] == [

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from latchwork.cluster import calls
 from latchwork.cluster.postgres.session import PostgresSession
+from latchwork.cluster.queued_calls import table
+from latchwork.cluster.queued_calls.letters import Order
 from latchwork.journal import ownership
 from tests.cluster.world import owner_of, query, until
 from tests.engine.desk import Desk, call, keyed, over
@@ -43,11 +44,11 @@ async def quiet(cluster):
     engine = await cluster.client(act=desk.act)
     await asyncio.gather(*(engine.run("one") for _ in range(60)), engine.run("main", over("ab")))
     session = engine.journal.database.connect()
-    for (table,) in session.rows(
+    for (name,) in session.rows(
         "SELECT tablename::text FROM pg_tables WHERE schemaname = 'latchwork'"
     ):
-        session.script(f"ALTER TABLE {table} SET (autovacuum_enabled = off)")
-        session.script(f"VACUUM ANALYZE {table}")
+        session.script(f"ALTER TABLE {name} SET (autovacuum_enabled = off)")
+        session.script(f"VACUUM ANALYZE {name}")
     session.close()
     return engine, desk
 
@@ -95,11 +96,15 @@ async def test_one_execution_is_claimed_and_committed_without_reading_the_others
 
 
 async def test_one_queued_call_is_found_without_reading_the_others(quiet):
-    engine, _ = quiet
-    order = calls.Order("act", b"{}", "key", 1, "id", None, None, False, "heavy/act", None)
-    job_ids = await engine.journal.write(
-        lambda session: calls.post(session, owner_of(engine), [order] * 300)
-    )
+    engine, desk = quiet
+    desk.hold("held")
+    started = await engine.start("main", over(["held"]))
+    order = Order("act", None, b"{}", "key", 1, started.id, None, False, False, None)
+    orders, write = {str(number): order for number in range(300)}, engine.journal.write
+    await write(lambda session: table.post(session, owner_of(engine), "heavy/act", orders, 1))
     with reading_at_most(100):
-        assert await engine.journal.write(lambda it: calls.recall(it, job_ids[-2:])) == job_ids[-2:]
-    assert await query(engine, "SELECT count(*) FROM calls") == [(298,)]
+        assert len(await write(lambda it: table.take(it, "worker", ["298", "299"]))) == 2
+        assert await write(lambda it: table.still_open(it, ["299", "300"], "worker")) == {"299"}
+        assert len(await write(lambda it: table.delete(it, ["297", "298"]))) == 1
+    assert await query(engine, "SELECT count(*) FROM queued_calls") == [(298,)]
+    desk.let_go()

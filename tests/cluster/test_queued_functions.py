@@ -1,11 +1,10 @@
 import asyncio
 import threading
-from functools import partial
 
 import pytest
 
 from latchwork import Context
-from tests.cluster.world import is_empty, query, until
+from tests.cluster.world import is_empty, jobs_are_done, query, until
 from tests.engine.desk import ACT, Desk, batch, call, over, retry
 
 ONCE = ACT | {"at_most_once": True}
@@ -25,14 +24,15 @@ async def test_one_batch_spreads_over_workers_within_its_degree(cluster):
     client = await cluster.client(act=own.act)
     running = asyncio.create_task(client.run("main", over(range(40))))
     await until(lambda: sum(desk.running for desk in desks) == 6)
-    assert await query(client, "SELECT count(*) FROM calls") == [(6,)]
+    assert await query(client, "SELECT count(*) FROM queued_calls") == [(6,)]
     for desk in desks:
         desk.let_go()
     execution = await running
     assert [item.output for item in await client.items(execution.id)] == list(range(40))
     assert sorted(desks[0].calls + desks[1].calls) == list(range(40))
     assert not own.calls and max(desk.peak for desk in desks) <= 4
-    for table in ("procrastinate_jobs", "procrastinate_events", "calls", "inbox"):
+    await jobs_are_done(client)
+    for table in ("queued_calls", "mail"):
         assert await is_empty(client, table)
 
 
@@ -90,7 +90,7 @@ async def test_an_abort_cancels_the_calls_that_run_and_drops_those_that_wait(clu
     await desk.begun(0, 1)
     await client.abort(started.id)
     await until(lambda: desk.running == 0)
-    await until(partial(is_empty, client, "procrastinate_jobs"))
+    await jobs_are_done(client)
     assert desk.calls == [0, 1]
 
 
@@ -104,7 +104,7 @@ async def test_a_timeout_starts_with_the_call_and_its_retry_does_not_overlap_it(
 
     driver = await cluster.worker(["default"], act=act)
     started = await driver.start("main")
-    await until(lambda: query(driver, "SELECT 1 FROM calls"))
+    await until(lambda: query(driver, "SELECT 1 FROM queued_calls"))
     for _ in "abc":
         await cluster.worker(["heavy"], act=act)
     try:
@@ -137,7 +137,7 @@ async def test_at_most_once_calls_that_still_waited_are_made_after_their_caller_
     desk = Desk()
     driver = await cluster.worker(["default"], act=Desk().act)
     started = await driver.start("main", over(range(3)))
-    await until(lambda: query(driver, "SELECT 1 FROM calls"))
+    await until(lambda: query(driver, "SELECT 1 FROM queued_calls"))
     await driver.close()
     worker = await cluster.worker(act=desk.act)
     assert (await worker.wait(started.id)).status == "success"
@@ -154,7 +154,7 @@ async def test_a_call_that_fails_while_its_worker_stops_goes_to_another(cluster)
     started = await driver.start("main")
     await first.begun("x")
     closing = asyncio.create_task(worker.close(grace=3600))
-    await until(lambda: query(driver, "SELECT 1 FROM workers WHERE queues = '{}'"))
+    await until(lambda: query(driver, "SELECT 1 FROM members WHERE queues = '{}'"))
     first.let_go()
     await closing
     await cluster.worker(["heavy"], act=second.act)
@@ -170,7 +170,7 @@ async def test_a_worker_that_stops_ends_its_calls_and_begins_no_more(cluster):
     await first.begun(0, 1)
     client = await cluster.client(act=Desk().act)
     closing = asyncio.create_task(worker.close(grace=3600))
-    await until(lambda: query(client, "SELECT 1 FROM workers WHERE queues = '{}'"))
+    await until(lambda: query(client, "SELECT 1 FROM members WHERE queues = '{}'"))
     first.let_go()
     await closing
     await (await cluster.worker(act=second.act)).wait(started.id)

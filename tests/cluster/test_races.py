@@ -7,8 +7,7 @@ from functools import partial
 
 import pytest
 
-from latchwork.cluster import calls, shares
-from latchwork.cluster.jobs import Jobs, new_job
+from latchwork.cluster import takeover
 from latchwork.errors import Conflict, NotFound
 from latchwork.journal import ownership, pruning
 from tests.cluster.world import is_empty, owner_of, query, until
@@ -47,9 +46,7 @@ async def test_a_full_worker_that_was_taken_for_dead_takes_calls_again(cluster, 
     started = await driver.start("main")
     await desk.begun("x")
     with transaction(driver) as session:
-        sql = "SELECT worker_id FROM workers WHERE owner = ?"
-        Jobs(session).unregister_worker(session.rows(sql, [owner_of(worker)])[0][0])
-        calls.clear_up_after_the_dead(session)
+        takeover.remove(session, owner_of(worker), driver.clock.now())
     await until(lambda: desk.calls == ["x", "x"])
     desk.let_go()
     assert (await driver.wait(started.id)).status == "success"
@@ -57,7 +54,7 @@ async def test_a_full_worker_that_was_taken_for_dead_takes_calls_again(cluster, 
 
 async def test_a_call_whose_notifications_are_lost_is_only_late(cluster, monkeypatch):
     monkeypatch.setenv("LATCHWORK_TAKEOVER_SECONDS", "3")
-    monkeypatch.setattr("latchwork.cluster.membership.Membership._hear", lambda *_: None)
+    monkeypatch.setattr("latchwork.cluster.notices.tell", lambda *_: None)
     cluster.circuits, cluster.settings = {"main": {"Act": call("x")}}, HEAVY
     desk = Desk()
     await cluster.worker(act=desk.act)
@@ -102,7 +99,7 @@ async def test_a_stop_does_not_wait_for_calls_that_were_still_at_a_limit(cluster
     started = await worker.start("main", over(range(3)))
     await desk.begun(0)
     closing = asyncio.create_task(worker.close(grace=3600))
-    await until(lambda: query(worker, "SELECT 1 FROM workers WHERE queues = '{}'"))
+    await until(lambda: query(worker, "SELECT 1 FROM members WHERE queues = '{}'"))
     desk.let_go()
     await closing
     successor = await cluster.worker(act=desk.act)
@@ -127,7 +124,7 @@ async def test_a_retry_takes_its_aborted_background_batches_to_the_workers(clust
     assert await client.tally() == {("main", "aborted"): 2, ("main", "success"): 2}
     assert (sorted(desk.calls), own.calls) == (["a", "front"], [])
     assert await client.prune(timedelta(0)) == 4
-    for table in ("executions", "frames", "old_frames", "entries", "history", "procrastinate_jobs"):
+    for table in ("executions", "frames", "old_frames", "entries", "history"):
         assert await is_empty(client, table)
 
 
@@ -189,15 +186,3 @@ async def test_pruning_needs_no_more_of_the_lock_table_for_a_larger_family(clust
             sql = "SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND relation IS NULL"
             held += session.rows(sql)
     assert held[0] == held[1]
-
-
-async def test_a_long_line_of_jobs_is_not_counted_to_its_end(cluster, monkeypatch):
-    monkeypatch.setattr(shares, "PLENTY", 5)
-    with transaction(await cluster.client()) as session:
-        jobs = Jobs(session)
-        jobs.defer([new_job(queue, "call") for queue in ["long"] * 50 + ["short"] * 3])
-        jobs.fetch(["short"], jobs.register_worker(), 1)
-        lines = shares.lines(session, ["long", "short", "empty"])
-    counts = {queue: (line.waiting, line.begun) for queue, line in lines.items()}
-    assert counts == {"long": (5, 0), "short": (2, 1)}
-    assert shares.Shares().due("long", lines["long"], mine=40, begun=40, takers=9) == 5

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from latchwork.errors import Refused
-from tests.cluster.world import is_empty, owner_of, query, until
+from tests.cluster.world import jobs_are_done, owner_of, query, until
 from tests.engine.desk import Desk, batch, call, over
 
 MAIN = {"Act": call("$.id")}
@@ -28,8 +28,7 @@ async def test_started_executions_spread_over_the_workers(cluster):
     assert {(await client.wait(it.id)).status for it in started} == {"success"}
     assert sorted(desks[0].calls + desks[1].calls) == list(range(20))
     assert desks[0].calls and desks[1].calls and not own.calls
-    assert await is_empty(client, "procrastinate_jobs")
-    assert await is_empty(client, "procrastinate_events")
+    await jobs_are_done(client)
 
 
 async def test_run_stays_in_its_own_process(cluster):
@@ -62,7 +61,7 @@ async def test_workers_wake_the_timers_that_a_stopped_process_left(cluster):
     started = await client.start("main", {"id": 1}, here=True)
     await until(lambda: query(client, "SELECT 1 FROM executions WHERE token IS NULL"))
     await client.close()
-    assert await is_empty(workers[0], "procrastinate_jobs")
+    await jobs_are_done(workers[0])
     for worker in workers:
         worker.clock.now = lambda now=worker.clock.now: now() + 3600
     assert (await workers[0].wait(started.id)).status == "success"
@@ -117,4 +116,4 @@ async def test_code_that_blocks_the_loop_does_not_stop_heartbeats(cluster, monke
 
     engine = await cluster.client(act=act)
     assert (await engine.run("main", {"id": 1})).status == "success"
-    assert await query(engine, "SELECT owner FROM workers") == [(owner_of(engine),)]
+    assert await query(engine, "SELECT owner FROM members") == [(owner_of(engine),)]

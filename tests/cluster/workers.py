@@ -92,7 +92,7 @@ class Workers(ExitStack):
 
         async def newcomer():
             assert process.poll() is None, self.output()
-            owners = await query(engine, "SELECT owner FROM workers WHERE queues <> '{}'")
+            owners = await query(engine, "SELECT owner FROM members WHERE queues <> '{}'")
             return {owner for (owner,) in owners} - self.processes.keys()
 
         [owner] = await until(newcomer)

@@ -32,6 +32,11 @@ async def is_empty(engine, table):
     return not await query(engine, f"SELECT 1 FROM {table} LIMIT 1")
 
 
+async def jobs_are_done(engine):
+    """Those that stand for work. Each process also has one that stands for itself."""
+    await until(lambda: is_empty(engine, "procrastinate_jobs WHERE task_name ~ 'drive|call'"))
+
+
 def owner_of(engine):
     return engine.journal.database.owner
 

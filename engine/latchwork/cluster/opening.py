@@ -3,12 +3,12 @@
 import os
 from contextlib import closing
 
-from latchwork.cluster.exchange import Exchange
 from latchwork.cluster.membership import Membership
 from latchwork.cluster.postgres import migrations
 from latchwork.cluster.postgres.address import read_url
 from latchwork.cluster.postgres.database import PostgresDatabase
 from latchwork.cluster.postgres.journal import PatientJournal
+from latchwork.cluster.queued_calls.outside import ClusterOutside
 from latchwork.cluster.steward import ClusterSteward
 from latchwork.errors import Refused
 from latchwork.project import Project
@@ -27,9 +27,9 @@ def open_cluster_runtime(project: Project, url: str, clock: Clock) -> Runtime:
         raise
     journal = PatientJournal(database, clock)
     member = Membership(journal, clock)
-    exchange = Exchange(project, member)
-    runtime = Runtime(journal, exchange, clock, project.known, project.settings.context)
-    runtime.steward = ClusterSteward(runtime, member, exchange)
+    outside = ClusterOutside(project, member)
+    runtime = Runtime(journal, outside, clock, project.known, project.settings.context)
+    runtime.steward = ClusterSteward(runtime, member, outside)
     return runtime
 
 

@@ -5,128 +5,168 @@ while there are workers, and otherwise by starting it or waiting for it.
 """
 
 import asyncio
-import logging
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from time import monotonic
+from typing import Any
 
-from latchwork.cluster import calls, handover, shares, takeover, workers
-from latchwork.cluster.exchange import Exchange
-from latchwork.cluster.handover import QUEUE
-from latchwork.cluster.jobs import EXECUTIONS
+from latchwork.cluster import notices, offers, takeover, tidying
+from latchwork.cluster.jobs.deferring import EXECUTIONS
+from latchwork.cluster.jobs.workers import JobWorkers
 from latchwork.cluster.membership import Membership
+from latchwork.cluster.offers import OFFERED
+from latchwork.cluster.queued_calls.outside import ClusterOutside
+from latchwork.cluster.step_loop import StepLoop
 from latchwork.errors import JournalError, Refused
 from latchwork.journal import ownership
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow, Launch
 from latchwork.journal.ownership import Claim
-from latchwork.runtime.aborts import abort_family
 from latchwork.runtime.runtime import Duties, Runtime
-from latchwork.runtime.steward import CLAIMS_PER_ROUND, MOST_RUNS, LocalSteward, Survey
+from latchwork.runtime.steward import MOST_RUNS, BaseSteward, Survey
+from latchwork_bindings.clock import Clock
 from latchwork_circuits.suggestions import did_you_mean
 
-DEFAULT_QUEUE = "default"  # Executions are on it.
+DEFAULT_QUEUE = "default"  # The name by which users ask for executions.
 _OLDEST_VIEW = 0.05
-_log = logging.getLogger("latchwork")
 
 
-class ClusterSteward(LocalSteward):
-    def __init__(self, runtime: Runtime, member: Membership, exchange: Exchange) -> None:
-        super().__init__(runtime, member)
+class ClusterSteward(BaseSteward):
+    """It is also the `Handlers` of this process's jobs."""
+
+    def __init__(self, runtime: Runtime, member: Membership, outside: ClusterOutside) -> None:
+        super().__init__(runtime, member.owner, is_shared=True)
         self._member = member
-        self._exchange = exchange
-        self._shares = shares.Shares()
-        self._sweep_seconds = member.journal.database.takeover_seconds / 3
-        self._swept_at = monotonic()
-        member.listeners |= {"": self.nudge, EXECUTIONS: self._look_for_executions}
+        self._outside = outside
+        self._workers: JobWorkers | None = None
+        self._is_closed = False
+        self._await_offers = StepLoop(self._wait_for_offers_to_be_taken, self.clock)
 
     async def start(self, launch: Launch, here: bool) -> tuple[str, ExecutionRow | None]:
         if not here:
             await self._member.look(unless_within=_OLDEST_VIEW)
-        if here or not self._member.takers_of(EXECUTIONS):
+        if here or not self._member.others_on(EXECUTIONS):
             return await super().start(launch, here)
-        return await self.journal.write(partial(handover.admit, launch=launch))
+        return await self.journal.write(partial(offers.admit, launch=launch))
 
     async def abort(self, execution_id: str) -> None:
         await self._member.look()
-        await abort_family(self.runtime, execution_id, self._member.is_present, self.seize)
+        await super().abort(execution_id)
 
     async def orphans(self) -> list[str]:
-        member = self._member
         unfinished = await self.journal.read(ownership.unfinished)
-        await member.look()
-        is_served = member.is_served(EXECUTIONS)
-        return [
-            execution_id
-            for execution_id, owner in unfinished
-            if not (is_served if owner is None or owner == QUEUE else member.is_present(owner))
-        ]
+        await self._member.look()  # Second, so that it knows every owner that was just read.
+        return [execution_id for execution_id, owner in unfinished if not self.is_alive(owner)]
 
     async def serve(self, duties: Duties) -> None:
         member = self._member
         member.queues, member.is_worker = self._queues_for(duties.queues), True
-        self._exchange.taker.concurrency = duties.concurrency
+        member.concurrency = duties.concurrency
+        await self.journal.write(member.announce)
         self.arrive()
-        await self.journal.write(self._announce)
-        self._exchange.look_for_calls()
+        assert self._workers is not None
+        most = {it: MOST_RUNS if it == EXECUTIONS else duties.concurrency for it in member.queues}
+        with self.clock.busy:
+            await self._workers.serve(most)
         self.nudge()
 
-    def calls_in_flight(self) -> list[asyncio.Task[None]]:
-        return self._exchange.taker.calls_in_flight()
+    def calls_in_flight(self) -> list[asyncio.Task[Any]]:
+        return self._outside.answerer.calls_in_flight()
 
     async def stop(self) -> None:
         member = self._member
         member.journal.lose_patience()
         member.queues = ()
+        self._outside.stop()
         await super().stop()
-        await self._exchange.stop()
-        if member.is_worker:
+        if self._workers is not None and member.is_worker:
+            with self.clock.busy:
+                await self._workers.serve({})
             with suppress(JournalError):
-                await self.journal.write(self._announce)
+                await self.journal.write(member.announce)
 
     async def close(self) -> None:
-        try:
-            await self._exchange.close()
-            if self._member.has_arrived:
-                await self.journal.write(partial(takeover.leave, member=self._member))
-        finally:
-            self._member.depart()
+        self._is_closed = True
+        await self._await_offers.stop()
+        await self._outside.close()
+        if self._workers is not None:
+            with self.clock.busy:
+                await self._workers.close()
+            await self._watch.stop()
+            now = self.clock.now()
+            await self.journal.write(partial(takeover.remove, owner=self.owner, now=now))
+
+    def arrive(self) -> None:
+        """A process that only reads, or only hands work to others, never needs to."""
+        if self._workers is None and not self._is_closed:
+            self._workers = JobWorkers(self._member.journal.database, self)
+            watch = takeover.DeathWatch(self._member, self._workers)
+            self._watch = StepLoop(watch.look_for_the_dead, self.clock)
+        super().arrive()
 
     def enrol(self, session: Session) -> None:
         self._member.enrol(session)
 
-    async def seize(self, execution_id: str) -> Claim | None:
-        await self.journal.write(partial(calls.withdraw_all_of, execution_id=execution_id))
-        return await super().seize(execution_id)
+    def is_alive(self, owner: str | None) -> bool:
+        if owner is None or owner == OFFERED:
+            return self._member.is_served(EXECUTIONS)
+        return self._member.is_present(owner)
+
+    def may_take_from(self, owner: str) -> bool:
+        """A member's executions are freed only by a takeover, which is slower to judge."""
+        return owner == OFFERED and not self.is_alive(owner)
 
     async def make_round(self) -> None:
         member = self._member
-        member.arrive()
+        self.arrive()
         await member.look(unless_within=_OLDEST_VIEW)
-        own = next((it for it in member.workers if it.owner == self.owner), None)
-        if own is not None:
-            self._exchange.taker.review(own.worker_id)
-        elif member.is_worker:  # It was taken for dead.
-            await self.journal.write(self._announce)
-        await self._sweep_if_due()
-        self._exchange.dispatcher.review()
+        if member.is_worker and self.owner not in member.members:  # It was taken for dead.
+            await self.journal.write(member.announce)
+        self._outside.caller.review()
         # The only worker has nobody to hand a job to, and claims what is due directly.
         drives = EXECUTIONS in member.queues
-        self.claims_unowned = drives and not member.takers_of(EXECUTIONS)
-        if drives:
-            await self._hand_over()
+        self.claims_unowned = drives and not member.others_on(EXECUTIONS)
+        if drives and not self.claims_unowned:
+            await self._offer_what_is_due()
         await super().make_round()
 
     def survey(self, session: Session, watched: list[str], queued_in: set[str]) -> Survey:
         survey = super().survey(session, watched, queued_in)
-        if not self._member.takers_of(EXECUTIONS):
+        if not self._member.others_on(EXECUTIONS):
             return survey
-        return replace(survey, awaited={it: by or QUEUE for it, by in survey.awaited.items()})
+        return replace(survey, awaited={it: by or OFFERED for it, by in survey.awaited.items()})
+
+    async def drive(self, execution_id: str) -> None:
+        token = ownership.new_token()
+
+        def accept(session: Session) -> Claim | None:
+            self.enrol(session)
+            return offers.accept(session, execution_id, self.owner, token)
+
+        claim = await self.write_claims(accept, [execution_id], token)
+        if claim is not None and not self.runtime.stopping:  # Closing lets go of the claim.
+            await self.runtime.drive(claim)
+
+    async def make_calls(self, tickets: list[str]) -> None:
+        await self._outside.answerer.make_calls(tickets)
+
+    async def tidy(self, ids_with_jobs: set[str]) -> None:
+        if not self._is_closed:
+            member = self._member
+            await self.journal.write(lambda it: tidying.tidy(it, member, ids_with_jobs))
+
+    def hear(self, topic: str) -> None:
+        if self._is_closed:
+            return
+        if topic == notices.ROLL_CALL:
+            self._watch.kick()
+        elif topic == notices.MEMBERS:
+            self.nudge()
+        self._outside.hear(topic)
 
     def _queues_for(self, wanted: Collection[str] | None) -> list[str]:
-        names, queues = self._exchange.queue_names, self._exchange.dispatcher.queues
+        names, queues = self._outside.queue_names, self._outside.caller.queues
         known = sorted({DEFAULT_QUEUE, *names.values()})
         for name in wanted or ():
             if name not in known:
@@ -138,44 +178,18 @@ class ClusterSteward(LocalSteward):
         of_functions = [queues[it] for it, name in names.items() if name in chosen]
         return [EXECUTIONS, *of_functions] if DEFAULT_QUEUE in chosen else of_functions
 
-    def _announce(self, session: Session) -> None:
-        self._member.enrol(session)
-        workers.set_queues(session, self.owner, self._member.queues)
+    async def _offer_what_is_due(self) -> None:
+        now = self.clock.now()
+        for _, wake_at in await self.journal.read(lambda it: ownership.soonest(it, None, 1)):
+            if wake_at > now:
+                self.set_alarm(wake_at)
+            else:
+                await self.journal.write(partial(offers.offer_due, now=now))
+                self._await_offers.kick()
+                self.nudge()
 
-    def _look_for_executions(self) -> None:
-        if EXECUTIONS in self._member.queues:
-            self.nudge()
-
-    async def _sweep_if_due(self) -> None:
-        member = self._member
-        any_dead = any(it.is_dead and it.owner != self.owner for it in member.workers)
-        if (any_dead and member.may_judge) or monotonic() > self._swept_at + self._sweep_seconds:
-            self._swept_at = monotonic()
-            for owner in await self.journal.write(partial(takeover.sweep, member=member)):
-                _log.info("The worker %s is gone. Others go on with its work.", owner)
-            await member.look()
-            self._exchange.look_unasked()
-
-    async def _hand_over(self) -> None:
-        member, owner, now = self._member, self.owner, self.clock.now()
-        takers = [owner, *member.takers_of(EXECUTIONS)]
-        room = min(CLAIMS_PER_ROUND, MOST_RUNS - len(self.runtime.runs))
-
-        def look(session: Session) -> tuple[list[tuple[str, float]], int]:
-            unowned = [] if self.claims_unowned else ownership.soonest(session, None, 1)
-            if (line := shares.lines(session, [EXECUTIONS]).get(EXECUTIONS)) is None:
-                return unowned, 0
-            driven = handover.driven_by_each(session, takers)
-            mine, begun = driven.get(owner, 0), sum(driven.values())
-            due = self._shares.due(EXECUTIONS, line, mine=mine, begun=begun, takers=len(takers))
-            return unowned, min(due, room)
-
-        unowned, share = await self.journal.read(look)
-        if share > 0:
-            await self.journal.write(lambda it: handover.take(it, owner, member.enrol(it), share))
-            self.nudge()
-        if unowned and unowned[0][1] <= now:
-            await self.journal.write(partial(handover.offer_due, now=now))
-            self.nudge()
-        elif unowned:
-            self.set_alarm(unowned[0][1])
+    async def _wait_for_offers_to_be_taken(self) -> None:
+        """A test's clock does not jump during a step, and so not while a job is on its way."""
+        while type(self.clock) is not Clock and not self.runtime.stopping:
+            if not await self.journal.read(lambda it: ownership.soonest(it, OFFERED, 1)):
+                return

@@ -1,53 +1,67 @@
-"""Leaves to the others all that a process had, when it stops or is found dead."""
+"""Finds the processes that have died, and leaves all that a process had to the others."""
 
-from latchwork.cluster import allowances, calls, handover, workers
-from latchwork.cluster.jobs import Jobs
+import logging
+from functools import partial
+from time import monotonic
+
+from latchwork.cluster import notices
+from latchwork.cluster.jobs.workers import JobWorkers
 from latchwork.cluster.membership import Membership
-from latchwork.journal import executions, ownership
+from latchwork.cluster.postgres.session import application_name
+from latchwork.journal import ownership
 from latchwork.journal.database import Session
 
-
-def leave(session: Session, member: Membership) -> None:
-    if (worker_id := workers.number_of(session, member.owner)) is not None:
-        session.lock("takeover")
-        _remove(session, member.owner, worker_id, member.clock.now())
-        calls.clear_up_after_the_dead(session)
+# A process with no connection left is taken for dead after this long. One that only lost them is
+# back sooner, or else is cut off from the journal and can record nothing.
+_GONE_SECONDS = 2.0
+_log = logging.getLogger("latchwork")
 
 
-def sweep(session: Session, member: Membership) -> list[str]:
-    """Removes the dead, and mends what a race can leave behind. Gives those that it removed."""
+class DeathWatch:
+    """Removes a member that has stayed silent or disconnected for too long."""
+
+    def __init__(self, member: Membership, workers: JobWorkers) -> None:
+        self._member = member
+        self._workers = workers
+        self._suspected_since: dict[str, float] = {}
+
+    async def look_for_the_dead(self) -> None:
+        member, database, began = self._member, self._member.journal.database, monotonic()
+        beating = self._workers.beating
+        await member.look()
+        suspects = [
+            it
+            for it in member.members.values()
+            if it.owner != member.owner and not (it.is_connected and it.owner in beating)
+        ]
+        since = {it.owner: self._suspected_since.get(it.owner, monotonic()) for it in suspects}
+        self._suspected_since = since
+        # Silence means nothing until the others have had time to come back from an outage.
+        if began < self._workers.troubled_at + database.takeover_seconds / 2:
+            return
+        for owner, _, _, takeover_seconds, is_connected in suspects:
+            if began - since[owner] >= (takeover_seconds if is_connected else _GONE_SECONDS):
+                await member.journal.read(partial(_end_transactions, owner=owner))
+                if await member.journal.write(partial(remove, owner=owner, now=member.clock.now())):
+                    _log.info("The worker %s is gone. Others go on with its work.", owner)
+
+
+def remove(session: Session, owner: str, now: float) -> bool:
+    """Its places and its calls go with its row. False if it was no member."""
     session.lock("takeover")
-    now = member.clock.now()
-    suspects = workers.everyone(session) if member.may_judge else []
-    dead = [it for it in suspects if it.is_dead and it.owner != member.owner]
-    for worker in dead:
-        _remove(session, worker.owner, worker.worker_id, now)
-    for owner in _owners_of_executions(session):
-        if owner != handover.QUEUE and workers.number_of(session, owner) is None:
-            ownership.release_all(session, owner, now)
-    calls.clear_up_after_the_dead(session)
-    handover.recover_unoffered(session)
-    for (circuit_id,) in ownership.queued_circuits(session):
-        executions.promote(session, circuit_id, now)
-    allowances.forget_past_pauses(session, member)
-    session.execute(
-        """DELETE FROM writers WHERE written_at < now() - interval '30 days'
-           AND owner NOT IN (SELECT owner FROM workers)"""
-    )
-    return [worker.owner for worker in dead]
-
-
-def _remove(session: Session, owner: str, worker_id: int, now: float) -> None:
-    Jobs(session).unregister_worker(worker_id)  # Its places go with it.
+    if not session.execute("DELETE FROM members WHERE owner = ?", [owner]):
+        return False
     ownership.release_all(session, owner, now)
-    workers.wake(session, [None])
-    workers.wake(session, [None], allowances.PLACES)
+    session.execute("DELETE FROM queued_calls WHERE caller = ? OR worker = ?", [owner, owner])
+    notices.tell(session, notices.MEMBERS)
+    notices.tell(session, notices.PLACES)
+    return True
 
 
-def _owners_of_executions(session: Session) -> set[str]:
-    found = set()
-    for held in ("token IS NOT NULL", "wake_at IS NOT NULL"):
-        sql, owner = f"SELECT min(owner) FROM executions WHERE owner > ? AND {held}", ""
-        while (owner := session.rows(sql, [owner])[0][0]) is not None:
-            found.add(owner)
-    return found
+def _end_transactions(session: Session, owner: str) -> None:
+    """The locks of a process that froze in a transaction would hold up its takeover."""
+    session.execute(
+        """SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+           WHERE application_name = ? AND xact_start IS NOT NULL AND usename = current_user""",
+        [application_name(owner)],
+    )

@@ -3,12 +3,13 @@
 import asyncio
 import logging
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -18,6 +19,7 @@ from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow, Launch
 from latchwork.journal.ownership import Claim
 from latchwork.runtime.aborts import abort_family
+from latchwork.runtime.presence import Presence
 from latchwork.runtime.runtime import Duties, Runtime
 
 T = TypeVar("T")
@@ -27,19 +29,6 @@ MOST_RUNS = 10_000
 _AFTER_BREAKDOWN = 5.0
 PATIENCE = 5.0  # Seconds for which rounds may fail before those who wait are told.
 _log = logging.getLogger("latchwork")
-
-
-class Attendance(Protocol):
-    """How a journal's processes know of each other: `Presence`, or a cluster's `Membership`."""
-
-    owner: str
-    is_shared: bool
-
-    def arrive(self) -> None: ...
-
-    def is_alive(self, owner: str) -> bool: ...
-
-    def depart(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,18 +41,17 @@ class Survey:
     upcoming: list[tuple[str, float]]
 
 
-class LocalSteward:
-    """A `Steward`. Its other public methods are the steps that a cluster's steward builds on."""
+class BaseSteward(ABC):
+    """What the stewards of both databases share. They differ in how they know who is alive."""
 
-    def __init__(self, runtime: Runtime, presence: Attendance) -> None:
+    def __init__(self, runtime: Runtime, owner: str, is_shared: bool) -> None:
         self.runtime = runtime
         self.journal = runtime.journal
         self.clock = runtime.clock
-        self._presence = presence
-        self.owner = self._presence.owner
+        self.owner = owner
         self.claims_unowned = False  # Whether it takes whatever is due and has no owner.
-        self._is_shared = presence.is_shared
-        self._registered = False
+        self._is_shared = is_shared
+        self._has_claimed = False
         self._stranded: set[tuple[str, str]] = set()  # Ids, with tokens that no run has.
         self._circuits_queued: set[str] = set()  # Those in which a start from here was queued.
         self._nudged = asyncio.Event()
@@ -87,7 +75,7 @@ class LocalSteward:
                 ownership.load(session, replace(row)) if row and driven else None,
             )
 
-        admitted = self._write_claims(admit, [launch.id], token)
+        admitted = self.write_claims(admit, [launch.id], token)
         # It is driven even if the caller stops waiting.
         admitted.add_done_callback(self._drive_admitted)
         execution_id, row, _ = await asyncio.shield(admitted)
@@ -99,17 +87,12 @@ class LocalSteward:
         return execution_id, row
 
     async def abort(self, execution_id: str) -> None:
-        await abort_family(self.runtime, execution_id, self._presence.is_alive, self.seize)
+        await abort_family(self.runtime, execution_id, self.is_alive, self.seize)
 
     async def orphans(self) -> list[str]:
         unfinished = await self.journal.read(ownership.unfinished)
-        owners = {owner for _, owner in unfinished}
-        alive = {owner for owner in owners if owner and self._presence.is_alive(owner)}
+        alive = set(filter(self.is_alive, {owner for _, owner in unfinished}))
         return [execution_id for execution_id, owner in unfinished if owner not in alive]
-
-    async def serve(self, duties: Duties) -> None:
-        self.claims_unowned = True
-        self.nudge()
 
     def calls_in_flight(self) -> list[asyncio.Task[None]]:
         return []
@@ -138,23 +121,20 @@ class LocalSteward:
         if self._nudged.is_set():
             self.clock.busy.end()
 
-    async def close(self) -> None:
-        try:
-            if self._rounds is not None and self._is_shared:
-                release = partial(ownership.release_all, owner=self.owner, now=self.clock.now())
-                await self.journal.write(release)
-        finally:
-            self._presence.depart()
-
     def arrive(self) -> None:
         """Shows the others that this process lives, before it takes anything on."""
-        self._presence.arrive()
         self._begin_rounds()
 
+    @abstractmethod
     def enrol(self, session: Session) -> None:
         """Records this process, first in each transaction that makes it an owner."""
-        if not self._registered:
-            ownership.register(session, self.owner)
+
+    @abstractmethod
+    def is_alive(self, owner: str | None) -> bool:
+        """Whether some process will drive the executions that have this owner."""
+
+    def may_take_from(self, owner: str) -> bool:
+        return not self.is_alive(owner)
 
     async def seize(self, execution_id: str) -> Claim | None:
         """Takes an execution from whoever has it, to abort it. None if it has ended."""
@@ -165,7 +145,7 @@ class LocalSteward:
             self.enrol(session)
             return ownership.claim(session, execution_id, self.owner, token=token, force=True)
 
-        return await asyncio.shield(self._write_claims(seize, [execution_id], token))
+        return await asyncio.shield(self.write_claims(seize, [execution_id], token))
 
     async def make_round(self) -> None:
         """Acts on what other processes did, and claims what is due."""
@@ -180,7 +160,7 @@ class LocalSteward:
             if execution_id not in survey.awaited:
                 runtime.announce(execution_id, None)
         others = {*survey.owners, *survey.awaited.values()}
-        dead = [owner for owner in others if owner and not self._presence.is_alive(owner)]
+        dead = [owner for owner in others if owner and self.may_take_from(owner)]
         adopted = [it for it, owner in survey.awaited.items() if owner is None or owner in dead]
         now = self.clock.now()
         room = MOST_RUNS - len(runtime.runs)
@@ -220,11 +200,11 @@ class LocalSteward:
         self, admitted: asyncio.Future[tuple[str, ExecutionRow | None, Claim | None]]
     ) -> None:
         if admitted.exception() is None:
-            self._registered = True
+            self._has_claimed = True
             if (claim := admitted.result()[2]) is not None:
                 self.runtime.drive(claim)
 
-    def _write_claims(
+    def write_claims(
         self, work: Callable[[Session], T], ids: list[str], token: str
     ) -> asyncio.Future[T]:
         """A commit that failed may have been kept, and would leave a token that no run has."""
@@ -281,7 +261,7 @@ class LocalSteward:
             _log.warning("%s Trying again.", fault, exc_info=unexpected)
 
     async def _take_over(self, dead: list[str], adopted: list[str], due: list[str]) -> None:
-        self._presence.arrive()
+        self.arrive()
         now, stranded, token = self.clock.now(), set(self._stranded), ownership.new_token()
 
         def take(session: Session) -> list[Claim | None]:
@@ -294,10 +274,41 @@ class LocalSteward:
                 ownership.adopt(session, execution_id, self.owner, now)
             return [ownership.claim(session, it, self.owner, token=token) for it in due]
 
-        claims = await self._write_claims(take, due, token)
-        self._registered = True
+        claims = await self.write_claims(take, due, token)
+        self._has_claimed = True
         self._stranded -= stranded
         for claim in claims:
             if claim is not None:
                 self.runtime.drive(claim)
         self.nudge()
+
+
+class LocalSteward(BaseSteward):
+    """The steward of a SQLite journal, whose processes know of each other by their file locks."""
+
+    def __init__(self, runtime: Runtime, presence: Presence) -> None:
+        super().__init__(runtime, presence.owner, presence.is_shared)
+        self._presence = presence
+
+    async def serve(self, duties: Duties) -> None:
+        self.claims_unowned = True
+        self.nudge()
+
+    async def close(self) -> None:
+        try:
+            if self._rounds is not None and self._is_shared:
+                release = partial(ownership.release_all, owner=self.owner, now=self.clock.now())
+                await self.journal.write(release)
+        finally:
+            self._presence.depart()
+
+    def arrive(self) -> None:
+        self._presence.arrive()
+        super().arrive()
+
+    def enrol(self, session: Session) -> None:
+        if not self._has_claimed:
+            ownership.register(session, self.owner)
+
+    def is_alive(self, owner: str | None) -> bool:
+        return owner is not None and self._presence.is_alive(owner)

@@ -44,6 +44,7 @@ class PostgresDatabase:
         self.name = address.name
         self.owner = os.urandom(8).hex()
         self.takeover_seconds = takeover_seconds
+        self.beat_seconds = min(1.0, takeover_seconds / 6)
         self.address = address
         self._sequence = 0
         self._idle_readers: list[PostgresSession] = []

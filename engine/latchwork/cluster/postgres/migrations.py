@@ -7,12 +7,20 @@ from pathlib import Path
 
 from procrastinate.schema import SchemaManager
 
+from latchwork.cluster.jobs import deferring
 from latchwork.cluster.postgres import tables
 from latchwork.cluster.postgres.database import PostgresDatabase
 from latchwork.cluster.postgres.session import SCHEMA, PostgresSession, application_name
 from latchwork.errors import JournalError, Refused
 from latchwork.journal import schema
 from latchwork.plurals import counted
+
+# An older process that was only cut off may come back. Without its tokens it can record nothing.
+_RELEASE_EVERYTHING = """
+DELETE FROM members; DELETE FROM queued_calls;
+UPDATE executions SET owner = NULL, token = NULL,
+    wake_at = CASE WHEN token IS NULL THEN wake_at ELSE started_at END
+WHERE ended_at IS NULL AND owner IS NOT NULL"""
 
 
 def set_up_or_check(database: PostgresDatabase) -> None:
@@ -46,7 +54,12 @@ def migrate(database: PostgresDatabase) -> list[str]:
         for name, path in _procrastinate_scripts().items():
             if name in missing:
                 session.script(path.read_text(encoding="utf-8"))
+        if "cluster 2" in missing:
+            # These calls wait for stopped processes. Whoever goes on will post them again.
+            deferring.cancel(session, [it for (it,) in session.rows("SELECT job_id FROM calls")])
+            session.script(f"DROP TABLE {tables.RETIRED}")
         _apply_ours(database, session, missing)
+        session.script(_RELEASE_EVERYTHING)
         _refuse_while_in_use(database, session)  # One may have started meanwhile.
     return missing
 

@@ -6,6 +6,7 @@ several times for a statement, and beside a busy thread each time costs 5 ms.
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -13,11 +14,10 @@ import psycopg
 from psycopg.adapt import PyFormat, Transformer
 from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, Format
 from psycopg.pq.abc import PGresult
-from psycopg.types.json import JsonbDumper
 
 from latchwork.cluster.postgres.address import Address
 from latchwork.errors import JournalError
-from latchwork.journal.database import Row, marks
+from latchwork.journal.database import Row, Unavailable, marks
 
 SCHEMA = "latchwork"
 _MOST_PREPARED, _LONGEST_PREPARED = 400, 2000
@@ -26,6 +26,7 @@ _GOOD = (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK, ExecStatus.EMPTY_QUERY)
 # By SQLSTATE, or its start: shutting down, idle too long, and a primary that became a standby.
 _UNREACHABLE = ("08", "57P", "25P03", "25006")
 _CONTENDED = ("40001", "40P01", "55P03")
+_OUT_OF_ORDER = ("53", "58")  # Out of disk or memory, and errors of the server's own system.
 # A batch grows a table a thousandfold before its statistics are gathered again. Each of the
 # journal's statements is written for an index, so the planner is left no other way. It still reads
 # all of an index that it believes to be nearly empty, so a lookup by key is a subquery rather than
@@ -41,7 +42,7 @@ WHERE current_setting('synchronous_commit') = 'off'
 """
 
 
-class Unreachable(JournalError):
+class Unreachable(Unavailable):
     """The connection is gone, or cannot be made."""
 
 
@@ -65,7 +66,6 @@ class PostgresSession:
             self._connection = psycopg.connect(autocommit=True, **parameters_of(address, owner))
         except (psycopg.Error, UnicodeError) as error:
             raise self._unreachable(str(error)) from None
-        self._connection.adapters.register_dumper(dict, JsonbDumper)
         self.libpq = self._connection.pgconn
         self._adapter = Transformer(self._connection)
         self._prepared: dict[str, bytes] = {}
@@ -89,12 +89,6 @@ class PostgresSession:
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
         return self._loaded(self._run(sql, parameters))
 
-    def records(self, sql: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
-        """Rows by column name. Unlike `rows`, it reads an enum as text."""
-        result = self._run(sql, parameters, Format.TEXT)
-        names = [(result.fname(column) or b"").decode() for column in range(result.nfields)]
-        return [dict(zip(names, row, strict=True)) for row in self._loaded(result)]
-
     def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "") -> int:
         if not rows:
             return 0
@@ -105,6 +99,18 @@ class PostgresSession:
         casts = ", ".join(f"?::{name}[]" for name in columns.names)
         sql = f"INSERT INTO {into} SELECT * FROM unnest({casts}) {on_conflict}"
         return sum(self.execute(sql, arrays) for arrays in columns.arrays(rows))
+
+    @contextmanager
+    def lent(self) -> Iterator[psycopg.Connection[Any]]:
+        """The connection, for a library that wraps psycopg's errors in its own."""
+        try:
+            yield self._connection
+        except Exception as error:
+            if not isinstance(cause := error.__cause__, psycopg.Error):
+                raise
+            raise self._failure(
+                cause.sqlstate or "", cause.diag.message_primary or str(cause)
+            ) from None
 
     def through(self, index: str) -> str:
         return ""
@@ -117,16 +123,16 @@ class PostgresSession:
         return sql, [list(addresses), chain]
 
     def lock(self, name: str) -> None:
-        digest = hashlib.sha256(f"{SCHEMA} {name}".encode(errors="replace")).digest()
-        self._run("SELECT pg_advisory_xact_lock(?)", [int.from_bytes(digest[:8], signed=True)])
+        self._run("SELECT pg_advisory_xact_lock(?)", [_lock_number(name)])
 
-    def _run(
-        self, sql: str, parameters: Sequence[Any], results: Format = Format.BINARY
-    ) -> PGresult:
+    def share(self, name: str) -> None:
+        self._run("SELECT pg_advisory_xact_lock_shared(?)", [_lock_number(name)])
+
+    def _run(self, sql: str, parameters: Sequence[Any]) -> PGresult:
         # Parameters have no type of their own, so the server gives each that of its place.
         values = [it if it is None or type(it) is bytes else self._text(it) for it in parameters]
         formats = [type(it) is bytes for it in parameters]
-        libpq, name = self.libpq, self._prepared.get(sql)
+        libpq, name, results = self.libpq, self._prepared.get(sql), Format.BINARY
         if name is None:
             numbered = _numbered(sql) if parameters else sql.encode()
             if len(self._prepared) >= _MOST_PREPARED or len(sql) > _LONGEST_PREPARED:
@@ -168,12 +174,16 @@ class PostgresSession:
             return result
         state = (result.error_field(DiagnosticField.SQLSTATE) or b"").decode()
         said = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
-        cause = said.decode(errors="replace")
+        raise self._failure(state, said.decode(errors="replace"))
+
+    def _failure(self, state: str, cause: str) -> JournalError:
         if not self.is_open or not state or state.startswith(_UNREACHABLE):
             self.close()
-            raise self._unreachable(cause)
+            return self._unreachable(cause)
         kind = Contended if state in _CONTENDED else JournalError
-        raise kind(f"The journal {self._journal_name} cannot be used: {cause}.")
+        if state.startswith(_OUT_OF_ORDER):
+            kind = Unavailable
+        return kind(f"The journal {self._journal_name} cannot be used: {cause}.")
 
     def _unreachable(self, cause: str) -> Unreachable:
         first_line = " ".join(cause.strip().partition("\n")[0].split()).rstrip(".")
@@ -203,6 +213,11 @@ class _Columns:
         else:
             dumped = self._adapter.dump_sequence(columns, [PyFormat.BINARY] * len(columns))
             yield [bytes(array or b"") for array in dumped]
+
+
+def _lock_number(name: str) -> int:
+    digest = hashlib.sha256(f"{SCHEMA} {name}".encode(errors="replace")).digest()
+    return int.from_bytes(digest[:8], signed=True)
 
 
 def _storable(text: str) -> str:

@@ -12,7 +12,7 @@ _AFTER_AN_ERROR = 1.0
 _log = logging.getLogger("latchwork")
 
 
-class Pump:
+class StepLoop:
     """What piles up during a step is left for the next, so it shares one transaction."""
 
     def __init__(self, step: Callable[[], Awaitable[float | None]], clock: Clock) -> None:
@@ -22,7 +22,6 @@ class Pump:
         self._kicked = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._stopped = False
-        self._flushes: list[asyncio.Event] = []
 
     def kick(self) -> None:
         if self._stopped or self._kicked.is_set():
@@ -30,12 +29,6 @@ class Pump:
         self._clock.busy.begin()
         self._kicked.set()
         self._task = self._task or asyncio.create_task(self._run())
-
-    async def flush(self) -> None:
-        """Waits for the end of a step that has yet to begin."""
-        self._flushes.append(stepped := asyncio.Event())
-        self.kick()
-        await stepped.wait()
 
     async def stop(self) -> None:
         """Lets a step that is under way end."""
@@ -53,7 +46,6 @@ class Pump:
             if not self._kicked.is_set():
                 self._clock.busy.begin()
             self._kicked.clear()
-            flushes, self._flushes = self._flushes, []
             try:
                 if self._stopped:
                     return
@@ -65,5 +57,3 @@ class Pump:
                 pause, last_fault = _AFTER_AN_ERROR, str(fault)
             finally:
                 self._clock.busy.end()
-                for stepped in flushes:
-                    stepped.set()

@@ -1,42 +1,57 @@
-"""Rates, concurrency and the pause after a 429, held across all processes of a journal."""
+"""The gates at which this process's calls wait for their share of a limit."""
 
 import asyncio
 from collections import OrderedDict
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from time import monotonic
 
-from latchwork.cluster import allowances
-from latchwork.cluster.allowances import Allowance, Request
+from latchwork.cluster.limits import allowances
+from latchwork.cluster.limits.allowances import Allowance, Request
 from latchwork.cluster.membership import Membership
-from latchwork.cluster.pump import Pump
+from latchwork.cluster.step_loop import StepLoop
 from latchwork.errors import JournalError
-from latchwork_bindings.limits import UNLIMITED, Gate, Leave, Limit
+from latchwork_bindings.limits import UNLIMITED, Gate, Leave, Limit, Rate
 
 _OLDEST_VIEW = 0.5  # Of the pauses. A process that is at work reads them more often anyway.
 _LONGEST_LATENCY = 0.5  # Anything longer was an outage, and says nothing of the next request.
 
 
 class SharedLimits:
-    def __init__(self, member: Membership) -> None:
+    def __init__(self, member: Membership, of_queued: Mapping[str, Limit]) -> None:
         self._member = member
-        self._gates: dict[str, LimitedGate] = {}
-        member.listeners[allowances.PLACES] = self._look_for_places
+        self._gates: dict[tuple[str, Limit], LimitedGate] = {}
+        self._queued_rates = {f"function:{k}": it.rate for k, it in of_queued.items() if it.rate}
 
     def gate(self, target: str, limit: Limit) -> Gate:
         if limit == UNLIMITED:
             return OpenGate(self._member, target)
-        if target not in self._gates:
-            self._gates[target] = LimitedGate(self._member, target, limit)
-        return self._gates[target]
+        if (rate := self._queued_rates.get(target)) is not None:
+            limit = Limit(Rate(rate.calls, rate.seconds + _time_for_go(rate)), limit.concurrency)
+        if (target, limit) not in self._gates:
+            self._gates[target, limit] = LimitedGate(self._member, target, limit)
+        return self._gates[target, limit]
+
+    async def start_again_if_late(self, function_id: str, given_at: float) -> None:
+        """A queued call that waited too long for its `Go` could crowd those that start after it."""
+        rate = self._queued_rates.get(target := f"function:{function_id}")
+        if rate is not None and monotonic() - given_at > _time_for_go(rate):
+            leave = await self.gate(target, Limit(rate)).enter()
+            leave()
+
+    def look_for_places(self) -> None:
+        for gate in self._gates.values():
+            gate.ask_if_waiting()
 
     async def close(self) -> None:
         for gate in list(self._gates.values()):
             await gate.close()
 
-    def _look_for_places(self) -> None:
-        for gate in self._gates.values():
-            gate.ask_if_waiting()
+
+def _time_for_go(rate: Rate) -> float:
+    """How long a queued call may take from its start to its `Go`. Its rate leaves room for that."""
+    return max(0.1, rate.seconds / 200)
 
 
 class OpenGate:
@@ -73,7 +88,7 @@ class LimitedGate(OpenGate):
         self._line: OrderedDict[asyncio.Future[None], None] = OrderedDict()
         self._inside = 0
         self._least_slack = self._slack = allowances.least_slack(limit.rate) if limit.rate else 0
-        self._pump = Pump(self._ask, member.clock)
+        self._steps = StepLoop(self._ask, member.clock)
         self._timer: asyncio.Task[None] | None = None  # Lets in those who have a start.
         self._promised = 0
         self._latency = 0.05
@@ -82,7 +97,7 @@ class LimitedGate(OpenGate):
         turn = asyncio.get_running_loop().create_future()
         self._line[turn] = None
         if self._timer is None:
-            self._pump.kick()
+            self._steps.kick()
         try:
             await turn
         except asyncio.CancelledError:
@@ -96,10 +111,10 @@ class LimitedGate(OpenGate):
 
     def ask_if_waiting(self) -> None:
         if self._line:
-            self._pump.kick()
+            self._steps.kick()
 
     async def close(self) -> None:
-        await self._pump.stop()
+        await self._steps.stop()
         if self._timer is not None:
             self._timer.cancel()
             await asyncio.wait([self._timer])
@@ -107,7 +122,7 @@ class LimitedGate(OpenGate):
     def _leave(self) -> None:
         self._inside -= 1
         if self._limit.concurrency is not None:
-            self._pump.kick()
+            self._steps.kick()
 
     async def _ask(self) -> float | None:
         waiting = 0 if self._timer else len(self._line)
@@ -122,7 +137,7 @@ class LimitedGate(OpenGate):
             return None
         if allowance.starts and self._limit.rate is None:
             if not all(self._let_one_in() for _ in allowance.starts):
-                self._pump.kick()  # To give back the places that nobody took.
+                self._steps.kick()  # To give back the places that nobody took.
         elif allowance.starts or allowance.not_before is not None:
             self._promised = len(allowance.starts)
             self._timer = asyncio.create_task(self._keep_to(allowance))
@@ -147,7 +162,7 @@ class LimitedGate(OpenGate):
 
     def _ask_anew(self, _: object) -> None:
         self._timer, self._promised = None, 0
-        self._pump.kick()
+        self._steps.kick()
 
     def _let_one_in(self) -> bool:
         while self._line and not self._is_paused():

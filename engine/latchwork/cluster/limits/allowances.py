@@ -3,12 +3,11 @@
 import random
 from dataclasses import dataclass
 
-from latchwork.cluster import workers
+from latchwork.cluster import notices
 from latchwork.cluster.membership import Membership
 from latchwork.journal.database import Session
 from latchwork_bindings.limits import CATCH_UP_SECONDS, Limit, Rate
 
-PLACES = "places"
 ASK_AGAIN = 0.5
 _FORGOTTEN_AFTER = 4 * ASK_AGAIN  # A process that stops asking loses its turn.
 # Starts are handed out a short run at a time, so processes take turns, and never so far ahead that
@@ -82,7 +81,7 @@ class Request:
                waiting_since = excluded.waiting_since, asked_at = excluded.asked_at""",
         )
         longest_first = sorted(rivals, key=rivals.__getitem__)
-        workers.wake(session, longest_first[: max(0, free - count)], PLACES)
+        notices.tell(session, notices.PLACES, longest_first[: max(0, free - count)])
         return count
 
     def _take_starts(self, session: Session, rate: Rate, count: int, first: float) -> list[float]:
@@ -97,8 +96,4 @@ def pause(session: Session, member: Membership, target: str, seconds: float) -> 
     longer = "ON CONFLICT (target) DO UPDATE SET until = greatest(pauses.until, excluded.until)"
     until = member.shared_time(session) + seconds
     session.insert("pauses (target, until)", [(target, until)], longer)
-    workers.wake(session, [None])
-
-
-def forget_past_pauses(session: Session, member: Membership) -> None:
-    session.execute("DELETE FROM pauses WHERE until < ?", [member.shared_time(session)])
+    notices.tell(session, notices.MEMBERS)

@@ -1,0 +1,1 @@
+"""All that touches Procrastinate: deferring jobs, and running its workers."""

@@ -1,0 +1,48 @@
+"""Defers jobs inside the journal's own transactions, so a job commits with the row that it names.
+
+A job holds only ids. Timers stay in the journal, since jobs that are not yet due slow every fetch.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from procrastinate import App, SyncPsycopgConnector
+
+from latchwork.cluster.postgres.session import PostgresSession
+from latchwork.journal.database import Session
+
+DRIVE, MAKE_CALLS = "drive", "make_calls"
+EXECUTIONS = "executions"  # The queue of executions that are due.
+_LONGEST_QUEUE = 40  # Procrastinate puts it in the name of a channel, which has 63 bytes.
+# It is never opened, because each use brings the connection of a transaction.
+_app = App(connector=SyncPsycopgConnector())
+
+
+def function_queue(queue: str, function_id: str) -> str:
+    """Each function has a queue of its own, so that a slow one holds up no other."""
+    name = f"{queue}/{function_id}"
+    if len(name) <= _LONGEST_QUEUE and name.isascii() and name.isprintable():
+        return name
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:_LONGEST_QUEUE]
+
+
+def defer_executions(session: Session, ids: Iterable[str]) -> None:
+    _defer(session, DRIVE, EXECUTIONS, [{"execution": it} for it in ids])
+
+
+def defer_calls(session: Session, queue: str, bundles: Iterable[Sequence[str]]) -> None:
+    _defer(session, MAKE_CALLS, queue, [{"tickets": list(it)} for it in bundles])
+
+
+def cancel(session: PostgresSession, job_ids: Iterable[int]) -> None:
+    with session.lent() as connection:
+        for job_id in job_ids:
+            _app.job_manager.cancel_job_by_id(job_id, delete_job=True, connection=connection)
+
+
+def _defer(session: Session, task: str, queue: str, jobs: list[dict[str, Any]]) -> None:
+    if jobs:
+        assert isinstance(session, PostgresSession)
+        with session.lent() as connection:
+            _app.configure_task(task, queue=queue, connection=connection).batch_defer(*jobs)

@@ -1,0 +1,237 @@
+"""Runs Procrastinate's workers, on a thread and loop of their own that no function can block.
+
+A task hands its work to the engine's loop, and lasts until that has ended. When a lost connection
+stops a worker, its jobs end, but their work goes on, and the worker is started again.
+"""
+
+import asyncio
+import logging
+import math
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+from typing import Any, Protocol
+
+import psycopg
+from procrastinate import App, PsycopgConnector
+from procrastinate.exceptions import ConnectorException
+from procrastinate.jobs import Status
+from psycopg_pool import AsyncConnectionPool
+
+from latchwork.cluster import notices
+from latchwork.cluster.jobs.deferring import DRIVE, MAKE_CALLS
+from latchwork.cluster.postgres.database import PostgresDatabase
+from latchwork.cluster.postgres.journal import RECONNECT_SECONDS
+from latchwork.cluster.postgres.session import SCHEMA, parameters_of
+from latchwork.errors import JournalError
+
+_NAME = "latchwork-jobs"
+_ATTEND, _TIDY = "attend", "tidy"
+# A worker can miss the notification of a job that arrives while it fetches.
+_POLL_SECONDS = 0.25
+_STOP_SECONDS = 2.0
+_STALLED_PER_ROLL_CALL = 500
+_log = logging.getLogger("latchwork")
+# These loggers would tell of each job, and of each outage with tracebacks. The journal tells once.
+for _name in ("worker", f"worker.{_NAME}", "utils", "periodic", "jobs", "blueprints"):
+    _logger = logging.getLogger(f"procrastinate.{_name}")
+    _logger.addFilter(lambda _: threading.current_thread().name != _NAME)
+logging.getLogger("psycopg.pool").addFilter(lambda _: threading.current_thread().name != _NAME)
+
+
+class Handlers(Protocol):
+    """What the tasks do. Each is called on the engine's loop."""
+
+    async def drive(self, execution_id: str) -> None: ...
+
+    async def make_calls(self, tickets: list[str]) -> None: ...
+
+    async def tidy(self, ids_with_jobs: set[str]) -> None: ...
+
+    def hear(self, topic: str) -> None: ...
+
+
+class JobWorkers:
+    def __init__(self, database: PostgresDatabase, handlers: Handlers) -> None:
+        self.beating: set[str] = set()  # The processes whose heartbeats the last roll call found.
+        self.troubled_at = -math.inf  # When a connection last failed.
+        self._database = database
+        self._handlers = handlers
+        self._home = asyncio.get_running_loop()
+        self._handling: set[asyncio.Task[None]] = set()
+        self._app = self._new_app()
+        self._attending: asyncio.Task[Any] | None = None
+        self._serving: list[asyncio.Task[None]] = []
+        self._closing = asyncio.Event()
+        self._loop = asyncio.SelectorEventLoop()  # psycopg cannot use Windows' default loop.
+        self._loop.set_exception_handler(lambda _, it: _log.debug("%s", it.get("exception")))
+        self._thread = threading.Thread(target=self._live, name=_NAME, daemon=True)
+        self._thread.start()
+
+    async def serve(self, queues: Mapping[str, int]) -> None:
+        """From now on, takes jobs from just these queues, each up to its concurrency."""
+
+        async def replace_workers() -> None:
+            former, works = self._serving, (partial(self._work, [q], n) for q, n in queues.items())
+            self._serving = [asyncio.create_task(self._keep_up(work)) for work in works]
+            await _cancel(former)
+
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(replace_workers(), self._loop))
+
+    async def close(self) -> None:
+        self._loop.call_soon_threadsafe(self._closing.set)
+        await asyncio.to_thread(self._thread.join, 2 * _STOP_SECONDS)
+
+    def _new_app(self) -> App:
+        app, handlers = App(connector=PsycopgConnector()), self._handlers
+
+        @app.task(name=DRIVE)
+        async def drive(execution: str) -> None:
+            await self._at_home(partial(handlers.drive, execution))
+
+        @app.task(name=MAKE_CALLS)
+        async def make_calls(tickets: list[str]) -> None:
+            await self._at_home(partial(handlers.make_calls, tickets))
+
+        @app.task(name=_ATTEND)
+        async def attend(owner: str) -> None:
+            """Runs as long as its process, so it is a stalled job once the heartbeats stop."""
+            if self._attending is not None:
+                self._attending.cancel()
+            self._attending = asyncio.current_task()
+            await asyncio.Event().wait()
+
+        # Without a periodic task, a worker would not notice that its heartbeats had failed.
+        @app.periodic(cron="* * * * *")
+        @app.task(name=_TIDY, queue=_TIDY, queueing_lock=_TIDY)
+        async def tidy(timestamp: int) -> None:
+            await self._tidy()
+
+        return app
+
+    def _live(self) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self._run())
+
+    async def _run(self) -> None:
+        database = self._database
+        parameters = parameters_of(database.address, database.owner)
+        pool = AsyncConnectionPool(
+            kwargs=parameters,
+            configure=_configure,
+            min_size=1,
+            max_size=2,
+            timeout=5,
+            reconnect_timeout=RECONNECT_SECONDS,  # Or it would wait longer after each failure.
+            open=False,
+        )
+        async with pool, self._app.open_async(pool):
+            duties: list[Callable[[], Awaitable[None]]] = [
+                partial(self._work, [f"@{database.owner}", _TIDY], 3, listens=False),
+                partial(notices.listen, parameters, database.owner, self._tell),
+                self._call_the_roll,
+            ]
+            tasks = [asyncio.create_task(self._keep_up(duty)) for duty in duties]
+            await self._closing.wait()
+            await _cancel([*tasks, *self._serving])
+
+    async def _keep_up(self, duty: Callable[[], Awaitable[None]]) -> None:
+        task = asyncio.current_task()
+        while task is not None and not task.cancelling():
+            try:
+                await duty()
+            except (ConnectorException, psycopg.Error) as loss:
+                _log.debug("%s", loss)
+            except Exception:
+                _log.exception("A worker failed, and is started again.")
+            self.troubled_at = monotonic()
+            await asyncio.sleep(0 if task.cancelling() else RECONNECT_SECONDS)
+
+    async def _work(self, queues: list[str], concurrency: int, listens: bool = True) -> None:
+        await self._app.run_worker_async(
+            name=_NAME,
+            queues=queues,
+            concurrency=concurrency,
+            listen_notify=listens,
+            fetch_job_polling_interval=_POLL_SECONDS if listens else self._database.beat_seconds,
+            update_heartbeat_interval=self._database.beat_seconds,
+            stalled_worker_timeout=self._database.takeover_seconds,
+            shutdown_graceful_timeout=0,
+            delete_jobs="always",
+            install_signal_handlers=False,
+        )
+
+    async def _call_the_roll(self) -> None:
+        manager, owner, beat = (
+            self._app.job_manager,
+            self._database.owner,
+            self._database.beat_seconds,
+        )
+        while True:
+            stalled = {
+                it.id: it for it in await manager.get_stalled_jobs(seconds_since_heartbeat=3 * beat)
+            }
+            alive = [
+                it for it in await manager.list_jobs_async(task=_ATTEND) if it.id not in stalled
+            ]
+            if not any(job.task_kwargs["owner"] == owner for job in alive):
+                await self._app.configure_task(_ATTEND, queue=f"@{owner}").defer_async(owner=owner)
+            self.beating = {str(it.task_kwargs["owner"]) for it in alive if it.status == "doing"}
+            self._tell(notices.ROLL_CALL)
+            # A frozen worker could still finish a job that was retried, so `tidy` defers new ones.
+            for job in list(stalled.values())[:_STALLED_PER_ROLL_CALL]:
+                with suppress(ConnectorException):  # Another process was quicker.
+                    await manager.finish_job(job, Status.ABORTED, delete_job=True)
+            if stalled:
+                await self._tidy()
+            await asyncio.sleep(beat)
+
+    async def _tidy(self) -> None:
+        manager, ids = self._app.job_manager, set[str]()
+        for job in await manager.list_jobs_async(status="todo"):
+            arguments: dict[str, Any] = job.task_kwargs
+            ids.update(arguments.get("tickets") or [arguments.get("execution", "")])
+            if job.task_name == _ATTEND and job.id and arguments["owner"] != self._database.owner:
+                # Its process may have gone. One that has not defers another.
+                await manager.cancel_job_by_id_async(job.id, delete_job=True)
+        self._at_home(partial(self._handlers.tidy, ids))
+
+    def _at_home(self, handler: Callable[[], Coroutine[Any, Any, None]]) -> Awaitable[object]:
+        """Has it run on the engine's loop. Cancelling the wait does not cancel the work."""
+        ended = asyncio.Event()
+
+        async def handle() -> None:
+            try:
+                await handler()
+            except Exception as fault:
+                _log.error("%s", fault, exc_info=not isinstance(fault, JournalError))
+            with suppress(RuntimeError):  # The workers' loop has closed.
+                self._loop.call_soon_threadsafe(ended.set)
+
+        def begin() -> None:
+            self._handling.add(task := asyncio.create_task(handle()))
+            task.add_done_callback(self._handling.discard)
+
+        self._home.call_soon_threadsafe(begin)
+        return asyncio.ensure_future(ended.wait())
+
+    def _tell(self, topic: str) -> None:
+        try:
+            self._home.call_soon_threadsafe(self._handlers.hear, topic)
+        except RuntimeError:  # The engine's loop was closed, so the heartbeats must end too.
+            self._closing.set()
+
+
+async def _configure(connection: psycopg.AsyncConnection[Any]) -> None:
+    await connection.set_autocommit(True)
+    # The journal's rows say what is true, so a crash may forget that a job was fetched or finished.
+    await connection.execute(f"SET search_path = {SCHEMA}; SET synchronous_commit = off")
+
+
+async def _cancel(tasks: list[asyncio.Task[None]]) -> None:
+    for task in tasks:
+        task.cancel()
+    if tasks:
+        await asyncio.wait(tasks, timeout=_STOP_SECONDS)
