@@ -1,4 +1,5 @@
 import asyncio
+import hashlib
 import os
 import sqlite3
 import threading
@@ -86,6 +87,22 @@ async def test_only_the_project_and_its_data_dirs_are_read(
         assert error.code == "SOURCE_FORBIDDEN"
     allowed = outside_with(data_dirs=[f"../{elsewhere.name}"])
     assert [await gather_pages(allowed.read_file(path, {})) for path in paths] == [[1]] * 3
+
+
+async def test_a_kept_copy_is_read_under_the_name_of_its_source(outside_with, tmp_path_factory):
+    copy = tmp_path_factory.mktemp("kept") / "0123"
+    copy.write_text("a;b\n1;2\n")
+    pages = outside_with().read_file("gone.csv", {}, str(copy))
+    assert await gather_pages(pages) == [{"a": "1", "b": "2"}]
+
+
+async def test_only_a_file_that_may_be_read_has_a_digest(outside_with, tmp_path):
+    for name in ("a.csv", ".env"):
+        (tmp_path / name).write_text("abc")
+    os.mkfifo(tmp_path / "pipe.csv")
+    paths = ["a.csv", ".env", "pipe.csv", "missing.csv"]
+    digests = [await outside_with().file_digest(path) for path in paths]
+    assert digests == [hashlib.sha256(b"abc").hexdigest(), None, None, None]
 
 
 async def test_what_is_no_file_is_refused_without_waiting(outside_with, tmp_path):
