@@ -59,30 +59,32 @@ class Totals:
             return [row for row in middle if self._admit(row)] + self._without_trailer(tail)
         self._sums.add(middle)
         starts = "\n".join(["\n".join(row.cells[:2]) for row in middle]).lower()
-        if any(stem in starts for stem in _STEMS):
-            return [row for row in middle if not self._is_named_total(row) or self._refuse(row)]
-        return middle
+        if not any(stem in starts for stem in _STEMS):
+            return middle
+        totals = {row.line: row for row in middle if self._is_named_total(row)}
+        for row in totals.values():
+            self._refuse(row)
+        return [row for row in middle if row.line not in totals]
 
     def _admit(self, row: Row) -> bool:
         """Judges a row that has items below it."""
         breaks = self._above.breaks(row)
-        if self._is_named_total(row) or (
-            breaks.in_all and self._adds_up(row, breaks, is_last=False)
-        ):
-            return self._refuse(row)
+        is_suspect = breaks.in_all > 0 or _mentions_total(row)
+        if self._is_named_total(row) or (is_suspect and self._adds_up(row, breaks, is_last=False)):
+            self._refuse(row)
+            return False
         self._above.learn(row)
         self._sums.add([row])
         self._last_line = row.line
         return True
 
-    def _refuse(self, row: Row) -> bool:
+    def _refuse(self, row: Row) -> None:
         self._faults.add(
             row.line,
             f"the row {quoted(filled(row.cells)[0])} looks like a total, and not an item.",
             'To take every row as an item, give the source "skip_last": 0. The batch\'s "where" '
             "can then leave out totals.",
         )
-        return False
 
     def _without_trailer(self, tail: list[Row]) -> list[Row]:
         items = []
@@ -102,10 +104,10 @@ class Totals:
         return items
 
     def _is_unusual(self, row: Row) -> bool:
-        breaks = self._above.breaks(row)
-        return breaks.has_no_key or self._evidence(row) > Evidence.NONE or breaks.in_all > 1
+        return self._above.breaks(row).in_all > 0 or self._evidence(row) > Evidence.NONE
 
     def _evidence(self, row: Row) -> Evidence:
+        """How sure it is that the table has ended above this row."""
         breaks = self._above.breaks(row)
         label, *others = filled(row.cells)
         if (
@@ -137,6 +139,7 @@ class Totals:
         return breaks.has_no_key or (len(breaks.gaps) > (0 if is_exact else 1) and _is_bare(row))
 
     def _adds_up(self, row: Row, breaks: Breaks, *, is_last: bool) -> bool:
+        """Whether it holds the sum of the rows above, and that is unlikely to be chance."""
         looks = [*map(look_of, row.cells)]
         figures = (at for at, look in enumerate(looks) if look is Look.NUMBER)
         sums = {at: n for at in figures if (n := self._sums.terms_of(at, row.cells[at]))}
@@ -151,9 +154,11 @@ class Totals:
         if breaks.has_no_key and breaks.in_all > 1 and _is_bare(row):
             return True
         first, terms = min(sums), max(sums.values())
+        if terms > 1 and len(rest) < 3 and any(map(_MENTIONS_TOTAL.search, row.cells)):
+            return True
         if terms < 2 or not is_last:
             return False
-        if breaks.has_no_key or (len(rest) < 3 and any(map(_MENTIONS_TOTAL.search, row.cells))):
+        if breaks.has_no_key:
             return True
         is_set_off = row.line > self._last_line + 1
         has_early_gap = any(at < first for at in breaks.gaps)
