@@ -17,7 +17,7 @@ class StandIns:
     """A test's own functions, which answer in place of the real targets."""
 
     webhooks: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
-    # None outside a test. In a test, a channel that has no stand-in is never reached.
+    # None outside a test. In a test, a channel without a stand-in must be on loopback.
     channels: Mapping[str, Callable[..., Any]] | None = None
 
 

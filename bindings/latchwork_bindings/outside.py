@@ -4,7 +4,7 @@ import os
 from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from latchwork_bindings.calls import Call
 from latchwork_bindings.clock import Clock
@@ -17,7 +17,10 @@ from latchwork_bindings.limits import Limits, LocalLimits
 from latchwork_bindings.processes import IMPORTING
 from latchwork_bindings.settings import Settings
 from latchwork_circuits.errors import Refused
-from latchwork_circuits.model import CallState, Json
+from latchwork_circuits.model import CallState, Json, PagedSource
+
+if TYPE_CHECKING:
+    from latchwork_bindings.webhooks.caller import WebhookCaller
 
 
 class Outside:
@@ -94,6 +97,12 @@ class Outside:
         async with aclosing(generator_pages(caller, call)) as pages:
             async for page in pages:
                 yield page
+
+    def read_pages(
+        self, source: PagedSource, call: Call, position: Json
+    ) -> AsyncGenerator[tuple[list[Json], Json], None]:
+        """Each reply's items, and the position to go on from, which is None after the last."""
+        return cast("WebhookCaller", self._caller("webhook")).read_pages(source, call, position)
 
     def check_result_path(self, path: str) -> None:
         """Raises DataError with RESULT_FORBIDDEN or BAD_RESULT_FILE if it cannot be written."""

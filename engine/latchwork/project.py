@@ -8,7 +8,9 @@ from typing import Any, Self, TypeAlias
 
 from latchwork.errors import NotFound, Problem, Refused
 from latchwork.runtime.definitions import Definitions
+from latchwork_bindings.facilities import StandIns
 from latchwork_bindings.functions import Registered, load_functions, register
+from latchwork_bindings.notices import missing_extra
 from latchwork_bindings.settings import FILE_NAME, Settings, load_settings, settings_from
 from latchwork_circuits.limits import MAX_CIRCUIT_BYTES
 from latchwork_circuits.loading import BadCircuit, Known, load_circuit
@@ -41,7 +43,7 @@ class Project:
         self.directory = directory
         self.settings = settings
         self.functions = dict(functions or {})
-        self.stand_in_webhooks: dict[str, Callable[..., Any]] = {}
+        self.stand_ins = StandIns()
         self._checks_functions = functions is not None
         self._sources = dict(sources or {})
         self._loaded: dict[str, tuple[_Stamp | None, Circuit]] = {}
@@ -80,6 +82,10 @@ class Project:
             raise Refused(problems)
         return cls(None, checked, found, circuits)
 
+    @property
+    def stand_in_webhooks(self) -> Mapping[str, Callable[..., Any]]:
+        return self.stand_ins.webhooks
+
     def circuit_ids(self) -> list[str]:
         saved = [] if self.directory is None else _stems(self.directory / "circuits")
         return sorted({*saved, *self._sources})
@@ -94,10 +100,11 @@ class Project:
         generators = [name for name, function in self.functions.items() if function.is_generator]
         return Known(
             functions=self.functions if checked else None,
-            webhooks={*self.settings.webhooks, *self.stand_in_webhooks},
+            webhooks={*self.settings.webhooks, *self.stand_ins.webhooks},
+            channels={*self.settings.channels, *(self.stand_ins.channels or ())},
+            cannot_notify=None if self.stand_ins.channels else missing_extra(),
             circuits=circuits,
             generators=generators if checked else None,
-            channels=self.settings.channels,
         )
 
     def circuit(self, which: str | Path) -> Circuit:

@@ -14,9 +14,12 @@ from latchwork.engine import NOT_GIVEN, CircuitLike, Engine, Functions, Location
 from latchwork.project import Project, Source
 from latchwork.records import Execution
 from latchwork_bindings.clock import Clock
-from latchwork_bindings.webhooks.messages import Request, Response
+from latchwork_bindings.facilities import StandIns
+from latchwork_bindings.notices.notice import Notice
+from latchwork_bindings.webhooks.messages import HttpRequest as Request
+from latchwork_bindings.webhooks.messages import Response
 
-__all__ = ["JumpingClock", "Request", "Response", "engine", "run"]
+__all__ = ["JumpingClock", "Notice", "Request", "Response", "engine", "run"]
 
 # Work passes from task to task in a few turns of the loop, and is in nobody's hands meanwhile.
 _QUIET_TURNS = 25
@@ -67,6 +70,7 @@ def engine(
     circuits: Mapping[str, Source] | None = None,
     functions: Functions | None = None,
     webhooks: Functions | None = None,
+    channels: Functions | None = None,
     settings: Mapping[str, Any] | None = None,
     journal: Location | None = None,
     clock: Clock | None = None,
@@ -74,8 +78,10 @@ def engine(
     """An engine on a jumping clock, with its journal in memory.
 
     `functions` and `circuits` stand in for the project's own, by id. `webhooks` maps an id, or the
-    start of a URL, to a function from a `Request` to a JSON body or a `Response`. A failed
-    `assert` in a stand-in is raised to whoever waits for the execution.
+    start of a URL, to a function from a `Request` to a JSON body or a `Response`. `channels`
+    maps a name to a function that takes a `Notice`.
+
+    A failed `assert` in a stand-in is raised to whoever waits for the execution.
     """
     tested = Project.in_memory(circuits or {}, functions or {}, settings or {})
     for name, function in tested.functions.items():
@@ -88,7 +94,7 @@ def engine(
             real.functions | tested.functions,
             circuits,
         )
-    tested.stand_in_webhooks.update(webhooks or {})
+    tested.stand_ins = StandIns(dict(webhooks or {}), dict(channels or {}))
     return Engine(tested, journal=journal, clock=clock or JumpingClock())
 
 
@@ -100,6 +106,7 @@ def run(
     circuits: Mapping[str, Source] | None = None,
     functions: Functions | None = None,
     webhooks: Functions | None = None,
+    channels: Functions | None = None,
     settings: Mapping[str, Any] | None = None,
     clock: Clock | None = None,
 ) -> Execution:
@@ -109,6 +116,7 @@ def run(
         circuits=circuits,
         functions=functions,
         webhooks=webhooks,
+        channels=channels,
         settings=settings,
         clock=clock,
     )
