@@ -64,6 +64,3 @@ class Progress:
 
 class ConnectionFailed(Exception):
     """Its text is the cause, and names neither the URL nor a header."""
-
-
-Request = HttpRequest
