@@ -156,7 +156,9 @@ async def test_a_channels_concurrency_holds(mail, channel):
     assert len(mail.mails) == 2
 
 
-@pytest.mark.parametrize(("status", "fate"), [(403, StateError), (503, StateError), (500, OutcomeLost)])
+@pytest.mark.parametrize(
+    ("status", "fate"), [(403, StateError), (503, StateError), (500, OutcomeLost)]
+)
 async def test_an_http_services_status_tells_the_fate(serve, channel, monkeypatch, status, fate):
     server = await serve(lambda request: web.Response(status=status))
     monkeypatch.setenv("LATCHWORK_SECRET_URL", f"json://127.0.0.1:{server.port}/T0KEN")

@@ -8,7 +8,7 @@ from latchwork.errors import Refused
 from latchwork.machine.addresses import below
 from latchwork.machine.frames import ItemRef
 from latchwork.traces import open_traces
-from latchwork.traces.execution_trace import OpenState, TracedExecution
+from latchwork.traces.records import OpenState, TracedExecution
 from latchwork_bindings.calls import traceparent
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Function

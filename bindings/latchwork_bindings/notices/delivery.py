@@ -27,7 +27,7 @@ class _Attached(AttachMemory):
         given = attachment.content, attachment.name, None if packing else media_type
         super().__init__(*given)  # type: ignore[no-untyped-call]
 
-    def exists(self) -> bool:
+    def exists(self, retrieve_if_missing: bool = True) -> bool:
         """Apprise would take an empty file for one that cannot be read."""
         return True
 

@@ -6,13 +6,14 @@ codes, and never a payload, an item's key or an error's message.
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from opentelemetry.trace import SpanKind, StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from latchwork.machine import addresses
 from latchwork.machine.frames import ItemRef, is_within
+from latchwork.traces.records import OpenState, TracedExecution
 from latchwork.traces.spans import Spans, span_id_of, trace_id_of
 from latchwork_bindings.calls import traceparent
 from latchwork_circuits.errors import StateError
@@ -22,22 +23,6 @@ _ENDINGS = frozenset({"succeeded", "failed", "fallback", "aborted"})
 # One such line stands for several items of a batch, and lists their indexes.
 _EVENTS_OF_MANY = {"items entered": "entered", "items succeeded": "succeeded"}
 _TARGET_FIELDS = ("function_id", "webhook_id", "channel")
-
-
-class TracedExecution(NamedTuple):
-    id: str
-    family: str  # An execution shares a trace with its retries and its background batches.
-    parent_id: str | None  # The execution that it retries, or that started it in the background.
-    circuit_id: str
-    started_at: float
-
-
-class OpenState(NamedTuple):
-    entered_at: float
-    address: str
-    circuit: str
-    state: str
-    item: ItemRef | None
 
 
 class ExecutionTrace:

@@ -8,7 +8,8 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from latchwork.traces.execution_trace import ExecutionTrace, OpenState, TracedExecution
+from latchwork.traces.execution_trace import ExecutionTrace
+from latchwork.traces.records import OpenState, TracedExecution
 from latchwork.traces.spans import Spans
 from latchwork_bindings.threads import Threads
 

@@ -1,0 +1,21 @@
+"""What the runtime says of an execution that is to be traced."""
+
+from typing import NamedTuple
+
+from latchwork.machine.frames import ItemRef
+
+
+class TracedExecution(NamedTuple):
+    id: str
+    family: str  # An execution shares a trace with its retries and its background batches.
+    parent_id: str | None  # The execution that it retries, or that started it in the background.
+    circuit_id: str
+    started_at: float
+
+
+class OpenState(NamedTuple):
+    entered_at: float
+    address: str
+    circuit: str
+    state: str
+    item: ItemRef | None
