@@ -42,7 +42,7 @@ def open_runtime(
         project.settings,
         project_dir=project.directory,
         clock=clock,
-        webhook_stand_ins=project.stand_in_webhooks,
+        stand_ins=project.stand_ins,
     )
     journal = Journal(SqliteDatabase(path), clock)
     runtime = Runtime(journal, outside, clock, project.known, project.settings.context)

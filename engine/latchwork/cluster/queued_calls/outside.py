@@ -33,7 +33,7 @@ class ClusterOutside(Outside):
             project_dir=project.directory,
             clock=member.clock,
             limits=self._limits,
-            webhook_stand_ins=project.stand_in_webhooks,
+            stand_ins=project.stand_ins,
         )
         self._mailbox = Mailbox(member, self._deliver, self._lose)
         queues = {it: function_queue(name, it) for it, name in self.queue_names.items()}
