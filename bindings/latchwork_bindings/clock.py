@@ -15,33 +15,33 @@ class Busy:
     Put the work in `with clock.busy:`. Work that ends in another function uses `begin` and `end`.
     """
 
-    __slots__ = ("_count",)
+    __slots__ = ("count",)
 
     def __init__(self) -> None:
-        self._count = 0
+        self.count = 0
 
     def __bool__(self) -> bool:
-        return self._count != 0
+        return self.count != 0
 
     def begin(self) -> None:
-        self._count += 1
+        self.count += 1
 
     def end(self, kind: object = None, error: object = None, traceback: object = None) -> None:
-        self._count -= 1
+        self.count -= 1
 
     __enter__ = begin
     __exit__ = end
 
     def __iadd__(self, count: int) -> Self:
-        self._count += count
+        self.count += count
         return self
 
     def __isub__(self, count: int) -> Self:
-        self._count -= count
+        self.count -= count
         return self
 
     def __eq__(self, count: object) -> bool:
-        return self._count == count
+        return self.count == count
 
 
 class Clock:

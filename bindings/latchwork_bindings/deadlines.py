@@ -4,6 +4,7 @@ Calls with the same timeout expire in the order they began, so one queue and one
 """
 
 import asyncio
+from asyncio import current_task
 from time import monotonic
 from types import TracebackType
 from typing import Any
@@ -23,8 +24,13 @@ class Deadline:
 
     __slots__ = ("cancels_at_expiry", "cancels_before", "moment", "queue", "strikes", "task")
 
-    def __init__(self, queue: dict["Deadline", None], moment: float) -> None:
-        self.task: asyncio.Task[Any] = asyncio.current_task()  # type: ignore[assignment]
+    def __init__(
+        self,
+        queue: dict["Deadline", None],
+        moment: float,
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> None:
+        self.task: asyncio.Task[Any] = current_task(loop)  # type: ignore[assignment]
         self.cancels_before = self.task.cancelling()
         self.strikes = 0
         self.moment = moment
@@ -67,11 +73,16 @@ class Deadlines:
     def __init__(self) -> None:
         self._queues: dict[float, dict[Deadline, None]] = {}
         self._timers: dict[float, asyncio.TimerHandle] = {}
+        # Asking for the running loop costs a system call, so that of the timers is kept.
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     def within(self, seconds: float | None) -> Deadline:
         if seconds is None:
             return Deadline({}, 0)
-        return Deadline(self._queue(seconds), monotonic() + seconds)
+        queue = self._queues.get(seconds)
+        if queue is None:
+            queue = self._queue(seconds)
+        return Deadline(queue, monotonic() + seconds, self._loop)
 
     def close(self) -> None:
         for timer in self._timers.values():
@@ -87,7 +98,8 @@ class Deadlines:
         return queue
 
     def _look_again(self, seconds: float, delay: float) -> None:
-        self._timers[seconds] = asyncio.get_running_loop().call_later(delay, self._expire, seconds)
+        self._loop = asyncio.get_running_loop()
+        self._timers[seconds] = self._loop.call_later(delay, self._expire, seconds)
 
     def _expire(self, seconds: float) -> None:
         queue, now = self._queues[seconds], monotonic()

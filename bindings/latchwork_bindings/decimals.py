@@ -68,6 +68,8 @@ class _Planner:
             return self.plan(arguments[0])
         if origin in (typing.Union, UnionType):
             return self._either(arguments)
+        if is_typeddict(origin):  # Its arguments are those of its type variables.
+            return self.plan(origin)
         if origin is tuple and ... not in arguments:
             return _at(list, {index: self.plan(each) for index, each in enumerate(arguments)})
         if arguments and isinstance(origin, type) and issubclass(origin, Mapping):
@@ -118,7 +120,7 @@ def _fields_of(hint: Any) -> dict[str, Any]:
         return {}
     try:
         return typing.get_type_hints(hint)
-    except NameError:  # A name that only type checkers see must not hide the other fields.
+    except Exception:  # A name that only type checkers see must not hide the other fields.
         return {
             key: Decimal if getattr(each, "__forward_arg__", each) == "Decimal" else each
             for key, each in hint.__annotations__.items()

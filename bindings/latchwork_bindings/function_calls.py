@@ -49,24 +49,25 @@ class AsyncCaller(FunctionCaller):
     async def call(self, call: Call, timeout: float | None) -> bytes:
         leave = await self.enter_gate() if self.is_limited else None
         signature = self.signature
+        self.busy.count += 1  # A `with` block here would cost a tenth of the whole call.
         try:
-            with self.busy:
-                await call.depart()
+            await call.depart()
+            try:
+                value = signature.read(call.payload)
+            except Exception as error:
+                raise refusal_of(self.function, error) from None
+            context = context_of(call) if signature.wants_context else None
+            with self.within(timeout) as deadline:
                 try:
-                    value = signature.read(call.payload)
-                except Exception as error:
-                    raise refusal_of(self.function, error) from None
-                context = context_of(call) if signature.wants_context else None
-                with self.within(timeout) as deadline:
-                    try:
-                        result = await signature.apply(value, context)
-                    except BaseException as error:
-                        if deadline.interrupted_by(error):
-                            raise
-                        raise failure_of(self.function, error, call.at_most_once) from None
+                    result = await signature.apply(value, context)
+                except BaseException as error:
+                    if deadline.interrupted_by(error):
+                        raise
+                    raise failure_of(self.function, error, call.at_most_once) from None
         except Expired:
             raise timed_out(self.lateness, timeout) from None
         finally:
+            self.busy.count -= 1
             if leave is not None:
                 leave()
         return result_text(result)

@@ -21,6 +21,9 @@ from latchwork_circuits.limits import (
 )
 from latchwork_circuits.model import Json
 
+_FEW_FIELDS = 32
+_SHORT_TEXT = 1000
+
 
 class _Unfit(Exception):
     """Gathers the way to the fault as it rises, so that the walk down keeps no trail."""
@@ -37,6 +40,8 @@ def to_json(value: object) -> Json:
         return value
     if type(value) is int and value.bit_length() <= 64:
         return value
+    if type(value) is dict and _is_small_and_flat(value):
+        return value.copy()
     copier = _Copier()
     try:
         copy = copier.copy(value, 0, False)
@@ -51,6 +56,24 @@ def to_json(value: object) -> Json:
     if copier.has_shared_parts:
         check_limits(copy)
     return copy
+
+
+def _is_small_and_flat(fields: dict[Any, Any]) -> bool:
+    """Most results are like this, and can break no limit, so they need no walk."""
+    if len(fields) > _FEW_FIELDS:
+        return False
+    for key, child in fields.items():
+        if type(key) is not str or len(key) > _SHORT_TEXT:
+            return False
+        if type(child) is str:
+            if len(child) > _SHORT_TEXT:
+                return False
+        elif type(child) is int:
+            if child.bit_length() > 64:
+                return False
+        elif child is not None and type(child) is not bool:
+            return False
+    return True
 
 
 class _Copier:

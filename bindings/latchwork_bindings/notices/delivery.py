@@ -43,7 +43,11 @@ def deliver(notice: Notice, url: str, *, only_on_loopback: bool) -> None:
     asset = AppriseAsset(app_id="Latchwork", async_mode=False, service_timeout=0)
     with gathering() as evidence:
         sender = Apprise(asset=asset)
-        if not sender.add(url):
+        try:
+            is_usable = sender.add(url)
+        except Exception:  # The text of a parser's error could hold the URL.
+            is_usable = False
+        if not is_usable:
             message = f"{subject} has a URL that Apprise cannot use.{_told(evidence, url)}"
             raise DataError("BAD_CHANNEL", message)
     # Apprise sends nothing that has no body.
