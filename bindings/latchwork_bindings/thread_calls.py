@@ -24,6 +24,16 @@ MOST_LATE_RESULTS = 10_000
 MOST_LATE_BYTES = 64 << 20
 
 
+def threads_stuck(subject: str, limit: Limit) -> StateError:
+    return StateError(
+        "execution_failure",
+        "THREADS_STUCK",
+        f"The {subject} was not called. Calls that were given up are still running in their "
+        f"threads, and hold all of its concurrency ({limit.concurrency}). Retry once they have "
+        "ended, or in a new process.",
+    )
+
+
 class ThreadCalls:
     def __init__(
         self,
@@ -99,13 +109,7 @@ class ThreadCalls:
                     return await self._facilities.limits.gate(self._gate_name, self._limit).enter()
             except Expired:
                 pass
-        raise StateError(
-            "execution_failure",
-            "THREADS_STUCK",
-            f"The {self._subject} was not called. Calls that were given up are still running in "
-            f"their threads, and hold all of its concurrency ({self._limit.concurrency}). "
-            "Retry once they have ended, or in a new process.",
-        )
+        raise threads_stuck(self._subject, self._limit)
 
     def _give_up(self, job: Job, call: Call, leave: Leave | None, timeout: float | None) -> None:
         key = call.idempotency_key
