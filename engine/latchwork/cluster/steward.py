@@ -65,7 +65,8 @@ class ClusterSteward(BaseSteward):
         member.concurrency = duties.concurrency
         await self.journal.write(member.announce)
         self.arrive()
-        assert self._workers is not None
+        if self._workers is None or self.runtime.stopping:
+            return
         most = {it: MOST_RUNS if it == EXECUTIONS else duties.concurrency for it in member.queues}
         with self.clock.busy:
             await self._workers.serve(most)
