@@ -4,7 +4,7 @@ from collections.abc import Awaitable
 
 from latchwork_bindings.calls import Call
 from latchwork_bindings.deadlines import Expired
-from latchwork_bindings.facilities import Facilities as Facilities
+from latchwork_bindings.facilities import Facilities
 from latchwork_bindings.functions import Context, Registered
 from latchwork_bindings.limits import UNLIMITED, Leave, Limit
 from latchwork_bindings.outcomes import (

@@ -53,7 +53,6 @@ class Outside:
             stand_ins or StandIns(webhook_stand_ins or {}),
         )
         self._functions = FunctionCallers(functions, self._facilities)
-        self._call_function = self._functions.call_by_id
         self._callers: dict[str, Caller] = {"function": self._functions}
 
     def call(self, state: CallState, call: Call) -> Coroutine[Any, Any, bytes]:
