@@ -27,6 +27,14 @@ _PARTS = {
     "NextPage": batch_fields.NextPageFields,
     "WriteTo": batch_fields.WriteToFields,
 }
+# What a form calls one member of a list.
+_ROW_TITLES: dict[type, str] = {
+    shapes.OnEndFields: "Circuit",
+    shapes.HandlerFields: "Handler",
+    shapes.BindHandlerFields: "Handler",
+    shapes.ChoiceFields: "Condition",
+    shapes.PathFields: "Path",
+}
 
 
 def _reference(name: str) -> dict[str, Any]:
@@ -86,6 +94,8 @@ def _nested(name: str, owner: type) -> dict[str, Any] | None:
         return {"type": "object", "minProperties": 1, "additionalProperties": column}
     if (owner, name) == (batch_fields.PagedSourceFields, "next"):
         return {"anyOf": [{"const": "link"}, _reference("NextPage")]}
+    if (owner, name) == (batch_fields.WriteToFields, "columns"):
+        return {"type": "object", "minProperties": 1, "additionalProperties": {}}
     return {
         "on_error": _list_of("BindHandler" if owner in BIND_SHAPES.values() else "Handler"),
         "branches": _list_of("Choice"),
@@ -130,6 +140,8 @@ def _object(shape: type, of_type: str | None = None) -> dict[str, Any]:
         for name in required
         if len(ways[name]) > 1
     ]
+    if shape in _ROW_TITLES:
+        schema["title"] = _ROW_TITLES[shape]
     if shape in _WAYS:
         schema["x-ways"] = _WAYS[shape]
     return schema | ({"allOf": either} if either else {})

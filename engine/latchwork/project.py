@@ -82,10 +82,6 @@ class Project:
             raise Refused(problems)
         return cls(None, checked, found, circuits)
 
-    @property
-    def stand_in_webhooks(self) -> Mapping[str, Callable[..., Any]]:
-        return self.stand_ins.webhooks
-
     def circuit_ids(self) -> list[str]:
         saved = [] if self.directory is None else _stems(self.directory / "circuits")
         return sorted({*saved, *self._sources})

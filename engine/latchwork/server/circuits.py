@@ -124,6 +124,7 @@ async def rename_circuit(
     )
     if any(use.circuit_id is None for use in uses):
         service.edits.take_up_settings()
+        await service.adopt_schedules()
     await asyncio.to_thread(files.delete, circuit_id, body.version)
     service.edits.reread_circuits()
     followed = sorted({use.file for use in uses if not use.hindrance})
