@@ -12,7 +12,7 @@ import ts from "typescript";
 const TARGET = "src/api/openapi.ts";
 const PYTHON = process.env.PYTHON ?? "../.venv/bin/python";
 const DESCRIBE =
-  "import json, types, latchwork.server.app as a; print(json.dumps(a.build_app(types.SimpleNamespace(answers={}), '')._app.openapi()))";
+  "import json; from latchwork.server.app import describe; print(json.dumps(describe()))";
 /** The builder never reads these through `request`. */
 const UNUSED = /^(Catalyst|Error|HTTPValidationError|ValidationError)/;
 

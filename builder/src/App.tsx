@@ -1,16 +1,20 @@
-import { CalendarClock, Compass, ListChecks, Workflow } from "lucide-react";
+import { CalendarClock, Compass, ListChecks, LogOut, Workflow } from "lucide-react";
 import { useEffect } from "react";
-import { useProject } from "./api/client";
-import { useToken } from "./api/token";
+import { SWRConfig } from "swr";
+import { apiPath, FETCHING, useApi, useProject } from "./api/client";
+import { useProof } from "./api/proof";
+import type { Me } from "./api/records";
+import { MeContext, signOut, useMe, useSignIn } from "./api/session";
 import { EditorPage } from "./editor/EditorPage";
 import { ExecutionPage } from "./executions/ExecutionPage";
 import { CircuitsPage } from "./pages/CircuitsPage";
 import { ExecutionsPage } from "./pages/ExecutionsPage";
 import { SchedulesPage } from "./pages/SchedulesPage";
-import { TokenPage } from "./pages/TokenPage";
+import { SignInPage } from "./pages/SignInPage";
 import { to, useRoute } from "./routes";
+import { IconButton } from "./ui/controls";
 import { CrashGuard } from "./ui/CrashGuard";
-import { Empty } from "./ui/notices";
+import { Empty, Pending } from "./ui/notices";
 import { ThemeButton } from "./ui/ThemeButton";
 
 const SECTIONS = [
@@ -20,12 +24,30 @@ const SECTIONS = [
 ];
 
 export function App() {
-  const token = useToken();
-  return token ? <Shell key={token} /> : <TokenPage refused={token !== null} />;
+  const proof = useProof();
+  const signIn = useSignIn();
+  if (signIn.busy) return <Pending error={undefined} />;
+  if (!proof) return <SignInPage error={signIn.error} onToken={signIn.run} />;
+  return (
+    <SWRConfig key={proof} value={FETCHING}>
+      <SignedIn />
+    </SWRConfig>
+  );
+}
+
+function SignedIn() {
+  const { data: me, error } = useApi<Me>(apiPath(["me"]));
+  if (!me) return <Pending error={error} />;
+  return (
+    <MeContext value={me}>
+      <Shell />
+    </MeContext>
+  );
 }
 
 function Shell() {
   const { section, id } = useRoute();
+  const me = useMe();
   const project = useProject().data;
   const title = id ?? SECTIONS.find(({ name }) => name === section)?.title;
   useEffect(() => {
@@ -49,6 +71,7 @@ function Shell() {
           ))}
         </nav>
         <ThemeButton />
+        <IconButton icon={LogOut} label={`Sign out ${me.name} (${me.role})`} onClick={signOut} />
       </header>
       <main>
         <CrashGuard key={`${section}/${id}`}>

@@ -68,6 +68,7 @@ def server(chromium, tmp_path_factory):
     project = copy_sample("onboarding", tmp_path_factory.mktemp("builder") / "onboarding")
     # In place of the sample's settings, whose schedule would retry what a test has left failed.
     settings = '[webhooks.directory]\nurl = "http://127.0.0.1:9/unused"\n'
+    settings += '[channels.finance]\nurl = "json://127.0.0.1:9/unused"\n'
     (project / "latchwork.toml").write_text(settings)
     with (project / "functions.py").open("a") as functions:
         functions.write("\n@function\nasync def hang(payload):\n    await asyncio.Event().wait()\n")

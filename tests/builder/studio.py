@@ -4,6 +4,10 @@ import json
 
 from playwright.sync_api import expect
 
+from tests.cli.harness import REPOSITORY
+
+AXE = REPOSITORY / "builder/node_modules/axe-core/axe.min.js"
+
 
 class Studio:
     def __init__(self, page, server):
@@ -12,6 +16,7 @@ class Studio:
         page.on("console", self._heard)
         page.on("request", self._requested)
         page.goto(server.announced["builder"])
+        expect(page.get_by_role("navigation", name="Sections")).to_be_visible()
         self.inspector = page.get_by_role("complementary", name="Inspector")
         self.problems = page.get_by_role("region", name="Problems")
         self.dialog = page.get_by_role("dialog")
@@ -74,10 +79,11 @@ class Studio:
         return self.inspector.get_by_label(label, exact=True)
 
     def unfold(self, section):
-        self.inspector.locator("details:not([open]) > summary", has_text=section).click()
+        self.inspector.locator("details:not([open]) > summary", has_text=section).last.click()
 
-    def choice(self, title):
-        return self.page.get_by_role("navigation", name="Palette").get_by_label(title, exact=True)
+    def choice(self, title, within=None):
+        palette = within or self.page.get_by_role("navigation", name="Palette")
+        return palette.get_by_label(f"{title}:")
 
     def gap_after(self, name):
         return self.page.get_by_label(f"Add a state after {name}", exact=True)
@@ -94,6 +100,26 @@ class Studio:
         self.click("Save")
         expect(self.page.get_by_text("Saved", exact=True)).to_be_visible()
         return self.file(circuit_id).read_text(encoding="utf-8")
+
+    def menu(self, choice):
+        self.page.get_by_label("More actions").click()
+        self.click(choice)
+
+    def expect_accessible(self):
+        """axe-core finds nothing serious, and the page does not scroll sideways."""
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(AXE.read_text(encoding="utf-8"))
+        found = self.page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+        serious = [
+            f"{each['id']}: {node['html']}\n{node['failureSummary']}"
+            for each in found
+            if each["impact"] in ("serious", "critical")
+            for node in each["nodes"]
+        ]
+        assert not serious, "\n".join(serious)
+        overflow = "each => each.scrollWidth - each.clientWidth"
+        for part in ("html", "main"):
+            assert not self.page.locator(part).evaluate(overflow), f"{part} scrolls sideways"
 
     def expect_no_problems(self):
         expect(self.problems).to_contain_text("No problems")

@@ -75,17 +75,6 @@ def test_keys_and_names_are_completed(studio):
     assert studio.save("completed") == '{"A": {"type": "function", "function_id": "ship_laptop"}}'
 
 
-def test_a_save_never_overwrites_a_change_on_disk_unasked(studio):
-    studio.open("contested", SIMPLE)
-    studio.field("Description").fill("mine")
-    studio.write("contested", {"Theirs": {"type": "pass"}})
-    studio.click("Save")
-    studio.click("Load the file")
-    expect(studio.state("Theirs")).to_be_visible()
-    studio.click("Undo")
-    assert json.loads(studio.save("contested")) == {"$circuit": {"description": "mine"}, **SIMPLE}
-
-
 def exported(studio, kind):
     studio.click("Export")
     studio.dialog.get_by_role("tab", name=kind).click()
@@ -112,9 +101,19 @@ def test_a_pasted_circuit_is_imported_and_exported(studio):
     assert studio.save("pasted") == canonical.decode()
 
 
-def test_a_circuit_is_deleted_after_asking(studio):
-    studio.open("doomed", SIMPLE)
-    studio.click("Delete this circuit…")
-    studio.click("Delete", studio.dialog)
-    expect(studio.page.get_by_role("table", name="Circuits")).not_to_contain_text("doomed")
-    assert not studio.file("doomed").exists()
+def test_zohos_states_are_imported_without_braces_and_without_a_click(studio):
+    studio.create("bare")
+    studio.click("Import")
+    studio.page.keyboard.insert_text(
+        '"Rest": {\n\u00a0 "type": "wait",\n\u00a0 "duration": 5,\n  "next": "End"\n},\n'
+    )
+    studio.click("Import", studio.dialog)
+    studio.expect_no_problems()
+    rest = {"type": "wait", "duration": 5, "next": "End"}
+    assert json.loads(studio.save("bare")) == {"Rest": rest}
+
+
+def test_a_file_that_is_not_json_does_not_pass_for_an_empty_circuit(studio):
+    studio.open("torn", '{"A": {"type": "pass",')
+    expect(studio.page.get_by_text("The canvas waits")).to_be_visible()
+    expect(studio.page.get_by_text("Start with a state")).to_be_hidden()

@@ -1,11 +1,9 @@
-"""The canvas and the forms."""
+"""The canvas."""
 
 import json
 
 import pytest
 from playwright.sync_api import expect
-
-from latchwork_circuits.schema import circuit_schema
 
 LINE = {
     "A": {"type": "pass", "start": True, "next": "B"},
@@ -31,7 +29,7 @@ def drag_outlet(studio, state, goal, target):
 def test_links_and_fallbacks_are_made_by_dragging(studio):
     studio.open("dragged", LINE)
     drag_outlet(studio, "B", "the state that follows an error", studio.state("C"))
-    expect(studio.page.get_by_text("any error")).to_be_visible()
+    expect(studio.page.get_by_text("any error", exact=True)).to_be_visible()
     drag_outlet(studio, "B", "the next state", studio.page.get_by_text("End", exact=True).first)
     saved = json.loads(studio.save("dragged"))
     assert saved["B"]["on_error"] == [{"error_type": "any", "fallback": {"next": "C"}}]
@@ -83,7 +81,7 @@ def test_a_path_is_drawn_inside_its_parallel(studio):
     studio.choice("Parallel").click()
     for path in ("path_1", "path_2"):
         studio.gap_after(f"Parallel, {path}").click()
-        studio.click("Pass", studio.dialog)
+        studio.choice("Pass", studio.dialog).click()
     studio.expect_no_problems()
     outer, first, second = (studio.state(n).bounding_box() for n in ("Parallel", "Pass", "Pass 2"))
     assert outer["x"] < first["x"] < second["x"] < outer["x"] + outer["width"]
@@ -110,59 +108,6 @@ def test_a_bound_circuit_opens_with_a_click_and_the_draft_waits(studio):
     studio.page.on("dialog", lambda leaving: leaving.accept())
     studio.page.reload()
     expect(studio.field("Description")).to_have_value("Not saved yet")
-
-
-def fields_of(definition):
-    properties = circuit_schema()["$defs"][definition]["properties"]
-    return {key for key, schema in properties.items() if not schema.get("doNotSuggest")}
-
-
-HANDLER = {"retry": {}, "fallback": {"next": "End"}}
-BIND = {"type": "webhook", "on_error": [{"retry": {}}]}
-FORMS = [
-    *(({"type": kind}, {"": f"{kind.title()}State"}) for kind in ("pass", "wait", "webhook")),
-    *(({"type": kind}, {"": f"{kind.title()}State"}) for kind in ("circuit", "success", "failure")),
-    ({"type": "branch", "branches": [{}]}, {"": "BranchState", "branches.0.": "Choice"}),
-    ({"type": "parallel", "paths": [{}]}, {"": "ParallelState", "paths.0.": "Path"}),
-    (
-        {"type": "function", "on_error": [HANDLER]},
-        {
-            "": "FunctionState",
-            "on_error.0.": "Handler",
-            "on_error.0.retry.": "Retry",
-            "on_error.0.fallback.": "Fallback",
-        },
-    ),
-    (
-        {"type": "batch", "bind": BIND, "undo": {"type": "function"}},
-        {"": "BatchState", "bind.": "WebhookBind", "undo.": "FunctionBind"},
-    ),
-    (
-        {"type": "batch", "source": {"file": ""}, "bind": {"type": "circuit"}},
-        {"source.": "FileSource", "bind.": "CircuitBind"},
-    ),
-    ({"type": "batch", "source": {"function_id": ""}}, {"source.": "FunctionSource"}),
-]
-
-
-def test_every_field_in_the_schema_has_a_form(studio):
-    studio.open("forms", {f"S{index}": state for index, (state, _) in enumerate(FORMS)})
-
-    def on_show():
-        names = studio.inspector.locator("[name]").evaluate_all("all => all.map(e => e.name)")
-        steps = [name.split(".") for name in names]
-        return {".".join(each[:length]) for each in steps for length in range(1, len(each) + 1)}
-
-    assert fields_of("Settings") <= on_show()
-    for index, (state, parts) in enumerate(FORMS):
-        studio.state(f"S{index}").dispatch_event("click")
-        expect(studio.field("Name")).to_have_value(f"S{index}")
-        wanted = {prefix + key for prefix, part in parts.items() for key in fields_of(part)}
-        # The palette gives the type, a button the start, and an ending has nothing after it.
-        elsewhere = {"type", "start"} | (
-            {"next"} if state["type"] in ("success", "failure") else set()
-        )
-        assert wanted - elsewhere - on_show() == set()
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
-import useSWR, { type SWRConfiguration } from "swr";
+import type { ComponentProps } from "react";
+import useSWR, { type SWRConfig, type SWRConfiguration } from "swr";
 import { parse } from "../json/parse";
 import { inline } from "../json/print";
 import { Digits, isObject, type Json, object } from "../json/value";
 import { DATA_FIELDS } from "./openapi";
+import { currentProof, setProof } from "./proof";
 import type { Problem, Project } from "./records";
-import { currentToken, setToken } from "./token";
 
 export class ApiError extends Error {
   constructor(
@@ -42,22 +43,34 @@ export function apiPath(steps: string[], query?: Query): string {
 
 type Body = Record<string, Json | undefined>;
 
-export async function fetchText(path: string, method = "GET", body?: Body): Promise<string> {
-  const headers = { Authorization: `Bearer ${currentToken()}`, "Content-Type": "application/json" };
+/** The text of an answer. Anything but a success is thrown as an ApiError. */
+export async function send(path: string, options: RequestInit): Promise<string> {
   let response: Response;
   let text: string;
   try {
-    response = await fetch(path, { method, headers, body: body && inline(object(body)) });
+    response = await fetch(path, options);
     text = await response.text();
   } catch {
     throw new ApiError("The server does not answer. Is “latchwork serve” still running?", 0);
   }
   if (response.ok) return text;
-  if (response.status === 401) setToken("");
   const isOurs = response.headers.get("Content-Type")?.includes("json");
   const error = isOurs ? JSON.parse(text).error : undefined;
   const message = error?.message ?? `The server answered ${response.status}.`;
   throw new ApiError(message, response.status, error?.problems);
+}
+
+export async function fetchText(path: string, method = "GET", body?: Body): Promise<string> {
+  const proof = currentProof();
+  const headers = { "X-Latchwork-Proof": proof ?? "", "Content-Type": "application/json" };
+  try {
+    return await send(path, { method, headers, body: body && inline(object(body)) });
+  } catch (error) {
+    // A late refusal of an earlier sign-in says nothing about the present one.
+    if (error instanceof ApiError && error.status === 401 && proof === currentProof())
+      setProof(null);
+    throw error;
+  }
 }
 
 export async function request<T>(path: string, method = "GET", body?: Body): Promise<T> {
@@ -66,7 +79,9 @@ export async function request<T>(path: string, method = "GET", body?: Body): Pro
   return plain(value) as T;
 }
 
-export const FETCHING: SWRConfiguration = {
+export const FETCHING: ComponentProps<typeof SWRConfig>["value"] = {
+  // Each sign-in has a cache of its own, so that it shows no answer or refusal of the last one.
+  provider: () => new Map(),
   // SWR's own comparison cannot see into a Map.
   compare: Object.is,
   dedupingInterval: 0,

@@ -2,12 +2,34 @@
 import type { Json } from "../json/value";
 
 /** The fields that hold a user's data, which keeps its digits and the order of its keys. */
-export const DATA_FIELDS = new Set(["error", "input", "item_key", "key", "output"]);
+export const DATA_FIELDS = new Set([
+  "data",
+  "details",
+  "error",
+  "input",
+  "item_key",
+  "key",
+  "output",
+]);
 
 export type paths = Record<string, never>;
 export type webhooks = Record<string, never>;
 export interface components {
   schemas: {
+    Acts: {
+      acts: components["schemas"]["AuditEntry"][];
+      next: number | null;
+    };
+    AuditEntry: {
+      number: number;
+      at: string;
+      who: string;
+      action: string;
+      subject: string;
+      chain: string | null;
+      details: Json;
+      data: Json;
+    };
     BatchProgress: {
       id: string;
       circuit_id: string;
@@ -23,6 +45,7 @@ export interface components {
       id: string;
       text: string;
       version: string;
+      runnable: boolean;
     };
     CircuitSummary: {
       problems: components["schemas"]["Problem"][];
@@ -117,6 +140,23 @@ export interface components {
       logs: components["schemas"]["LogLine"][];
       next: number | null;
     };
+    Me: {
+      name: string;
+      role: "viewer" | "sender" | "operator" | "admin";
+    };
+    Name: {
+      name: string;
+      role: "viewer" | "sender" | "operator" | "admin";
+      added_at: string;
+      added_by: string;
+    };
+    Names: {
+      names: components["schemas"]["Name"][];
+    };
+    Paused: {
+      by: string;
+      at: string;
+    };
     Problem: {
       message: string;
       file: string | null;
@@ -133,22 +173,33 @@ export interface components {
       functions: string[];
       generators: string[];
       webhooks: string[];
+      channels: string[];
     };
     Schedule: {
       name: string;
       circuit_id: string;
       description: string;
       timezone: string;
+      holidays: string[];
       on_file: string | null;
+      retries: boolean;
       enabled: boolean;
+      paused: components["schemas"]["Paused"] | null;
       overlap: "skip" | "queue" | "allow";
       missed: "last" | "all" | "none";
       next_times: string[];
       last_tick: components["schemas"]["Tick"] | null;
+      last_action: components["schemas"]["Tick"] | null;
+      given_up: string[];
     };
     Schedules: {
       problems: components["schemas"]["Problem"][];
       schedules: components["schemas"]["Schedule"][];
+    };
+    SignedIn: {
+      name: string;
+      role: "viewer" | "sender" | "operator" | "admin";
+      proof: string;
     };
     Text: {
       text: string;
@@ -158,16 +209,46 @@ export interface components {
       number: number;
       time: string;
       outcome:
-        "started" | "joined" | "queued" | "skipped" | "missed" | "refused" | "idle" | "gave_up";
+        | "started"
+        | "joined"
+        | "queued"
+        | "skipped"
+        | "missed"
+        | "refused"
+        | "idle"
+        | "gave_up"
+        | "paused"
+        | "resumed"
+        | "dismissed";
       reason: string | null;
+      subject: string | null;
+      by: string | null;
+      open: boolean;
       execution_id: string | null;
       status:
         ("queued" | "running" | "waiting" | "success" | "partial" | "failure" | "aborted") | null;
-      subject: string | null;
+      started_at: string | null;
+      late: boolean;
+      repaired_by: string | null;
+    };
+    TickList: {
+      ticks: components["schemas"]["Tick"][];
     };
     Ticks: {
       ticks: components["schemas"]["Tick"][];
       next: number | null;
+    };
+    Use: {
+      file: string;
+      circuit_id: string | null;
+      state: string | null;
+      schedule: string | null;
+      field: string | null;
+      hindrance: string | null;
+    };
+    Uses: {
+      uses: components["schemas"]["Use"][];
+      has_run: boolean;
     };
   };
   responses: never;
@@ -176,6 +257,8 @@ export interface components {
   headers: never;
   pathItems: never;
 }
+export type Acts = components["schemas"]["Acts"];
+export type AuditEntry = components["schemas"]["AuditEntry"];
 export type BatchProgress = components["schemas"]["BatchProgress"];
 export type CircuitFile = components["schemas"]["CircuitFile"];
 export type CircuitSummary = components["schemas"]["CircuitSummary"];
@@ -190,14 +273,22 @@ export type Item = components["schemas"]["Item"];
 export type Items = components["schemas"]["Items"];
 export type LogLine = components["schemas"]["LogLine"];
 export type Logs = components["schemas"]["Logs"];
+export type Me = components["schemas"]["Me"];
+export type Name = components["schemas"]["Name"];
+export type Names = components["schemas"]["Names"];
+export type Paused = components["schemas"]["Paused"];
 export type Problem = components["schemas"]["Problem"];
 export type Problems = components["schemas"]["Problems"];
 export type Project = components["schemas"]["Project"];
 export type Schedule = components["schemas"]["Schedule"];
 export type Schedules = components["schemas"]["Schedules"];
+export type SignedIn = components["schemas"]["SignedIn"];
 export type Text = components["schemas"]["Text"];
 export type Tick = components["schemas"]["Tick"];
+export type TickList = components["schemas"]["TickList"];
 export type Ticks = components["schemas"]["Ticks"];
+export type Use = components["schemas"]["Use"];
+export type Uses = components["schemas"]["Uses"];
 export type $defs = Record<string, never>;
 type FlattenedDeepRequired<T> = {
   [K in keyof T]-?: FlattenedDeepRequired<
@@ -232,15 +323,36 @@ export const logLineEventValues: ReadonlyArray<
   "failed",
   "aborted",
 ];
+export const meRoleValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Me"]["role"]
+> = ["viewer", "sender", "operator", "admin"];
+export const nameRoleValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Name"]["role"]
+> = ["viewer", "sender", "operator", "admin"];
 export const scheduleOverlapValues: ReadonlyArray<
   FlattenedDeepRequired<components>["schemas"]["Schedule"]["overlap"]
 > = ["skip", "queue", "allow"];
 export const scheduleMissedValues: ReadonlyArray<
   FlattenedDeepRequired<components>["schemas"]["Schedule"]["missed"]
 > = ["last", "all", "none"];
+export const signedInRoleValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["SignedIn"]["role"]
+> = ["viewer", "sender", "operator", "admin"];
 export const tickOutcomeValues: ReadonlyArray<
   FlattenedDeepRequired<components>["schemas"]["Tick"]["outcome"]
-> = ["started", "joined", "queued", "skipped", "missed", "refused", "idle", "gave_up"];
+> = [
+  "started",
+  "joined",
+  "queued",
+  "skipped",
+  "missed",
+  "refused",
+  "idle",
+  "gave_up",
+  "paused",
+  "resumed",
+  "dismissed",
+];
 export const tickStatusAnyOf0Values: ReadonlyArray<
   FlattenedDeepRequired<components>["schemas"]["Tick"]["status"]
 > = ["queued", "running", "waiting", "success", "partial", "failure", "aborted"];

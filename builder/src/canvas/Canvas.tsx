@@ -26,6 +26,7 @@ import { count } from "../ui/words";
 import { ArrowEdge, type ArrowEdgeType } from "./ArrowEdge";
 import { BoxNode, type BoxNodeType } from "./BoxNode";
 import { CanvasContext, type CanvasProps } from "./context";
+import { Endings } from "./Endings";
 import { arrowNear, boxAt, neighbour, overview, revealing } from "./geometry";
 import { layOut, MOST_STATES_DRAWN, shapeOf } from "./layout";
 import type { Box } from "./scene";
@@ -196,6 +197,7 @@ function Drawing(props: CanvasProps) {
             <IconButton icon={ZoomOut} label="Zoom out" onClick={() => flow.zoomOut()} />
             <IconButton icon={Maximize} label="Show everything" onClick={() => fit(LEAST_ZOOM)} />
           </Panel>
+          <Endings />
           {states.length > STATES_FOR_A_MAP && (
             <MiniMap pannable zoomable ariaLabel="Map" style={{ width: 120, height: 160 }} />
           )}
@@ -204,7 +206,7 @@ function Drawing(props: CanvasProps) {
           <div className="canvas-hint">
             <h2>Start with a state</h2>
             <p>
-              Drag one here from the left, or click it. Import takes a circuit copied from Zoho.
+              Drag one here from the palette, or click it. Import takes a circuit copied from Zoho.
             </p>
           </div>
         )}

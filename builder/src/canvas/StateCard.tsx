@@ -1,27 +1,25 @@
 import { Handle, Position } from "@xyflow/react";
-import { ArrowUpRight, CircleAlert, RotateCw } from "lucide-react";
-import { callee, handlesErrors, isStateType, STATE_TYPES, summary } from "../circuit/catalogue";
+import { ArrowUpRight, CircleAlert } from "lucide-react";
+import { callee, handlesErrors, kindOf, summary, waitsForEvent } from "../circuit/catalogue";
 import { field, isTerminal, typeOf } from "../circuit/document";
 import { asText } from "../json/print";
-import { asList, asString, type Json } from "../json/value";
+import { asString, type Json } from "../json/value";
 import { Progress, Tally } from "../ui/Progress";
 import { StateIcon } from "../ui/StateIcon";
 import { STATUS_LOOKS, StatusBadge } from "../ui/StatusBadge";
 import { count } from "../ui/words";
 import { useCanvas } from "./context";
+import { Traits } from "./Traits";
 
 export function StateCard({ name }: { name: string }) {
   const { circuit, selected, problems, trace, editing, tabStop, ...canvas } = useCanvas();
   const state = circuit.get(name);
   const type = typeOf(state);
-  const kind = isStateType(type) ? STATE_TYPES[type].title : "Unknown type";
+  const kind = kindOf(state);
   const faults = problems?.filter((problem) => problem.state === name) ?? [];
   const visits = trace?.visits.get(name) ?? [];
   // A retry takes a batch up again without entering its state.
   const status = visits.at(-1)?.status ?? trace?.batches.get(name)?.status;
-  const retries = [state, field(state, "bind")]
-    .flatMap((each) => asList(field(each, "on_error")))
-    .some((handler) => field(handler, "retry"));
   const classes = [
     "card nopan",
     name === selected && "selected",
@@ -52,7 +50,7 @@ export function StateCard({ name }: { name: string }) {
         onDoubleClick={() => canvas.onActivate?.(name)}
       >
         <div className="card-head">
-          <StateIcon type={type} />
+          <StateIcon type={kind.icon} />
           <div className="card-text">
             <strong className="clip" title={name}>
               {name}
@@ -61,13 +59,11 @@ export function StateCard({ name }: { name: string }) {
               {type === "circuit" ? (
                 <Callee state={state} owner={name} />
               ) : (
-                <span className="clip">{[kind, summary(state)].filter(Boolean).join(" · ")}</span>
-              )}
-              {retries && (
-                <span title="Retries after an error">
-                  <RotateCw />
+                <span className="clip">
+                  {[kind.title, summary(state)].filter(Boolean).join(" · ")}
                 </span>
               )}
+              <Traits state={state} />
             </span>
           </div>
         </div>
@@ -83,17 +79,23 @@ export function StateCard({ name }: { name: string }) {
         </div>
         {type === "batch" && <BatchBody name={name} />}
       </div>
-      {editing && !isTerminal(state) && <Outlets type={type} />}
+      {editing && !isTerminal(state) && <Outlets state={state} />}
     </>
   );
 }
 
 /** The points from which a new link is dragged. Each one's id is the kind of link it makes. */
-function Outlets({ type }: { type: string }) {
+function Outlets({ state }: { state: Json | undefined }) {
+  const type = typeOf(state);
   const outlets = [
     ["next", Position.Bottom, true, "the next state"],
     ["condition", Position.Right, type === "branch", "the state for a new condition"],
-    ["fallback", Position.Right, handlesErrors(type), "the state that follows an error"],
+    [
+      "fallback",
+      Position.Right,
+      handlesErrors(type) || waitsForEvent(state),
+      "the state that follows an error",
+    ],
     ["path", Position.Left, type === "parallel", "the first state of a new path"],
   ] as const;
   return outlets

@@ -1,4 +1,4 @@
-/** The ten kinds of state: what each is called, starts as, and says about itself on the canvas. */
+/** The kinds of state: what each is called, starts as, and says about itself on the canvas. */
 import { asText } from "../json/print";
 import { asList, asString, Digits, type Json, object } from "../json/value";
 import { END, field, typeOf } from "./document";
@@ -8,9 +8,11 @@ export const STATE_TYPES = {
   webhook: { title: "Webhook", group: "Work", about: "Send an HTTP request" },
   circuit: { title: "Circuit", group: "Work", about: "Run another circuit" },
   batch: { title: "Batch", group: "Work", about: "Repeat for each item" },
+  approval: { title: "Approval", group: "People", about: "Wait for a decision" },
+  notify: { title: "Notify", group: "People", about: "Send mail or chat" },
   branch: { title: "Branch", group: "Flow", about: "Choose by condition" },
   parallel: { title: "Parallel", group: "Flow", about: "Run paths side by side" },
-  wait: { title: "Wait", group: "Flow", about: "Pause for a time" },
+  wait: { title: "Wait", group: "Flow", about: "For a time or an event" },
   pass: { title: "Pass", group: "Flow", about: "Reshape the data" },
   success: { title: "Success", group: "Finish", about: "End the path well" },
   failure: { title: "Failure", group: "Finish", about: "End with an error" },
@@ -24,14 +26,27 @@ export function isStateType(type: string): type is StateType {
   return Object.hasOwn(STATE_TYPES, type);
 }
 
+export function waitsForEvent(state: Json | undefined): boolean {
+  return typeOf(state) === "wait" && field(state, "event") !== undefined;
+}
+
+/** What a state is called on its card and above its form, and the name of its icon. */
+export function kindOf(state: Json | undefined): { title: string; icon: string } {
+  const type = typeOf(state);
+  if (waitsForEvent(state)) return { title: "Event", icon: "event" };
+  return { title: isStateType(type) ? STATE_TYPES[type].title : "Unknown type", icon: type };
+}
+
 export function handlesErrors(type: string): boolean {
-  return ["function", "webhook", "circuit", "parallel", "batch"].includes(type);
+  const working = ["function", "webhook", "circuit", "notify", "approval", "parallel", "batch"];
+  return working.includes(type);
 }
 
 export function blankState(type: StateType): Json {
   const own: Partial<Record<StateType, Record<string, Json>>> = {
     batch: { collection_variable: "item", bind: object({ type: "function" }) },
-    branch: { branches: [object({ condition: "", next: END })] },
+    // A new branch is whole, and changes nothing until its condition is written.
+    branch: { branches: [object({ condition: "false", next: END })] },
     parallel: { paths: [object({ name: "path_1" }), object({ name: "path_2" })] },
     wait: { duration: new Digits("1") },
   };
@@ -39,9 +54,27 @@ export function blankState(type: StateType): Json {
   return object({ type, ...own[type], next });
 }
 
-/** The function, webhook or circuit that a state or a bind names. */
+/** A new member for the list under `key`, which holds `rows` so far. */
+export function blankRow(key: string, rows: Json[]): Json {
+  if (key === "branches") return object({ condition: "", next: END });
+  if (key === "on_error") return object({ error_type: "any", retry: object({}) });
+  if (key !== "paths") return object({});
+  const names = new Set(rows.map((path) => field(path, "name")));
+  let count = names.size + 1;
+  while (names.has(`path_${count}`)) count++;
+  return object({ name: `path_${count}` });
+}
+
+/** The function, webhook, circuit or channel that a state or a bind names. */
 export function callee(state: Json | undefined): string | undefined {
-  return asString(field(state, `${typeOf(state)}_id`) ?? field(state, "url"));
+  return asString(
+    field(state, `${typeOf(state)}_id`) ?? field(state, "url") ?? field(state, "channel"),
+  );
+}
+
+function pages(batch: Json | undefined): string {
+  const api = asText(field(batch, "source", "webhook_id") ?? field(batch, "source", "url"));
+  return api && `pages of ${api}`;
 }
 
 export function summary(state: Json | undefined): string {
@@ -52,12 +85,20 @@ export function summary(state: Json | undefined): string {
   };
   switch (typeOf(state)) {
     case "batch":
-      return text("collection_path") || text("source", "file") || text("source", "function_id");
+      return (
+        text("collection_path") ||
+        text("source", "file") ||
+        text("source", "function_id") ||
+        pages(state)
+      );
+    case "approval":
+      return text("title");
     case "branch":
       return count("branches", "condition");
     case "parallel":
       return count("paths", "path");
     case "wait":
+      if (text("event")) return text("event");
       if (text("until")) return `until ${text("until")}`;
       return text("duration") + (field(state, "duration") instanceof Digits ? " s" : "");
     case "failure":

@@ -10,7 +10,7 @@ export function spellings(key: string): string[] {
   return key === "parameters" ? [key, "parameter"] : [key, camel];
 }
 
-function spelledIn(fields: JsonObject, key: string): string {
+export function spelledIn(fields: JsonObject, key: string): string {
   return spellings(key).find((each) => fields.has(each)) ?? key;
 }
 

@@ -43,7 +43,7 @@ test("a rename follows every kind of reference in either spelling, and leaves da
       onError: [{ fallback: { next: name } }],
     },
     [name]: { type: "pass", result: { next: "Old" }, unknown: 1 },
-    Last: { type: "success" },
+    Last: { type: "failure", retryFrom: name },
   });
   expect(inline(edits.renameState(circuitOf(states("Old")), "Old", "__proto__"))).toBe(
     inline(circuitOf(states("__proto__"))),
@@ -94,6 +94,16 @@ test("a loose state or a loop does not unsettle an unmarked start", () => {
 test("deleting a state closes the gap, also at the start", () => {
   expect(linksIn(edits.removeState(line, "B"))).toBe(">A A>C C>End");
   expect(linksIn(edits.removeState(line, "A"))).toBe(">B B>C C>End");
+});
+
+test("deleting a fallback's target or a failure leaves a loose link, not a way to success", () => {
+  const guarded = circuitOf({
+    Pay: { type: "function", next: "End", on_error: [{ fallback: { next: "Refund" } }] },
+    Refund: { type: "function", next: "Fail" },
+    Fail: { type: "failure" },
+  });
+  expect(linksIn(edits.removeState(guarded, "Refund"))).toBe(">Pay Pay>End Pay>Refund");
+  expect(linksIn(edits.removeState(guarded, "Fail"))).toBe(">Pay Pay>End Pay>Refund Refund>Fail");
 });
 
 test("a state can be moved to any link", () => {

@@ -1,6 +1,6 @@
 /** The edits that change a circuit's shape. Each returns a new circuit. */
 import { asList, type Json, object } from "../json/value";
-import { blankState, STATE_TYPES, type StateType } from "./catalogue";
+import { blankRow, blankState, STATE_TYPES, type StateType } from "./catalogue";
 import {
   type Circuit,
   END,
@@ -47,8 +47,7 @@ function keepingStart(before: Circuit, after: Circuit): Circuit {
   return write(after, START, start);
 }
 
-function redirect(circuit: Circuit, old: string, target: string, among = stateNames(circuit)) {
-  const links = among.flatMap((name) => linksOf(circuit, name));
+function redirect(circuit: Circuit, old: string, target: string, links = allLinks(circuit)) {
   return links
     .filter((link) => link.target === old)
     .reduce((changed, link) => write(changed, link, target), circuit);
@@ -60,7 +59,8 @@ export function connect(circuit: Circuit, slot: Slot, target: string | undefined
   let changed = write(circuit, slot, target);
   if (slot.path.length === 1 && leadsOn(old)) {
     // Paths that ended by naming their parallel's `next` must go on ending there.
-    changed = redirect(changed, old, target ?? END, statesInside(circuit, slot.from));
+    const inside = [...statesInside(circuit, slot.from)].flatMap((name) => linksOf(circuit, name));
+    changed = redirect(changed, old, target ?? END, inside);
   }
   return keepingStart(circuit, changed);
 }
@@ -79,7 +79,15 @@ export function disconnect(circuit: Circuit, slot: Slot): Circuit {
 }
 
 export function renameState(circuit: Circuit, old: string, name: string): Circuit {
-  const entries = [...redirect(circuit, old, name)];
+  const restarting = stateNames(circuit).filter(
+    (each) => field(circuit.get(each), "retry_from") === old,
+  );
+  const entries = [
+    ...restarting.reduce(
+      (changed, each) => setField(changed, each, ["retry_from"], name),
+      redirect(circuit, old, name),
+    ),
+  ];
   return new Map(entries.map(([key, state]) => [key === old ? name : key, state]));
 }
 
@@ -105,11 +113,16 @@ export function addNewState(circuit: Circuit, type: StateType, slot?: Slot) {
   return { name, circuit: addState(circuit, name, blankState(type), slot) };
 }
 
-/** Makes whatever led to a state lead to what followed it. */
+/**
+ * Makes whatever led to a state lead to what followed it. A fallback, and any link to a failure,
+ * keeps its target: closing those gaps could turn errors into success without a word.
+ */
 function bypass(circuit: Circuit, name: string): Circuit {
   const next = targetOf(circuit, nextOf(name));
   const onward = leadsOn(next) && next !== name ? next : END;
-  const bypassed = keepingStart(circuit, redirect(circuit, name, onward));
+  const fails = typeOf(circuit.get(name)) === "failure";
+  const links = allLinks(circuit).filter((link) => !fails && link.kind !== "fallback");
+  const bypassed = keepingStart(circuit, redirect(circuit, name, onward, links));
   return startOf(circuit) === name ? write(bypassed, START, onward) : bypassed;
 }
 
@@ -120,7 +133,8 @@ export function removeState(circuit: Circuit, name: string): Circuit {
     const fromOutside = link.from !== name && !doomed.has(link.from ?? "");
     if (fromOutside && isTerminal(circuit.get(link.target ?? ""))) doomed.delete(link.target ?? "");
   }
-  return new Map([...bypass(circuit, name)].filter(([key]) => key !== name && !doomed.has(key)));
+  const kept = [...bypass(circuit, name)].filter(([key]) => key !== name && !doomed.has(key));
+  return keepingStart(circuit, new Map(kept));
 }
 
 export function moveState(circuit: Circuit, name: string, slot: Slot): Circuit {
@@ -153,20 +167,15 @@ export function openOutlet(circuit: Circuit, from: string, outlet: Outlet) {
     case "next":
       return { circuit, slot: nextOf(from) };
     case "condition":
-      return append("branches", object({ condition: "", next: END }), "next");
-    case "path": {
-      const names = new Set(list("paths").map((path) => field(path, "name")));
-      let count = names.size + 1;
-      while (names.has(`path_${count}`)) count++;
-      return append("paths", object({ name: `path_${count}` }), "root");
-    }
+      return append("branches", blankRow("branches", list("branches")), "next");
+    case "path":
+      return append("paths", blankRow("paths", list("paths")), "root");
     case "fallback": {
       // The first handler that matches applies, so one after a catch-all would never be reached.
       const catchAll = list("on_error").findIndex(
         (handler) =>
           (field(handler, "error_type") ?? "any") === "any" &&
-          !field(handler, "error_code") &&
-          !field(handler, "error_message"),
+          !["error_code", "error_message", "when"].some((key) => field(handler, key)),
       );
       if (catchAll < 0)
         return append("on_error", object({ error_type: "any" }), "fallback", "next");

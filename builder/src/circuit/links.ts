@@ -44,6 +44,7 @@ function caught(handler: Json): string {
   const code = field(handler, "error_code");
   const type = asText(field(handler, "error_type"));
   if (code) return Array.isArray(code) ? code.map(asText).join(", ") : asText(code);
+  if (field(handler, "when")) return asText(field(handler, "when"));
   return ["", "any", "custom_error", "Error.Custom"].includes(type) ? "any error" : type;
 }
 

@@ -4,7 +4,7 @@ import { json } from "@codemirror/lang-json";
 import { bracketMatching, foldGutter, foldKeymap, indentOnInput } from "@codemirror/language";
 import { type Diagnostic, lintGutter, setDiagnostics } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
-import { Annotation, Compartment, type Extension } from "@codemirror/state";
+import { Annotation, Compartment, EditorState, type Extension } from "@codemirror/state";
 import { EditorView, highlightActiveLine, keymap, lineNumbers } from "@codemirror/view";
 import { useEffect, useEffectEvent, useRef } from "react";
 import { flushSync } from "react-dom";
@@ -43,6 +43,7 @@ const BASICS = [
   // Tab is left alone, so that it moves the focus on.
   keymap.of([...closeBracketsKeymap, ...defaultKeymap]),
 ];
+export const READ_ONLY = EditorState.readOnly.of(true);
 export const FOR_LONG_TEXT = [
   lintGutter(),
   foldGutter(),
@@ -71,6 +72,8 @@ export function CodeEditor(props: CodeEditorProps) {
     const attributes = EditorView.contentAttributes.of({ "aria-label": label, tabindex: "0" });
     const extensions = [BASICS, listener, attributes, variable.of([])];
     const editor = (view.current = new EditorView({ parent: root, root, extensions }));
+    // The host hands its focus to the first element that takes any, and that must be the text.
+    editor.scrollDOM.addEventListener("focus", () => editor.focus());
     return () => editor.destroy();
   }, [label]);
 

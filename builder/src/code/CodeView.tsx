@@ -1,15 +1,17 @@
 import { autocompletion, type CompletionContext } from "@codemirror/autocomplete";
 import { findNodeAtOffset, getNodePath } from "jsonc-parser";
 import { useMemo } from "react";
-import { apiPath, fetchText, useProject } from "../api/client";
-import useSWRImmutable from "swr/immutable";
+import { useProject } from "../api/client";
 import type { Problem, Project } from "../api/records";
+import { useMay } from "../api/session";
+import type { Schema } from "../circuit/schema";
 import { problemPath, rangeOf } from "../circuit/problems";
 import type { Parsed } from "../json/parse";
-import { CodeEditor, FOR_LONG_TEXT } from "./CodeEditor";
-import { type Schema, suggest } from "./suggestions";
+import { CodeEditor, FOR_LONG_TEXT, READ_ONLY } from "./CodeEditor";
+import { suggest } from "./suggestions";
 
 interface CodeViewProps {
+  schema: Schema;
   text: string;
   parsed: Parsed;
   problems: Problem[];
@@ -19,15 +21,24 @@ interface CodeViewProps {
   onEnter: (name: string) => void;
 }
 
-export function CodeView({ text, parsed, problems, reveal, onChange, onEnter }: CodeViewProps) {
+export function CodeView({
+  schema,
+  text,
+  parsed,
+  problems,
+  reveal,
+  onChange,
+  onEnter,
+}: CodeViewProps) {
   const project = useProject().data;
-  const schema = useSWRImmutable<Schema>(apiPath(["schema"]), async (path: string) =>
-    JSON.parse(await fetchText(path)),
-  ).data;
+  const mayEdit = useMay("admin");
   const extension = useMemo(() => {
-    const source = (context: CompletionContext) => complete(context, schema ?? {}, project);
-    return [FOR_LONG_TEXT, autocompletion({ override: [source], icons: false })];
-  }, [schema, project]);
+    const source = (context: CompletionContext) => complete(context, schema, project);
+    return [
+      FOR_LONG_TEXT,
+      mayEdit ? autocompletion({ override: [source], icons: false }) : READ_ONLY,
+    ];
+  }, [schema, project, mayEdit]);
 
   const marks = useMemo(() => {
     const { tree, mistake } = parsed;

@@ -1,5 +1,5 @@
 import { useMemo } from "react";
-import { describeMistake, parse } from "../json/parse";
+import { describeMistake, type Mistake, parse } from "../json/parse";
 import type { Json } from "../json/value";
 import { CodeEditor } from "./CodeEditor";
 
@@ -7,6 +7,8 @@ interface JsonInputProps {
   label: string;
   text: string;
   onChange: (text: string) => void;
+  /** In place of reading the text as plain JSON. */
+  read?: (text: string) => { mistake?: Mistake };
 }
 
 /** The value of typed JSON, or undefined while it has a mistake. */
@@ -14,8 +16,8 @@ export function useJson(text: string): Json | undefined {
   return useMemo(() => parse(text).value, [text]);
 }
 
-export function JsonInput({ label, text, onChange }: JsonInputProps) {
-  const mistake = useMemo(() => (text.trim() ? parse(text).mistake : undefined), [text]);
+export function JsonInput({ label, text, onChange, read = parse }: JsonInputProps) {
+  const mistake = useMemo(() => (text.trim() ? read(text).mistake : undefined), [text, read]);
   const marks = useMemo(
     () =>
       mistake ? [{ ...mistake, from: mistake.offset, to: mistake.offset + mistake.length }] : [],

@@ -13,7 +13,7 @@ export const look = [
     ".cm-content": { caretColor: "var(--text)", padding: "8px 0" },
     // A wrapped line hangs in, so that it does not pass for an outer one.
     ".cm-line": { paddingLeft: "9ch", textIndent: "-8ch" },
-    ".cm-gutters": { ...raised, color: "var(--faint)", border: "none" },
+    ".cm-gutters": { ...raised, color: "var(--muted)", border: "none" },
     ".cm-placeholder": { color: "var(--faint)" },
     ".cm-activeLine": { background: "none" },
     "&.cm-focused .cm-activeLine": { background: "var(--hover)" },

@@ -1,9 +1,10 @@
 import { expect, test } from "vitest";
-import { type Schema, suggest } from "./suggestions";
+import type { Schema } from "../circuit/schema";
+import { suggest } from "./suggestions";
 
 const when = (type: string, properties: Schema["properties"]): Schema => ({
   if: { properties: { type: { const: type } } },
-  then: { properties: { type: { const: type }, next: {}, ...properties } },
+  then: { properties: { type: { const: type }, next: { "x-names": "links" }, ...properties } },
 });
 const schema: Schema = {
   additionalProperties: { $ref: "#/$defs/State" },

@@ -2,24 +2,7 @@
 import { findNodeAtLocation, getLocation, parseTree } from "jsonc-parser";
 import type { Project } from "../api/records";
 import { END } from "../circuit/document";
-
-export interface Schema {
-  $ref?: string;
-  $defs?: Record<string, Schema>;
-  properties?: Record<string, Schema>;
-  additionalProperties?: Schema | boolean;
-  items?: Schema;
-  anyOf?: Schema[];
-  oneOf?: Schema[];
-  allOf?: Schema[];
-  if?: Schema;
-  then?: Schema;
-  const?: unknown;
-  enum?: unknown[];
-  type?: string;
-  description?: string;
-  doNotSuggest?: boolean;
-}
+import type { Schema } from "../circuit/schema";
 
 export interface Suggestion {
   /** As JSON. */
@@ -33,7 +16,7 @@ function alternatives(root: Schema, schema: Schema, type: unknown): Schema[] {
   const fixed = (schema.if ?? schema).properties?.type?.const;
   if (type !== undefined && fixed !== undefined && fixed !== type) return [];
   const referred = root.$defs?.[schema.$ref?.split("/").at(-1) ?? ""];
-  const inner = [referred, schema.then, schema.anyOf, schema.oneOf, schema.allOf].flat();
+  const inner = [referred, schema.then, schema.anyOf, schema.allOf].flat();
   return [schema, ...inner.flatMap((each) => (each ? alternatives(root, each, type) : []))];
 }
 
@@ -81,15 +64,10 @@ export function suggest(text: string, offset: number, root: Schema, project?: Pr
       offer(value);
   }
   const states = keysAt().filter((name) => !name.startsWith("$"));
-  const names = new Map([
-    ["next", [...states, END]],
-    ["root", states],
-    ["function", path.at(-2) === "source" ? project?.generators : project?.functions],
-    ["webhook", project?.webhooks],
-    ["circuit", project?.circuits],
-  ]);
-  // Inside a user's own data there is no schema, and a key such as "next" means nothing.
-  const key = schemas.length ? `${path.at(-1)}`.replace(/(_id|Id)$/, "") : "";
-  for (const name of names.get(key) ?? []) offer(name);
+  for (const list of schemas.flatMap((schema) => schema["x-names"] ?? [])) {
+    const names =
+      list === "links" ? [...states, END] : list === "states" ? states : project?.[list];
+    for (const name of names ?? []) offer(name);
+  }
   return [...found.values()];
 }

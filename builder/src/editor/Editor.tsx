@@ -1,40 +1,56 @@
-import { useDeferredValue, useState } from "react";
-import type { CircuitFile } from "./drafts";
+import { useDeferredValue, useMemo, useState } from "react";
+import type { CircuitFile as SavedFile } from "../api/records";
+import { useMay } from "../api/session";
 import { Canvas } from "../canvas/Canvas";
 import { type Circuit, isState, stateNames } from "../circuit/document";
-import { naturalSlot, renameState } from "../circuit/edits";
+import { naturalSlot } from "../circuit/edits";
 import { rangeOf } from "../circuit/problems";
+import type { Schema } from "../circuit/schema";
+import { Shelf } from "../circuit/shelf";
+import { explained } from "../circuit/unfinished";
 import { CodeView } from "../code/CodeView";
 import { FormContext } from "../forms/context";
 import type { Path } from "../json/value";
 import { go, to } from "../routes";
 import { Tabs } from "../ui/controls";
+import type { CircuitFile } from "./drafts";
 import { Inspector } from "./Inspector";
 import { Palette, StatePicker } from "./Palette";
 import { ProblemsBar } from "./ProblemsBar";
+import { SaveNotices } from "./SaveNotices";
 import { TestPanel, useTestRun } from "./TestPanel";
 import { Toolbar, type View, VIEWS } from "./Toolbar";
 import { Undrawable } from "./Undrawable";
 import { useDraft } from "./useDraft";
 import { useEditing } from "./useEditing";
 import { useProblems } from "./useProblems";
+import { useSaving } from "./useSaving";
 
 const VIEW_KEY = "latchwork.view";
 const NOTHING: Circuit = new Map();
 
 interface EditorProps {
+  schema: Schema;
   file: CircuitFile;
-  onFile: (file: CircuitFile) => void;
+  /** The same, if the server has it. */
+  saved: SavedFile | undefined;
+  onFile: (file: SavedFile) => void;
 }
 
-export function Editor({ file, onFile }: EditorProps) {
+export function Editor({ schema, file, saved, onFile }: EditorProps) {
   const draft = useDraft(file);
   const { circuit, parsed } = draft;
   const drawn = draft.drawn ?? NOTHING;
+  const mayEdit = useMay("admin");
+  const saving = useSaving(draft, onFile);
+  const [shelf] = useState(() => new Shelf());
   const check = useProblems(draft);
   const test = useTestRun(draft);
   // An empty canvas is a beginning, not a mistake.
-  const problems = circuit && !circuit.size ? [] : check.problems;
+  const problems = useMemo(
+    () => (circuit && !circuit.size ? [] : check.problems.map((each) => explained(drawn, each))),
+    [circuit, drawn, check.problems],
+  );
 
   const [view, setView] = useState<View>(
     () => VIEWS.find(([name]) => name === sessionStorage.getItem(VIEW_KEY))?.[0] ?? "builder",
@@ -76,13 +92,15 @@ export function Editor({ file, onFile }: EditorProps) {
   }
 
   const { editing, add, offered, withdraw } = useEditing(drawn, draft.change, edit);
-  const form = { circuit: drawn, problems, change: draft.change, offer: editing.offer };
-
-  function rename(name: string) {
-    if (selected === undefined) return;
-    draft.change(renameState(drawn, selected, name), `rename ${selection.turn}`);
-    setSelection({ ...selection, name });
-  }
+  const form = {
+    schema,
+    circuit: drawn,
+    problems,
+    shelf,
+    lastRun: test,
+    change: draft.change,
+    offer: editing.offer,
+  };
 
   function focusForm(name: string) {
     edit(name);
@@ -91,15 +109,18 @@ export function Editor({ file, onFile }: EditorProps) {
 
   return (
     <div className={`editor view-${view} panel-${panel}`}>
-      <Toolbar {...{ draft, view, onFile }} onView={changeView} onTest={() => setPanel("test")} />
+      <Toolbar {...{ draft, view, saving }} onView={changeView} onTest={() => setPanel("test")} />
+      <SaveNotices {...{ draft, saving, saved }} />
       <div className="workspace">
         {view !== "code" && (
           <>
-            <Palette
-              disabled={!circuit}
-              carry={editing.carry}
-              onPick={(type) => add(type, naturalSlot(drawn, selected))}
-            />
+            {mayEdit && (
+              <Palette
+                disabled={!circuit}
+                carry={editing.carry}
+                onPick={(type) => add(type, naturalSlot(drawn, selected))}
+              />
+            )}
             <div className="stage">
               <div className="stage" inert={!circuit}>
                 <Canvas
@@ -111,7 +132,7 @@ export function Editor({ file, onFile }: EditorProps) {
                   onOpenCircuit={(id) => go(to.circuit(id, { from: draft.id }))}
                   problems={problems}
                   trace={panel === "test" ? test.trace : undefined}
-                  editing={editing}
+                  editing={mayEdit ? editing : undefined}
                 />
               </div>
               {!circuit && <Undrawable draft={draft} onShowCode={showMistake} />}
@@ -120,7 +141,7 @@ export function Editor({ file, onFile }: EditorProps) {
         )}
         {view !== "builder" && (
           <CodeView
-            {...{ parsed, problems, reveal }}
+            {...{ schema, parsed, problems, reveal }}
             text={draft.text}
             onChange={(text) => draft.setText(text, "code")}
             onEnter={select}
@@ -133,15 +154,14 @@ export function Editor({ file, onFile }: EditorProps) {
             onChange={setPanel}
             options={[
               ["edit", selected === undefined ? "Circuit" : "State"],
-              ["test", "Test"],
+              ...(mayEdit ? [["test", "Test"] as const] : []),
             ]}
           />
           {panel === "edit" ? (
             <div className="side-body" inert={!circuit} key={selection.turn}>
               <FormContext value={{ ...form, owner: selected ?? "$circuit" }}>
                 <Inspector
-                  draft={draft}
-                  onRename={rename}
+                  onRename={(name) => setSelection({ ...selection, name })}
                   onSelect={edit}
                   onRemove={editing.remove}
                 />

@@ -1,24 +1,37 @@
 import { Plus } from "lucide-react";
 import { useState } from "react";
 import { apiPath, useApi } from "../api/client";
-import type { CircuitFile } from "./drafts";
+import type { CircuitFile } from "../api/records";
+import { useMay } from "../api/session";
+import { useCircuitSchema } from "./useCircuitSchema";
 import { to } from "../routes";
 import { Pending } from "../ui/notices";
 import { isUnsaved, keptDraft, newFile } from "./drafts";
 import { Editor } from "./Editor";
 
 export function EditorPage({ id }: { id: string }) {
-  const { data, error, mutate } = useApi<CircuitFile>(apiPath(["circuits", id]));
-  const [created, setCreated] = useState<CircuitFile>();
+  const { data, error, isValidating, mutate } = useApi<CircuitFile>(apiPath(["circuits", id]));
+  const schema = useCircuitSchema();
+  const mayEdit = useMay("admin");
+  const [created, setCreated] = useState(false);
+  // What is cached from an earlier visit may since have been renamed, changed or deleted.
+  const [fresh, setFresh] = useState(false);
+  if (!fresh && !isValidating) setFresh(true);
+  if (!fresh || !schema.data) return <Pending error={schema.error} />;
+
   const missing = error?.status === 404;
+  const saved = missing ? undefined : data;
   // Unsaved work opens even if its file is not there, or the server is not.
-  const kept = error && keptDraft(id);
-  const file = (missing ? undefined : data) ?? (kept && isUnsaved(kept) ? kept.base : created);
-  if (file) return <Editor file={file} onFile={(newer) => mutate(newer, { revalidate: false })} />;
+  const kept = error && mayEdit ? keptDraft(id) : undefined;
+  const file = saved ?? (kept && isUnsaved(kept) ? kept.base : created && newFile(id));
+  if (file) {
+    const onFile = (newer: CircuitFile) => mutate(newer, { revalidate: false });
+    return <Editor {...{ file, saved, onFile }} schema={schema.data} />;
+  }
   return (
     <Pending error={error}>
-      {missing && (
-        <button className="primary" onClick={() => setCreated(newFile(id))}>
+      {missing && mayEdit && (
+        <button className="primary" onClick={() => setCreated(true)}>
           <Plus />
           Create it
         </button>

@@ -45,7 +45,7 @@ export function ExportDialog({ draft, onClose }: { draft: OpenDraft; onClose: ()
       action={{ label: "Download", run, disabled: !text }}
       onClose={onClose}
     >
-      <div className="actions">
+      <div className="actions formats">
         <Tabs
           label="Format"
           look="segments"

@@ -12,14 +12,13 @@ function Choice({ type, ...rest }: { type: StateType } & Omit<ComponentProps<"bu
     <button
       type="button"
       className="state-choice"
-      aria-label={title}
+      aria-label={`${title}: ${about}`}
       title={`${title}: ${about}`}
       {...rest}
     >
       <StateIcon type={type} />
       <span>
-        <strong>{title}</strong>
-        <small>{about}</small>
+        <strong>{title}</strong> <small>{about}</small>
       </span>
     </button>
   );

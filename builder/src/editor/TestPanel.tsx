@@ -24,6 +24,8 @@ import type { OpenDraft } from "./useDraft";
 
 export function useTestRun({ id, text }: OpenDraft) {
   const [executionId, setExecutionId] = useRemembered(`test.${id}`, "");
+  const [inputText, setInputText] = useRemembered(`input.${id}`, "{}");
+  const input = useJson(inputText);
   const [tested, setTested] = useState<string>();
   const watched = useExecution(executionId || undefined);
   const { execution, details } = watched;
@@ -36,7 +38,8 @@ export function useTestRun({ id, text }: OpenDraft) {
     setExecutionId((await startExecution({ circuit_id: id, text, input, key })).id);
     setTested(text);
   });
-  return { ...watched, log, trace, start, outdated: tested !== undefined && tested !== text };
+  const outdated = tested !== undefined && tested !== text;
+  return { ...watched, log, trace, start, outdated, input, inputText, setInputText };
 }
 
 interface TestPanelProps {
@@ -47,78 +50,84 @@ interface TestPanelProps {
 }
 
 export function TestPanel({ test, draft, selected, onSelect }: TestPanelProps) {
-  const [inputText, setInputText] = useRemembered(`input.${draft.id}`, "{}");
-  const input = useJson(inputText);
   const [key, setKey] = useState("");
-  const { execution, details, whole, trace, start } = test;
+  const { execution, details, whole, trace, start, input, inputText, setInputText } = test;
   const abort = useAction(() =>
     request(apiPath(["executions", execution?.id ?? "", "abort"]), "POST"),
   );
   const others = unsavedIds().filter((id) => id !== draft.id);
 
-  if (trace && selected !== undefined) {
-    return (
-      <div className="side-body">
-        <StateVisits
-          key={selected}
-          name={selected}
-          trace={trace}
-          onClose={() => onSelect(undefined)}
-        />
-      </div>
-    );
-  }
+  const error = start.error ?? abort.error ?? (execution && test.error);
+  const showsState = trace && selected !== undefined;
   return (
-    <div className="side-body">
-      <div className="stack padded">
-        <InputEditor circuitId={draft.id} text={inputText} onChange={setInputText} />
-        {field(draft.circuit?.get("$circuit"), "key") && <KeyInput text={key} onChange={setKey} />}
-        <div className="actions">
-          <button
-            className="primary grow"
-            disabled={input === undefined || start.busy}
-            onClick={() => {
-              onSelect(undefined);
-              void start.run(input, key);
-            }}
-          >
-            <Play />
-            Run
+    <>
+      <div className="actions run-bar">
+        <button
+          className="primary grow"
+          disabled={input === undefined || start.busy}
+          onClick={() => {
+            // A state that is being watched stays on show. Otherwise the result does.
+            if (!showsState) onSelect(undefined);
+            void start.run(input, key);
+          }}
+        >
+          <Play />
+          Run
+        </button>
+        {execution && !hasEnded(execution.status) && (
+          <button onClick={() => abort.run()}>
+            <Square />
+            Abort
           </button>
-
-          {execution && !hasEnded(execution.status) && (
-            <button onClick={() => abort.run()}>
-              <Square />
-              Abort
-            </button>
-          )}
-        </div>
-        <p className="hint">
-          Runs the draft as it stands, saved or not. Its functions and webhooks are really called.
-          {others.length > 0 &&
-            ` Other circuits run as saved, without your edits to ${others.join(", ")}.`}
-        </p>
-        <ErrorNotice error={start.error ?? abort.error ?? (execution && test.error)} />
+        )}
       </div>
-      {execution && (
-        <section className="stack padded ruled" aria-label="Test result">
-          <div className="actions">
-            <StatusBadge status={execution.status} />
-            <span className="hint grow">
-              {duration(secondsBetween(execution.started_at, execution.ended_at))}
-            </span>
-            <a href={to.execution(execution.id)}>
-              Open the execution <ArrowUpRight />
-            </a>
+      <div className="side-body">
+        {error && (
+          <div className="padded">
+            <ErrorNotice error={error} />
           </div>
+        )}
+        {showsState ? (
+          <StateVisits
+            key={`${execution?.id} ${selected}`}
+            name={selected}
+            trace={trace}
+            onClose={() => onSelect(undefined)}
+          />
+        ) : (
+          <div className="stack padded">
+            <InputEditor circuitId={draft.id} text={inputText} onChange={setInputText} />
+            {field(draft.circuit?.get("$circuit"), "key") && (
+              <KeyInput text={key} onChange={setKey} />
+            )}
+            <p className="hint">
+              Runs the draft as it stands, saved or not. Its functions and webhooks are really
+              called.
+              {others.length > 0 &&
+                ` Other circuits run as saved, without your edits to ${others.join(", ")}.`}
+            </p>
+          </div>
+        )}
+        {execution && !showsState && (
+          <section className="stack padded ruled" aria-label="Test result">
+            <div className="actions">
+              <StatusBadge status={execution.status} />
+              <span className="hint grow">
+                {duration(secondsBetween(execution.started_at, execution.ended_at))}
+              </span>
+              <a href={to.execution(execution.id)}>
+                Open the execution <ArrowUpRight />
+              </a>
+            </div>
 
-          {test.outdated && <Notice tone="info">The draft has changed since this run.</Notice>}
-          <BatchBars execution={execution} batches={details?.batches ?? []} />
-          <Failure error={whole?.error} />
-          {whole && !whole.error && <DataView title="Output" value={whole.output} />}
-          <p className="hint">Select a state to see what went in and came out.</p>
-        </section>
-      )}
-    </div>
+            {test.outdated && <Notice tone="info">The draft has changed since this run.</Notice>}
+            <BatchBars execution={execution} batches={details?.batches ?? []} />
+            <Failure error={whole?.error} />
+            {whole && !whole.error && <DataView title="Output" value={whole.output} />}
+            <p className="hint">Select a state to see what went in and came out.</p>
+          </section>
+        )}
+      </div>
+    </>
   );
 }

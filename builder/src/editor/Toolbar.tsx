@@ -9,16 +9,15 @@ import {
   Upload,
 } from "lucide-react";
 import { useEffect, useEffectEvent, useState } from "react";
-import { ApiError, apiPath, request, useProject } from "../api/client";
-import type { CircuitFile } from "./drafts";
+import { useMay } from "../api/session";
 import { to, useRoute } from "../routes";
 import { IconButton, Tabs } from "../ui/controls";
-import { ErrorNotice, Notice } from "../ui/notices";
-import { useAction } from "../ui/useAction";
+import { CircuitMenu } from "./CircuitMenu";
 import { ExportDialog } from "./ExportDialog";
 import { ImportDialog } from "./ImportDialog";
 import { ShortcutsDialog } from "./ShortcutsDialog";
 import type { OpenDraft } from "./useDraft";
+import type { Saving } from "./useSaving";
 
 export const VIEWS = [
   ["builder", "Builder"],
@@ -29,41 +28,24 @@ export type View = (typeof VIEWS)[number][0];
 
 interface ToolbarProps {
   draft: OpenDraft;
+  saving: Saving;
   view: View;
   onView: (view: View) => void;
   onTest: () => void;
-  onFile: (file: CircuitFile) => void;
 }
 
-export function Toolbar({ draft, view, onView, onTest, onFile }: ToolbarProps) {
+export function Toolbar({ draft, saving, view, onView, onTest }: ToolbarProps) {
   const { from } = useRoute().query;
-  const project = useProject();
+  const mayEdit = useMay("admin");
   const [dialog, setDialog] = useState<"import" | "export" | "keys">();
   const close = () => setDialog(undefined);
 
-  async function onDisk(): Promise<CircuitFile | undefined> {
-    try {
-      return await request<CircuitFile>(apiPath(["circuits", draft.id]));
-    } catch (error) {
-      if (error instanceof ApiError && error.status === 404) return undefined;
-      throw error;
-    }
-  }
-
-  const save = useAction(async (conflict?: "overwrite" | "reload") => {
-    const newer = conflict && (await onDisk());
-    if (conflict === "reload" && newer) draft.reload(newer);
-    else if (conflict === "reload") throw new Error("The file is gone. Saving makes it again.");
-    else onFile(await draft.save(conflict && (newer?.version ?? null)));
-    void project.mutate();
-  });
-
   const onKey = useEffectEvent((event: KeyboardEvent) => {
-    if (!(event.ctrlKey || event.metaKey) || event.altKey) return;
+    if (!mayEdit || !(event.ctrlKey || event.metaKey) || event.altKey) return;
     const key = event.key.toLowerCase();
     // A test's input has an undo history of its own.
     const ownHistory = (event.target as Element).closest(".json-input");
-    if (key === "s") void (draft.unsaved && save.run());
+    if (key === "s") void (draft.unsaved && saving.save());
     else if (ownHistory) return;
     else if (key === "y" || (key === "z" && event.shiftKey)) draft.redo();
     else if (key === "z") draft.undo();
@@ -76,70 +58,69 @@ export function Toolbar({ draft, view, onView, onTest, onFile }: ToolbarProps) {
   }, []);
 
   return (
-    <>
-      <div className="toolbar">
-        <nav className="crumbs" aria-label="Breadcrumb">
-          <a className="clip" href={from ? to.circuit(from) : to.circuits()}>
-            {from ?? "Circuits"}
-          </a>
-          <ChevronRight />
-          <h1 className="clip">{draft.id}</h1>
-          <span className={`badge ${draft.unsaved ? "tone-warn" : "tone-idle"}`} role="status">
-            {draft.unsaved ? "Unsaved" : "Saved"}
-          </span>
-        </nav>
-        <Tabs label="View" look="segments" options={VIEWS} value={view} onChange={onView} />
-        <div className="actions">
-          <IconButton icon={Undo2} label="Undo" disabled={!draft.canUndo} onClick={draft.undo} />
-          <IconButton icon={Redo2} label="Redo" disabled={!draft.canRedo} onClick={draft.redo} />
-          <IconButton
-            icon={Keyboard}
-            label="Keyboard shortcuts"
-            onClick={() => setDialog("keys")}
-          />
-          <a
-            className="icon button"
-            href={to.executions({ circuit: draft.id })}
-            aria-label="This circuit's executions"
-            title="This circuit's executions"
-          >
-            <History />
-          </a>
+    <div className="editor-bar">
+      <nav className="crumbs" aria-label="Breadcrumb">
+        <a className="clip" href={from ? to.circuit(from) : to.circuits()}>
+          {from ?? "Circuits"}
+        </a>
+        <ChevronRight />
+        <h1 className="clip">{draft.id}</h1>
+        <span className={`badge ${draft.unsaved ? "tone-warn" : "tone-idle"}`} role="status">
+          {draft.unsaved ? "Unsaved" : mayEdit ? "Saved" : "Read only"}
+        </span>
+      </nav>
+      <Tabs label="View" look="segments" options={VIEWS} value={view} onChange={onView} />
+      <div className="actions tools">
+        {mayEdit && (
+          <>
+            <IconButton icon={Undo2} label="Undo" disabled={!draft.canUndo} onClick={draft.undo} />
+            <IconButton icon={Redo2} label="Redo" disabled={!draft.canRedo} onClick={draft.redo} />
+            <IconButton
+              icon={Keyboard}
+              label="Keyboard shortcuts"
+              className="icon keys"
+              onClick={() => setDialog("keys")}
+            />
+          </>
+        )}
+        <a
+          className="icon button"
+          href={to.executions({ circuit: draft.id })}
+          aria-label="This circuit's executions"
+          title="This circuit's executions"
+        >
+          <History />
+        </a>
+        {mayEdit && (
           <button className="quiet" aria-label="Import" onClick={() => setDialog("import")}>
             <Upload />
             <span>Import</span>
           </button>
-          <button className="quiet" aria-label="Export" onClick={() => setDialog("export")}>
-            <Download />
-            <span>Export</span>
-          </button>
-          <button onClick={onTest}>
+        )}
+        <button className="quiet" aria-label="Export" onClick={() => setDialog("export")}>
+          <Download />
+          <span>Export</span>
+        </button>
+        {mayEdit && <CircuitMenu draft={draft} />}
+      </div>
+      {mayEdit && (
+        <div className="actions chief">
+          <button aria-label="Test run" onClick={onTest}>
             <Play />
-            Test run
+            <span>Test run</span>
           </button>
           <button
             className="primary"
-            disabled={!draft.unsaved || save.busy}
-            onClick={() => save.run()}
+            disabled={!draft.unsaved || saving.busy}
+            onClick={saving.save}
           >
             Save
           </button>
         </div>
-      </div>
-      {save.error instanceof ApiError && save.error.status === 409 ? (
-        <Notice tone="warn">
-          <div className="actions">
-            Not saved: the file has changed since you opened it.
-            <button onClick={() => save.run("reload")}>Load the file</button>
-            <button onClick={() => save.run("overwrite")}>Overwrite it</button>
-          </div>
-        </Notice>
-      ) : (
-        <ErrorNotice error={save.error} />
       )}
       {dialog === "import" && <ImportDialog draft={draft} onClose={close} />}
       {dialog === "export" && <ExportDialog draft={draft} onClose={close} />}
       {dialog === "keys" && <ShortcutsDialog onClose={close} />}
-    </>
+    </div>
   );
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { draftOf, edited, isUnsaved, redone, textToSave, undone } from "./drafts";
+import { draftOf, edited, isUnsaved, redone, reloaded, saved, textToSave, undone } from "./drafts";
 
 const opened = draftOf({ id: "c", text: "a", version: "1" });
 
@@ -23,4 +23,12 @@ test("a file saved on Windows opens clean and keeps its line ends", () => {
   const draft = draftOf({ id: "c", text: "\uFEFF{\r\n}", version: "1" });
   expect([draft.text, isUnsaved(draft)]).toEqual(["{\n}", false]);
   expect(textToSave(edited(draft, "{\n\n}"))).toBe("{\r\n\r\n}");
+});
+
+test("undo goes back over one's own save freely, but remembers a change by someone else", () => {
+  const mine = saved(edited(opened, "b"), "1", { id: "c", text: "b", version: "2" });
+  expect(undone(mine).basis).toBe("2");
+  const theirs = reloaded(mine, { id: "c", text: "theirs", version: "3" });
+  expect([theirs.basis, undone(undone(theirs)).basis]).toEqual(["3", "2"]);
+  expect(redone(undone(theirs)).basis).toBe("3");
 });

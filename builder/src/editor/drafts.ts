@@ -4,12 +4,20 @@ import type * as records from "../api/records";
 /** A circuit's file as it was read. One that is not saved yet has no version. */
 export type CircuitFile = Pick<records.CircuitFile, "id" | "text"> & { version: string | null };
 
-export interface Draft {
-  /** The file as it was read or last saved. */
-  base: CircuitFile;
+export interface Step {
   text: string;
-  past: string[];
-  future: string[];
+  /**
+   * The version of the file that this text grew from, which a save names. Undo can go back to
+   * before someone else's change, and saving from there must not erase that change unasked.
+   */
+  basis: string | null;
+}
+
+export interface Draft extends Step {
+  /** The file as it was last read or saved. */
+  base: CircuitFile;
+  past: Step[];
+  future: Step[];
   last?: { gesture: string; time: number };
 }
 
@@ -18,7 +26,7 @@ const PAUSE_BETWEEN_GESTURES = 1500;
 const PREFIX = "latchwork.draft.";
 
 /** As the code editor holds it. */
-function editable(text: string): string {
+export function editable(text: string): string {
   return text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n");
 }
 
@@ -27,53 +35,62 @@ export function textToSave({ base, text }: Draft): string {
 }
 
 export function draftOf(base: CircuitFile): Draft {
-  return { base, text: editable(base.text), past: [], future: [] };
+  return { base, text: editable(base.text), basis: base.version, past: [], future: [] };
 }
 
-export function newFile(id: string): CircuitFile {
-  return { id, text: "{}\n", version: null };
+export function newFile(id: string, text = "{}\n"): CircuitFile {
+  return { id, text, version: null };
 }
 
 export function isUnsaved({ base, text }: Draft): boolean {
   return base.version === null || text !== editable(base.text);
 }
 
+const stepOf = ({ text, basis }: Step): Step => ({ text, basis });
+
 export function edited(draft: Draft, text: string, gesture?: string, time = Date.now()): Draft {
   if (text === draft.text) return draft;
   const { last } = draft;
   const goesOn = last && last.gesture === gesture && time - last.time < PAUSE_BETWEEN_GESTURES;
-  const past = goesOn ? draft.past : [...draft.past, draft.text].slice(-MOST_UNDONE);
+  const past = goesOn ? draft.past : [...draft.past, stepOf(draft)].slice(-MOST_UNDONE);
   return { ...draft, text, past, future: [], last: gesture ? { gesture, time } : undefined };
 }
 
 export function undone(draft: Draft): Draft {
-  const text = draft.past.at(-1);
-  if (text === undefined) return draft;
   const { base, past, future } = draft;
-  return { base, text, past: past.slice(0, -1), future: [draft.text, ...future] };
+  const step = past.at(-1);
+  return step
+    ? { base, ...step, past: past.slice(0, -1), future: [stepOf(draft), ...future] }
+    : draft;
 }
 
 export function redone(draft: Draft): Draft {
-  const [text, ...future] = draft.future;
-  if (text === undefined) return draft;
-  return { base: draft.base, text, past: [...draft.past, draft.text], future };
+  const [step, ...future] = draft.future;
+  return step ? { base: draft.base, ...step, past: [...draft.past, stepOf(draft)], future } : draft;
 }
 
 /** Takes the file as it now is. Undo brings the draft back. */
 export function reloaded(draft: Draft, base: CircuitFile): Draft {
-  return { ...edited(draft, editable(base.text)), base };
+  return { ...edited(draft, editable(base.text)), base, basis: base.version };
+}
+
+/** After saving a text that grew from `basis`. Its relatives in the history may be saved over it. */
+export function saved(draft: Draft, basis: string | null, base: CircuitFile): Draft {
+  const moved = (step: Step) => (step.basis === basis ? { ...step, basis: base.version } : step);
+  const [past, future] = [draft.past.map(moved), draft.future.map(moved)];
+  return { ...moved(stepOf(draft)), base, past, future };
 }
 
 const open = new Map<string, Draft>();
 
 export function keepDraft(draft: Draft): void {
-  const { base, text } = draft;
+  const { base } = draft;
   forgetDraft(base.id);
   open.set(base.id, draft);
   if (!isUnsaved(draft)) return;
   addEventListener("beforeunload", warnOfUnsaved);
   try {
-    sessionStorage.setItem(PREFIX + base.id, JSON.stringify({ base, text }));
+    sessionStorage.setItem(PREFIX + base.id, JSON.stringify({ base, ...stepOf(draft) }));
   } catch {
     // Too large to store. It stays in memory, and the browser asks before the tab is left.
   }

@@ -1,11 +1,12 @@
 import { useEffect, useMemo, useState } from "react";
 import { apiPath, request } from "../api/client";
-import type { CircuitFile } from "./drafts";
+import type { CircuitFile as SavedFile } from "../api/records";
 import { type Circuit, isGraphExport } from "../circuit/document";
 import { parse } from "../json/parse";
 import { rewrite } from "../json/rewrite";
 import { isObject } from "../json/value";
 import * as drafts from "./drafts";
+import type { CircuitFile } from "./drafts";
 
 /** The text is the one truth. The canvas and the forms read it parsed, and write it back. */
 export function useDraft(file: CircuitFile) {
@@ -39,7 +40,9 @@ export function useDraft(file: CircuitFile) {
     circuit,
     drawn: circuit ?? lastGood,
     unsaved: drafts.isUnsaved(draft),
-    version: draft.base.version,
+    /** The file as the server last told it, which may be newer than what the draft grew from. */
+    file,
+    basis: draft.basis,
     canUndo: draft.past.length > 0,
     canRedo: draft.future.length > 0,
     setText,
@@ -55,10 +58,11 @@ export function useDraft(file: CircuitFile) {
     undo: () => setDraft(drafts.undone),
     redo: () => setDraft(drafts.redone),
     reload: (newer: CircuitFile) => setDraft((current) => drafts.reloaded(current, newer)),
-    async save(version = draft.base.version): Promise<CircuitFile> {
+    /** Saves over `version`, which only a person who has seen a conflict gives. */
+    async save(version = draft.basis): Promise<SavedFile> {
       const body = { text: drafts.textToSave(draft), version, allow_problems: true };
-      const base = await request<CircuitFile>(apiPath(["circuits", file.id]), "PUT", body);
-      setDraft((current) => ({ ...current, base, last: undefined }));
+      const base = await request<SavedFile>(apiPath(["circuits", file.id]), "PUT", body);
+      setDraft((current) => drafts.saved(current, draft.basis, base));
       return base;
     },
   };

@@ -1,223 +1,91 @@
-/** Every field of every state, in the order that the forms show them. */
-import { handlesErrors } from "../circuit/catalogue";
+/** Reads from the circuit's JSON Schema which control each field gets. No field is named here. */
+import { type Catalogue, type Over, resolved, type Schema, shapesByType } from "../circuit/schema";
 
-export type Catalogue = "functions" | "generators" | "webhooks" | "circuits";
+export type Option = [value: string, title: string];
 
-export type Field = { key: string; label: string; hint?: string } & (
-  | {
-      kind: "text" | "code" | "number" | "template";
-      example?: string;
-      nullable?: boolean;
-      list?: boolean;
-    }
-  | { kind: "choice"; options: [value: string, title: string][]; unset?: string }
-  | { kind: "pick"; from: Catalogue }
-  | { kind: "flag"; standard?: boolean }
-);
+export type Control =
+  /** Text, which is stored as JSON where the field allows that type. No types means any. */
+  | { kind: "typed"; types: string[] }
+  | { kind: "flag" }
+  | { kind: "choice"; options: Option[] }
+  | { kind: "several"; options: Option[] }
+  | { kind: "pick"; from: Catalogue | "states" }
+  | { kind: "link" }
+  /** A list of texts, one to a line. */
+  | { kind: "lines" }
+  /** An object that a checkbox adds and removes, unless it is required. */
+  | { kind: "part"; shape: Schema }
+  /** An object whose `type` says which fields it has. */
+  | { kind: "call"; shapes: Map<string, Schema> }
+  | { kind: "rows"; shape: Schema }
+  /** An object whose keys are the author's own. Without a shape, each value is a template. */
+  | { kind: "columns"; shape: Schema | undefined }
+  | { kind: "fixed" };
 
-function typed(kind: "text" | "code" | "number" | "template") {
-  return (key: string, label: string, example?: string, hint?: string): Field => {
-    return { kind, key, label, example, hint };
-  };
+export type Field<Kind extends Control["kind"] = Control["kind"]> = {
+  key: string;
+  label: string;
+  hint?: string;
+  example?: string;
+  /** The value that applies when it is left out. */
+  standard?: unknown;
+  required?: boolean;
+  group?: string;
+  over?: Over;
+} & Extract<Control, { kind: Kind }>;
+
+export const ownTitle = (value: unknown): Option => [`${value}`, `${value}`];
+
+export function titleOf(key: string): string {
+  return key.replace(/(^|_)(.)/g, (_, gap, letter: string) => (gap && " ") + letter.toUpperCase());
 }
 
-/** Prose. */
-const text = typed("text");
-/** A path, expression or identifier. */
-const code = typed("code");
-/** Stored as a number if it is one, else as text, for a template or a share. */
-const number = typed("number");
-/** Any JSON, or bare text. */
-const template = typed("template");
-const pick = (key: string, label: string, from: Catalogue): Field => {
-  return { kind: "pick", key, label, from };
-};
-const flag = (key: string, label: string, hint: string): Field => {
-  return { kind: "flag", key, label, hint };
-};
-const choice = (key: string, label: string, values: string[], unset?: string): Field => {
-  return { kind: "choice", key, label, unset, options: values.map((value) => [value, value]) };
-};
-const timeout = (standard: string, hint?: string) =>
-  number("timeout", "Timeout (seconds)", standard, hint);
-
-/** A Map, since the type to look up is whatever the file says. */
-const byType = <T>(table: Record<string, T>) => new Map(Object.entries(table));
-
-export const DESCRIPTION = text("description", "Description");
-
-export const CALLEES = byType<Field>({
-  function: pick("function_id", "Function", "functions"),
-  webhook: pick("webhook_id", "Webhook", "webhooks"),
-  circuit: pick("circuit_id", "Circuit", "circuits"),
-});
-
-export const REQUEST = [
-  code("url", "URL", "https://…", "For a webhook that is not in latchwork.toml."),
-  code("path", "Path", "/orders/{{ $.id }}", "Added to the URL."),
-  choice("method", "Method", ["GET", "POST", "PUT", "PATCH", "DELETE", "HEAD"], "Default (POST)"),
-  template("headers", "Headers", `{"Authorization": "Bearer {{ secret('KEY') }}"}`),
-  template("query", "Query", '{"page": "$.page"}'),
-  template("body", "Body", "The payload, as JSON"),
-  flag("full_response", "Full response", "The result also has the status code and headers."),
-];
-
-const SAFEGUARDS = [
-  code("fail_when", "Fail When", "$.status != 'ok'", "A condition over the result."),
-  flag("at_most_once", "At most once", "Never repeat a call whose outcome was lost."),
-];
-
-/** What a call takes besides its target, whether it is a state or a bind. */
-export const CALL_OPTIONS = byType<Field[]>({
-  function: [timeout("900", "null for no limit."), ...SAFEGUARDS],
-  webhook: [timeout("60", "null for no limit."), ...SAFEGUARDS],
-  circuit: [timeout("No limit")],
-});
-
-export const PARAMETERS = template(
-  "parameters",
-  "Parameters",
-  '{"id": "$.id"}',
-  "What it receives. By default, the input.",
-);
-
-export const OWN_FIELDS = byType<Field[]>({
-  pass: [template("result", "Result", '{"total": "{{ $.a + $.b }}"}', "By default, the input.")],
-  wait: [
-    number("duration", "Duration (seconds)", "60", "A number, or a path to one."),
-    code(
-      "until",
-      "Until",
-      "2027-06-01T08:00:00Z",
-      "In place of a duration: a time with an offset.",
-    ),
-  ],
-  failure: [
-    text("error_message", "Error Message"),
-    text("reason", "Reason"),
-    code("error_code", "Error Code", "FAILURE_STATE"),
-  ],
-});
-
-export const COLLECTION_PATH = code("collection_path", "Collection Path", "$.items");
-export const COLLECTION_VARIABLE = code("collection_variable", "Collection Variable", "item");
-export const DEGREE = number("degree", "No. of Jobs", "1");
-
-export function bindType(label: string, unset?: string): Field {
-  const options = [...CALLEES].map(([type, { label }]): [string, string] => [type, label]);
-  return { kind: "choice", key: "type", label, options, unset };
+/** The fields of one shape. `way` narrows some of them, and requires its first. */
+export function fieldsOf(root: Schema, shape: Schema, way: Schema = {}): Field[] {
+  const eitherSpelling = (shape.allOf ?? []).flatMap((each) => each.anyOf?.[0]?.required ?? []);
+  const required = [...(shape.required ?? []), ...eitherSpelling, keysOf(way)[0]];
+  return keysOf(shape).map((key) => {
+    const schema = shape.properties?.[key] ?? {};
+    const narrowed = way.properties?.[key] ?? {};
+    return {
+      key,
+      label: schema["x-title"] ?? titleOf(key),
+      hint: schema.description,
+      example: schema["x-example"],
+      standard: schema.default,
+      required: required.includes(key),
+      group: schema["x-group"],
+      over: schema["x-over"],
+      ...controlOf(root, Object.keys(narrowed).length ? narrowed : schema),
+    };
+  });
 }
 
-export const BATCH_ITEMS = [
-  template("key", "Key", "$.item.id", "Names an item in reports, searches and retries."),
-  template("parameters", "Parameters", '{"id": "$.item.id"}', "What each iteration receives."),
-  code("where", "Where", "$.item.active == true", "Leaves out the items for which it is false."),
-  number("limit", "Limit", "All items"),
-  number("chunk_size", "Chunk Size", "One item at a time"),
-];
-
-export const BIND_PARAMETERS = template(
-  "parameters",
-  "Call Parameters",
-  undefined,
-  "Reshapes what the iteration receives.",
-);
-
-export const BATCH_RUNNING: Field[] = [
-  {
-    kind: "choice",
-    key: "pace",
-    label: "Pace",
-    unset: "Default (waves)",
-    options: [
-      ["waves", "Waves: when the last wave has ended"],
-      ["rolling", "Rolling: as soon as any item ends"],
-    ],
-  },
-  number("max_failures", "Max Failures", "No limit", "A count, or a share such as 1%."),
-  flag("background", "In the background", "Go on at once; the batch is an execution of its own."),
-];
-
-export function keepResults(standard: boolean): Field {
-  const hint = "Put every result in the report. The journal has them either way.";
-  return { kind: "flag", key: "keep_results", label: "Keep results", hint, standard };
+export function keysOf({ properties = {} }: Schema): string[] {
+  return Object.keys(properties).filter((key) => !properties[key]?.doNotSuggest);
 }
 
-export const BLOCKS = [
-  number("block_size", "Block Size", "No blocks", "If one item fails, its whole block is undone."),
-  number("block_timeout", "Block Timeout (seconds)", "No limit"),
-];
+function controlOf(root: Schema, schema: Schema): Control {
+  const names = schema["x-names"];
+  if (schema.const !== undefined) return { kind: "fixed" };
+  if (names) return names === "links" ? { kind: "link" } : { kind: "pick", from: names };
+  const options = schema["x-choices"] ?? schema.enum?.map(ownTitle);
+  if (options) return { kind: "choice", options };
 
-export const FILE_SOURCE = [
-  code("file", "File", "data/people.csv", "CSV, TSV, JSON Lines or JSON."),
-];
-export const FILE_OPTIONS = [
-  choice("format", "Format", ["csv", "tsv", "jsonl", "json"], "From the file"),
-  code("encoding", "Encoding", "From the file"),
-  code("delimiter", "Delimiter", "From the file"),
-  number("header_line", "Header Line", "From the file"),
-];
-export const GENERATOR_SOURCE = [
-  pick("function_id", "Generator", "generators"),
-  template("parameters", "Generator Parameters", '{"since": "$.since"}'),
-];
-
-export function dataFlow(type: string): Field[] {
-  const input = code("input_path", "Input Path", "$", "The part of the input that the state sees.");
-  const output = code("output_path", "Output Path", "$", "The part that is handed on.");
-  if (type === "failure") return [input];
-  if (type !== "pass" && !handlesErrors(type)) return [input, output];
-  const hint = "Where the result goes in the input. $ replaces it; null drops the result.";
-  return [
-    input,
-    ...(type === "parallel" ? [PARAMETERS] : []),
-    template("result_selector", "Result Selector", '{"id": "$.id"}', "Reshapes the result."),
-    { kind: "code", key: "result_path", label: "Result Path", example: "$", hint, nullable: true },
-    output,
-  ];
+  const forms = (schema.anyOf ?? [schema]).map((each) => resolved(root, each));
+  const types = forms.flatMap(({ type }) => type ?? []);
+  const items = forms.find((each) => each.items)?.items;
+  if (items?.$ref) return { kind: "rows", shape: resolved(root, items) };
+  if (items?.enum) return { kind: "several", options: items.enum.map(ownTitle) };
+  if (items?.type === "string") return { kind: "lines" };
+  const shape = forms.find((each) => each.properties);
+  const shapes = shapesByType(root, shape);
+  if (shape) return shapes.size ? { kind: "call", shapes } : { kind: "part", shape };
+  const entry = schema.additionalProperties;
+  if (typeof entry === "object") {
+    const whole = entry.anyOf?.find((each) => each.$ref);
+    return { kind: "columns", shape: whole && resolved(root, whole) };
+  }
+  if (types.includes("boolean") && !types.includes("object")) return { kind: "flag" };
+  return { kind: "typed", types };
 }
-
-export const CONDITION = code("condition", "Condition", "$.amount > 100");
-export const PATH_NAME = code("name", "Path Name");
-
-export const HANDLER = [
-  choice("error_type", "Error Type", [
-    "any",
-    "execution_failure",
-    "timeout_error",
-    "authorization_failure",
-    "data_error",
-  ]),
-  {
-    ...code("error_code", "Error Code", "Any code", 'One, or a list: ["502", "503"].'),
-    list: true,
-  },
-  text("error_message", "Error Message", "Any message"),
-];
-
-export const RETRY = [
-  number("attempt", "Attempts", "3"),
-  number("delay", "Delay (s)", "1"),
-  number("step_delay", "Multiplier", "2"),
-  number("max_delay", "Max Delay (s)", "None"),
-  flag("jitter", "Jitter", ""),
-];
-
-export const FALLBACK = [
-  code("error_path", "Error Path", "$.error", "Where the error goes in the fallback's input."),
-  template("error_selector", "Error Selector", '{"why": "$.message"}'),
-];
-
-export const SETTINGS = [
-  DESCRIPTION,
-  template("key", "Key", "$.period", "A second start with the same key joins the first."),
-  number("max_running", "Max Running", "No limit", "Further executions wait in a queue."),
-  timeout("No limit"),
-  number("max_transitions", "Max Transitions", "100000", "Stops a runaway loop."),
-  template(
-    "input_schema",
-    "Input Schema",
-    '{"type": "object"}',
-    "JSON Schema. Other input is refused.",
-  ),
-];

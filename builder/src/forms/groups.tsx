@@ -1,21 +1,22 @@
 import { ArrowUp, ChevronRight, Plus, Trash2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { asList, type Json, type Path } from "../json/value";
+import type { Path } from "../json/value";
 import { IconButton } from "../ui/controls";
 import { useForm } from "./context";
 
 interface SectionProps {
   title: string;
-  /** The fields inside. It starts open if one is set, and opens when one has a problem. */
+  /** The fields inside. It opens when one has a problem. */
   paths: Path[];
   children: ReactNode;
 }
 
 export function Section({ title, paths, children }: SectionProps) {
   const form = useForm();
-  const used = paths.filter((path) => form.get(...path) !== undefined).length;
+  const used = paths.some((path) => form.get(...path) !== undefined);
   const faulty = paths.some((path) => form.problemsUnder(path).length);
-  const [open, setOpen] = useState(used > 0);
+  // A nested section starts folded, so that it does not push the state's main fields away.
+  const [open, setOpen] = useState(used && paths.every((path) => path.length === 1));
   return (
     <details
       className="section"
@@ -25,31 +26,46 @@ export function Section({ title, paths, children }: SectionProps) {
       <summary>
         <ChevronRight />
         {title}
-        {used > 0 && <span className={`dot ${faulty ? "tone-bad" : "tone-info"}`} />}
+        {(used || faulty) && <span className={`dot ${faulty ? "tone-bad" : "tone-info"}`} />}
       </summary>
-      <div className="stack">{children}</div>
+      <div className="fields">{children}</div>
     </details>
   );
 }
 
-interface RowsProps {
-  path: Path;
+interface RowCardsProps<Row> {
+  name: string;
   noun: string;
+  /** Two fields to a line, for lists that are often long. */
+  compact?: boolean;
+  rows: Row[];
+  onRows: (rows: Row[]) => void;
   onAdd: () => void;
-  children: (row: Path) => ReactNode;
+  children: (row: Row, index: number) => ReactNode;
 }
 
-/** A list whose order matters: conditions, paths or handlers. */
-export function Rows({ path, noun, onAdd, children }: RowsProps) {
-  const form = useForm();
-  const rows = asList(form.get(...path));
-  const store = (changed: Json[]) => form.set(path, changed.length ? changed : undefined);
+/** A list whose order matters: conditions, paths, handlers or columns. */
+export function RowCards<Row>({
+  name,
+  noun,
+  compact,
+  rows,
+  onRows,
+  onAdd,
+  children,
+}: RowCardsProps<Row>) {
+  // Cards are keyed by their place, so what is half typed in one must not outlast a move.
+  const [moves, setMoves] = useState(0);
+  function store(changed: Row[]) {
+    setMoves(moves + 1);
+    onRows(changed);
+  }
   return (
     <>
       {rows.map((row, index) => {
         const title = `${noun} ${index + 1}`;
         return (
-          <section key={index} className="row-card stack" aria-label={title}>
+          <div key={index} className="row-card" role="group" aria-label={title}>
             <header>
               <h3>{title}</h3>
               {index > 0 && (
@@ -65,11 +81,13 @@ export function Rows({ path, noun, onAdd, children }: RowsProps) {
                 onClick={() => store(rows.toSpliced(index, 1))}
               />
             </header>
-            {children([...path, index])}
-          </section>
+            <div className={compact ? "fields compact" : "fields"} key={moves}>
+              {children(row, index)}
+            </div>
+          </div>
         );
       })}
-      <button type="button" className="add" name={path.join(".")} onClick={onAdd}>
+      <button type="button" className="add" name={name} onClick={onAdd}>
         <Plus />
         Add a {noun.toLowerCase()}
       </button>

@@ -1,32 +1,32 @@
 /** Between what a person types in a field and the value that is stored. */
-import { describeMistake, parse } from "../json/parse";
+import { parse } from "../json/parse";
 import { inline, pretty } from "../json/print";
 import { Digits, type Json } from "../json/value";
-import type { Field } from "./fields";
 
-export type TypedField = Extract<
-  Field,
-  { example?: string; kind: "text" | "code" | "number" | "template" }
->;
-
-export function read(field: TypedField, typed: string): { value?: Json; mistake?: string } {
+/** `types` are the JSON types that the field allows. None means any. */
+export function read(types: string[], typed: string): { value?: Json; unfinished?: true } {
   if (typed === "") return {};
+  const allows = (...wanted: string[]) =>
+    !types.length || wanted.some((each) => types.includes(each));
   const { value, mistake } = parse(typed);
-  // "{{" begins an expression, never an object.
+  // "{{" begins an expression, never an object. Quotes tell the text "12" from the number.
   const meantAsJson =
-    field.kind === "template" ? /^\s*("|\[|\{(?!\{))/.test(typed) : field.list && typed[0] === "[";
-  if (mistake) return meantAsJson ? { mistake: describeMistake(typed, mistake) } : { value: typed };
+    (allows("object") && /^\s*\{(?!\{)/.test(typed)) ||
+    (allows("array") && /^\s*\[/.test(typed)) ||
+    (allows("object", "array", "number", "integer") && /^\s*"/.test(typed));
+  if (mistake) return meantAsJson ? { unfinished: true } : { value: typed };
   const fits =
     meantAsJson ||
-    field.kind === "template" ||
-    (field.kind === "number" && (value instanceof Digits || value === null)) ||
-    (field.nullable && value === null);
+    (value instanceof Digits && allows("number", "integer")) ||
+    (typeof value === "boolean" && allows("boolean")) ||
+    (value === null && allows("null"));
   return { value: fits ? value : typed };
 }
 
-export function show(field: TypedField, value: Json | undefined): string {
+export function show(types: string[], value: Json | undefined): string {
   if (value === undefined) return "";
-  if (field.kind !== "template") return typeof value === "string" ? value : inline(value);
-  // Text that would be read back as something else keeps its quotes.
-  return typeof value === "string" && read(field, value).value === value ? value : pretty(value);
+  if (typeof value !== "string") return pretty(value);
+  // Text that would be read back as something else keeps its quotes, where they are understood.
+  const quoted = inline(value);
+  return read(types, value).value !== value && read(types, quoted).value === value ? quoted : value;
 }

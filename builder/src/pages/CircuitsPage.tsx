@@ -2,17 +2,18 @@ import { Play, Plus, Workflow } from "lucide-react";
 import { useState } from "react";
 import { apiPath, useApi, useProject } from "../api/client";
 import type { CircuitSummary } from "../api/records";
-import { draftOf, keepDraft, newFile, unsavedIds } from "../editor/drafts";
+import { useMay } from "../api/session";
+import { unsavedIds } from "../editor/drafts";
+import { NewCircuitDialog } from "../editor/NewCircuitDialog";
 import { StartDialog } from "../executions/StartDialog";
-import { Labelled } from "../forms/inputs";
-import { go, to } from "../routes";
-import { Dialog } from "../ui/Dialog";
+import { to } from "../routes";
 import { Empty, ErrorNotice, Pending, ProblemsNotice } from "../ui/notices";
 import { count } from "../ui/words";
 
 export function CircuitsPage() {
   const { data, error } = useApi<{ circuits: CircuitSummary[] }>(apiPath(["circuits"]));
   const project = useProject().data;
+  const [mayEdit, mayRun] = [useMay("admin"), useMay("operator")];
   const [creating, setCreating] = useState(false);
   const [running, setRunning] = useState<string>();
   if (!data) return <Pending error={error} />;
@@ -27,19 +28,21 @@ export function CircuitsPage() {
   const told = new Set(data.circuits.flatMap(({ problems }) => problems.map(({ file }) => file)));
 
   return (
-    <div className="page stack">
+    <div className="page stack circuits-page">
       <header className="actions">
         <h1 className="grow">Circuits</h1>
-        <button className="primary" onClick={() => setCreating(true)}>
-          <Plus />
-          New circuit
-        </button>
+        {mayEdit && (
+          <button className="primary" onClick={() => setCreating(true)}>
+            <Plus />
+            New circuit
+          </button>
+        )}
       </header>
       <ErrorNotice error={error} />
       <ProblemsNotice problems={project?.problems.filter(({ file }) => !told.has(file))} />
       <div className="sheet">
         {circuits.length ? (
-          <table aria-label="Circuits">
+          <table className="circuits" aria-label="Circuits">
             <thead>
               <tr>
                 <th className="w-large">Circuit</th>
@@ -70,14 +73,16 @@ export function CircuitsPage() {
                   <td>
                     <div className="actions end">
                       <a href={to.executions({ circuit: id })}>Executions</a>
-                      <button
-                        aria-label={`Run ${id}`}
-                        disabled={problems.length > 0 || !saved.includes(id)}
-                        onClick={() => setRunning(id)}
-                      >
-                        <Play />
-                        Run
-                      </button>
+                      {mayRun && (
+                        <button
+                          aria-label={`Run ${id}`}
+                          disabled={problems.length > 0 || !saved.includes(id)}
+                          onClick={() => setRunning(id)}
+                        >
+                          <Play />
+                          Run
+                        </button>
+                      )}
                     </div>
                   </td>
                 </tr>
@@ -92,31 +97,8 @@ export function CircuitsPage() {
           </Empty>
         )}
       </div>
-      {creating && <NewCircuit taken={[...saved, ...unsaved]} onClose={() => setCreating(false)} />}
+      {creating && <NewCircuitDialog onClose={() => setCreating(false)} />}
       {running && <StartDialog circuitId={running} onClose={() => setRunning(undefined)} />}
     </div>
-  );
-}
-
-function NewCircuit({ taken, onClose }: { taken: string[]; onClose: () => void }) {
-  const [id, setId] = useState("");
-  const mistakes = [];
-  if (taken.includes(id)) mistakes.push("There is already a circuit with this id.");
-  if (id && !/^[\p{L}\p{N}_][\p{L}\p{N}_.-]*$/u.test(id)) {
-    mistakes.push("Use letters, digits and _. After the first, - and . may follow too.");
-  }
-  function run() {
-    keepDraft(draftOf(newFile(id)));
-    go(to.circuit(id));
-  }
-  const action = { label: "Create", run, disabled: !id || mistakes.length > 0 };
-  return (
-    <Dialog title="New circuit" action={action} onClose={onClose}>
-      <Labelled label="Id" hint={`It is saved as circuits/${id || "ID"}.json.`} mistakes={mistakes}>
-        {(wiring) => (
-          <input {...wiring} value={id} onChange={(event) => setId(event.target.value)} />
-        )}
-      </Labelled>
-    </Dialog>
   );
 }

@@ -7,17 +7,22 @@ import {
   Hourglass,
   Layers,
   OctagonX,
+  RadioTower,
+  Send,
   Split,
   SquareFunction,
+  UserCheck,
   Workflow,
 } from "lucide-react";
-import { isStateType } from "../circuit/catalogue";
 
 const ICONS = {
   function: SquareFunction,
   webhook: Globe,
   circuit: Workflow,
   batch: Layers,
+  approval: UserCheck,
+  notify: Send,
+  event: RadioTower,
   branch: Split,
   parallel: Columns3,
   wait: Hourglass,
@@ -27,7 +32,7 @@ const ICONS = {
 };
 
 export function StateIcon({ type }: { type: string }) {
-  const Icon = isStateType(type) ? ICONS[type] : CircleQuestionMark;
+  const Icon = Object.hasOwn(ICONS, type) ? ICONS[type as keyof typeof ICONS] : CircleQuestionMark;
   return (
     <span className="state-icon" data-type={type}>
       <Icon />

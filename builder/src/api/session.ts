@@ -1,0 +1,53 @@
+/** Who is signed in, and what their role lets them do. */
+import { createContext, useContext, useEffect, useEffectEvent } from "react";
+import { useAction } from "../ui/useAction";
+import { apiPath, request, send } from "./client";
+import { setProof } from "./proof";
+import type { Me, SignedIn } from "./records";
+
+/** Each may do all that those before it may. A sender cannot sign in. */
+const RANKS = ["viewer", "operator", "admin"] as const;
+
+export const MeContext = createContext<Me | null>(null);
+
+export function useMe(): Me {
+  const me = useContext(MeContext);
+  if (!me) throw new Error("This belongs behind the sign-in.");
+  return me;
+}
+
+/** Whether the person has this role or a higher one. If not, leave the control out. */
+export function useMay(least: (typeof RANKS)[number]): boolean {
+  const { role } = useMe();
+  return RANKS.findIndex((rank) => rank === role) >= RANKS.indexOf(least);
+}
+
+export async function signOut(): Promise<void> {
+  await request(apiPath(["sign-out"]), "POST");
+  setProof(null);
+}
+
+/** Signs in with a token: one that is typed, or the one in a link that `serve` printed. */
+export function useSignIn() {
+  const signIn = useAction(async (token: string) => {
+    const headers = { Authorization: `Bearer ${token}` };
+    const answer: SignedIn = JSON.parse(
+      await send(apiPath(["sign-in"]), { method: "POST", headers }),
+    );
+    setProof(answer.proof);
+  });
+  const takeToken = useEffectEvent((event?: HashChangeEvent) => {
+    if (!location.hash.startsWith("#token=")) return;
+    const token = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("token");
+    // The token leaves the address, and a tab that was open stays on its screen.
+    location.replace((event && new URL(event.oldURL).hash) || "#/");
+    void signIn.run(token ?? "");
+  });
+  useEffect(() => {
+    takeToken();
+    const listener = (event: HashChangeEvent) => takeToken(event);
+    addEventListener("hashchange", listener);
+    return () => removeEventListener("hashchange", listener);
+  }, []);
+  return signIn;
+}

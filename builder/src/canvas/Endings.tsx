@@ -1,0 +1,24 @@
+import { Panel } from "@xyflow/react";
+import { ArrowUpRight } from "lucide-react";
+import { field } from "../circuit/document";
+import { asText } from "../json/print";
+import { to } from "../routes";
+import { useCanvas } from "./context";
+
+/** The circuits that `on_end` starts. No arrow leads to them, since any ending may. */
+export function Endings() {
+  const endings = [field(useCanvas().circuit.get("$circuit"), "on_end")].flat();
+  const ids = [...new Set(endings.flatMap((each) => asText(field(each, "circuit_id")) || []))];
+  if (!ids.length) return null;
+  return (
+    <Panel position="top-right" className="endings">
+      When it ends:
+      {ids.map((id) => (
+        <a key={id} href={to.circuit(id)}>
+          {id}
+          <ArrowUpRight />
+        </a>
+      ))}
+    </Panel>
+  );
+}

@@ -1,0 +1,58 @@
+/** The JSON Schema of a circuit, as far as the builder reads it. The server's `x-` hints are in it. */
+
+/** What `$` stands for in a field. */
+export type Over =
+  | "nothing"
+  | "input"
+  | "whole"
+  | "payload"
+  | "result"
+  | "output"
+  | "item"
+  | "record"
+  | "row"
+  | "error";
+
+export type Catalogue = "functions" | "generators" | "webhooks" | "circuits" | "channels";
+
+export interface Schema {
+  $ref?: string;
+  $defs?: Record<string, Schema>;
+  properties?: Record<string, Schema>;
+  required?: string[];
+  additionalProperties?: Schema | boolean;
+  items?: Schema;
+  anyOf?: Schema[];
+  allOf?: Schema[];
+  if?: Schema;
+  then?: Schema;
+  const?: unknown;
+  enum?: unknown[];
+  default?: unknown;
+  type?: string;
+  title?: string;
+  description?: string;
+  /** Marks another spelling of a field. */
+  doNotSuggest?: boolean;
+  "x-title"?: string;
+  "x-example"?: string;
+  "x-group"?: string;
+  "x-over"?: Over;
+  "x-names"?: Catalogue | "links" | "states";
+  "x-choices"?: [value: string, title: string][];
+  /** Sets of fields that exclude one another. */
+  "x-ways"?: { title: string; options: Schema[] };
+}
+
+export function resolved(root: Schema, schema: Schema): Schema {
+  return root.$defs?.[schema.$ref?.split("/").at(-1) ?? ""] ?? schema;
+}
+
+/** The shape for each `type` of state or bind. A Map, since a file may give any text as its type. */
+export function shapesByType(root: Schema, schema: Schema | undefined): Map<string, Schema> {
+  return new Map(
+    (schema?.allOf ?? []).flatMap(({ if: test, then }) =>
+      then ? [[`${test?.properties?.type?.const}`, resolved(root, then)]] : [],
+    ),
+  );
+}

@@ -1,0 +1,31 @@
+/**
+ * Text in a form that is not JSON yet is kept in the circuit, under a key beside its field. So it
+ * is saved, undone and moved like any other edit, and the loader refuses the circuit until it goes.
+ */
+import type { Problem } from "../api/records";
+import { describeMistake, parse } from "../json/parse";
+import { asString } from "../json/value";
+import { type Circuit, field } from "./document";
+import { problemPath } from "./problems";
+
+const ENDING = "_unfinished";
+
+export const unfinishedKey = (key: string) => key + ENDING;
+
+export function whyUnfinished(text: string): string {
+  const { mistake } = parse(text);
+  return `is not finished. ${mistake ? describeMistake(text, mistake) : ""}`.trim();
+}
+
+/** The loader knows such a key only as an unknown field. This gives the real cause. */
+export function explained(circuit: Circuit, problem: Problem): Problem {
+  if (!problem.field?.endsWith(ENDING)) return problem;
+  const [owner, ...path] = problemPath(problem);
+  const text = asString(field(circuit.get(`${owner}`), ...path));
+  if (text === undefined) return problem;
+  return {
+    ...problem,
+    field: problem.field.slice(0, -ENDING.length),
+    message: whyUnfinished(text),
+  };
+}

@@ -1,0 +1,146 @@
+/** Renaming and deleting a circuit, each after naming what uses it, and discarding a draft. */
+import { useState } from "react";
+import { useSWRConfig } from "swr";
+import { apiPath, request, useApi } from "../api/client";
+import type { CircuitFile, Use, Uses } from "../api/records";
+import { replace, to } from "../routes";
+import { Checkbox } from "../ui/controls";
+import { Dialog } from "../ui/Dialog";
+import { ErrorNotice, Notice } from "../ui/notices";
+import { draftOf, edited, forgetDraft, keepDraft, newFile } from "./drafts";
+import { useNewId } from "./NewCircuitDialog";
+import type { OpenDraft } from "./useDraft";
+
+interface FileDialogProps {
+  draft: OpenDraft;
+  onClose: () => void;
+}
+
+const UNUSED: Uses = { uses: [], has_run: false };
+
+/** What names the circuit now. An answer from an earlier look does not count. */
+function useUses({ id, file }: OpenDraft) {
+  const path = file.version === null ? null : apiPath(["circuits", id, "uses"]);
+  const { data, error, isValidating } = useApi<Uses>(path, { revalidateOnFocus: false });
+  return { found: path ? (isValidating || error ? undefined : data) : UNUSED, error };
+}
+
+/** Leaves a circuit that is no more, so that nothing brings its draft or its file back. */
+function useLeaving(id: string) {
+  const { mutate } = useSWRConfig();
+  return (address: string) => {
+    forgetDraft(id);
+    replace(address);
+    void mutate(apiPath(["project"]));
+    void mutate(apiPath(["circuits"]), undefined);
+  };
+}
+
+function UseList({ title, uses }: { title: string; uses: Use[] }) {
+  if (!uses.length) return null;
+  return (
+    <section className="uses" aria-label={title}>
+      <h3>{title}</h3>
+      <ul>
+        {uses.map(({ file, circuit_id, state, schedule, field, hindrance }, index) => (
+          <li key={index}>
+            {schedule === null ? (circuit_id === null ? "" : "The circuit ") : "The schedule "}
+            <strong>{schedule ?? circuit_id ?? file}</strong>
+            {state === null ? field === "on_end" && ", when an execution ends" : `, in ${state}`}
+            {hindrance && <span className="hint"> {hindrance}</span>}
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+export function RenameDialog({ draft, onClose }: FileDialogProps) {
+  const { id, input, usable } = useNewId("New id");
+  const { found, error } = useUses(draft);
+  const [understood, setUnderstood] = useState(false);
+  const leave = useLeaving(draft.id);
+  const uses = found?.uses ?? [];
+
+  async function run() {
+    const body = { id, version: draft.basis, leave_history: understood };
+    const path = apiPath(["circuits", draft.id, "rename"]);
+    const file =
+      draft.file.version === null ? newFile(id) : await request<CircuitFile>(path, "POST", body);
+    keepDraft(draft.unsaved ? edited(draftOf(file), draft.text) : draftOf(file));
+    leave(to.circuit(id));
+  }
+
+  const disabled = !usable || !found || (found.has_run && !understood);
+  return (
+    <Dialog
+      title={`Rename ${draft.id}`}
+      action={{ label: "Rename", run, disabled }}
+      onClose={onClose}
+    >
+      {input}
+      <ErrorNotice error={error} />
+      <UseList title="These follow" uses={uses.filter((use) => !use.hindrance)} />
+      <UseList title="These you must change by hand" uses={uses.filter((use) => use.hindrance)} />
+      <p className="hint">Programs and commands that start it by its id need the new one.</p>
+      {found?.has_run && (
+        <>
+          <Notice tone="warn">
+            Its executions stay under the old id. Under the new one, a key that has been used{" "}
+            <strong>runs again</strong>, <code>$$.previous</code> starts empty, and retry schedules
+            leave earlier failures alone.
+          </Notice>
+          <Checkbox checked={understood} onChange={setUnderstood}>
+            Leave its history behind
+          </Checkbox>
+        </>
+      )}
+    </Dialog>
+  );
+}
+
+export function DeleteDialog({ draft, onClose }: FileDialogProps) {
+  const { found, error } = useUses(draft);
+  const [anyway, setAnyway] = useState(false);
+  const leave = useLeaving(draft.id);
+  const used = !!found?.uses.length;
+
+  async function run() {
+    await request(apiPath(["circuits", draft.id], { version: draft.file.version }), "DELETE");
+    leave(to.circuits());
+  }
+
+  const action = { label: "Delete", danger: true, run, disabled: !found || (used && !anyway) };
+  return (
+    <Dialog title={`Delete ${draft.id}?`} action={action} onClose={onClose}>
+      <p>Its file and any unsaved edits are removed. Its executions stay in the journal.</p>
+      <ErrorNotice error={error} />
+      <UseList title="These use it, and will stop working" uses={found?.uses ?? []} />
+      {found && !used && <p className="hint">No circuit or schedule uses it.</p>}
+      {used && (
+        <Checkbox checked={anyway} onChange={setAnyway}>
+          Delete it all the same
+        </Checkbox>
+      )}
+    </Dialog>
+  );
+}
+
+export function DiscardDialog({ draft, onClose }: FileDialogProps) {
+  const leave = useLeaving(draft.id);
+  const isSaved = draft.file.version !== null;
+  const run = () => (isSaved ? draft.reload(draft.file) : leave(to.circuits()));
+  return (
+    <Dialog
+      title="Discard the draft?"
+      action={{ label: "Discard", danger: true, run }}
+      onClose={onClose}
+    >
+      <p>
+        {isSaved
+          ? "The circuit goes back to its saved file. Undo brings the draft back."
+          : "This circuit has never been saved, so nothing of it will be left."}
+      </p>
+    </Dialog>
+  );
+}

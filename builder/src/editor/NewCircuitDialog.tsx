@@ -1,0 +1,56 @@
+import { useState } from "react";
+import { useProject } from "../api/client";
+import { Labelled } from "../forms/inputs";
+import { go, to } from "../routes";
+import { Dialog } from "../ui/Dialog";
+import { draftOf, keepDraft, newFile, unsavedIds } from "./drafts";
+
+/** The input for an id that no circuit has yet. */
+export function useNewId(label: string, initial = "") {
+  const [id, setId] = useState(initial);
+  const saved = useProject().data?.circuits;
+  const mistakes = [];
+  // Ids are the names of files, and some file systems ignore case.
+  if ([...(saved ?? []), ...unsavedIds()].some((each) => each.toLowerCase() === id.toLowerCase())) {
+    mistakes.push("There is already a circuit with this id.");
+  }
+  if (id && !/^[\p{L}\p{N}_][\p{L}\p{N}_.-]*$/u.test(id)) {
+    mistakes.push("Use letters, digits and _. After the first, - and . may follow too.");
+  }
+  const input = (
+    <Labelled
+      label={label}
+      hint={`It is saved as circuits/${id || "ID"}.json.`}
+      mistakes={mistakes}
+    >
+      {(wiring) => <input {...wiring} value={id} onChange={(event) => setId(event.target.value)} />}
+    </Labelled>
+  );
+  return { id, input, usable: !!saved && !!id && !mistakes.length };
+}
+
+interface NewCircuitDialogProps {
+  /** The circuit to copy, with its unsaved edits. */
+  original?: { id: string; text: string };
+  onClose: () => void;
+}
+
+export function NewCircuitDialog({ original, onClose }: NewCircuitDialogProps) {
+  const { id, input, usable } = useNewId("Id", original && `${original.id}_copy`);
+  function run() {
+    keepDraft(draftOf(newFile(id, original?.text)));
+    go(to.circuit(id));
+  }
+  const action = { label: original ? "Duplicate" : "Create", run, disabled: !usable };
+  const title = original ? `Duplicate ${original.id}` : "New circuit";
+  return (
+    <Dialog title={title} action={action} onClose={onClose}>
+      {input}
+      {original && (
+        <p className="hint">
+          The copy opens as a draft. It shares no executions, keys or schedules with the original.
+        </p>
+      )}
+    </Dialog>
+  );
+}

@@ -1,0 +1,88 @@
+import { structuredPatch } from "diff";
+import { useMemo } from "react";
+import type { CircuitFile } from "../api/records";
+import { ErrorNotice, Notice } from "../ui/notices";
+import { editable } from "./drafts";
+import type { OpenDraft } from "./useDraft";
+import type { Saving } from "./useSaving";
+
+const MOST_LINES_COMPARED = 2000;
+
+interface SaveNoticesProps {
+  draft: OpenDraft;
+  saving: Saving;
+  /** The file as the server last told it, if there is one. */
+  saved: CircuitFile | undefined;
+}
+
+export function SaveNotices({ draft, saving, saved }: SaveNoticesProps) {
+  return (
+    <>
+      <ErrorNotice error={saving.error} />
+      {saving.conflict ? (
+        <Conflict mine={draft.text} theirs={saving.conflict.theirs} saving={saving} />
+      ) : (
+        !!saved?.problems.length && (
+          <Notice tone="warn">
+            The saved file has problems.{" "}
+            {saved.runnable
+              ? "The last good version still runs, until the server restarts."
+              : "It cannot run until they are mended and saved."}
+          </Notice>
+        )
+      )}
+    </>
+  );
+}
+
+interface ConflictProps {
+  mine: string;
+  theirs: CircuitFile | undefined;
+  saving: Saving;
+}
+
+function Conflict({ mine, theirs, saving }: ConflictProps) {
+  return (
+    <section className="conflict stack" aria-label="Conflict">
+      <div className="actions">
+        <p className="grow" role="alert">
+          <strong>Not saved.</strong> The file has {theirs ? "changed" : "been deleted"} since this
+          draft was made from it.
+        </p>
+        {theirs && <button onClick={() => saving.load(theirs)}>Load the file</button>}
+        <button disabled={saving.busy} onClick={saving.overwrite}>
+          {theirs ? "Overwrite it" : "Save it again"}
+        </button>
+      </div>
+      {theirs && <Difference mine={mine} theirs={editable(theirs.text)} />}
+    </section>
+  );
+}
+
+function Difference({ mine, theirs }: { mine: string; theirs: string }) {
+  const hunks = useMemo(() => {
+    const options = { context: 1, maxEditLength: MOST_LINES_COMPARED };
+    return structuredPatch("", "", theirs, mine, "", "", options)?.hunks;
+  }, [mine, theirs]);
+  if (!hunks) return <p className="hint">The two differ in too many lines to list.</p>;
+  return (
+    <>
+      <p className="hint">
+        Overwriting erases the lines marked −, and writes the lines marked + from this draft.
+      </p>
+      <pre className="difference" tabIndex={0}>
+        {hunks.map(({ oldStart, lines }) => (
+          <span key={oldStart} className="hunk">
+            {lines.map((line, index) => {
+              const text = line.slice(1);
+              if (line.startsWith("-")) return <del key={index}>− {text}</del>;
+              if (line.startsWith("+")) return <ins key={index}>+ {text}</ins>;
+              // The library's own remark about a missing last line end begins with a backslash.
+              return line.startsWith(" ") && <span key={index}>{`  ${text}`}</span>;
+            })}
+          </span>
+        ))}
+      </pre>
+    </>
+  );
+}

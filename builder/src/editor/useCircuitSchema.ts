@@ -1,0 +1,9 @@
+import useSWRImmutable from "swr/immutable";
+import { apiPath, fetchText } from "../api/client";
+import type { Schema } from "../circuit/schema";
+
+export function useCircuitSchema() {
+  return useSWRImmutable<Schema, Error>(apiPath(["schema"]), async (path: string) =>
+    JSON.parse(await fetchText(path)),
+  );
+}

@@ -1,0 +1,106 @@
+import type { ReactNode } from "react";
+import { type Circuit, field as fieldAt, setField } from "../circuit/document";
+import { freeName } from "../circuit/edits";
+import { asText } from "../json/print";
+import { isObject, type Json, type JsonObject, object, type Path } from "../json/value";
+import { Note } from "./choiceControls";
+import { FormContext, useForm } from "./context";
+import type { Field } from "./fields";
+import { RowCards } from "./groups";
+import { Labelled } from "./inputs";
+import { sentences } from "./notes";
+import { PathInput } from "./PathInput";
+import { type ControlProps, NameInput } from "./textControls";
+
+interface ColumnsProps extends ControlProps<"columns"> {
+  /** The form for one column of a source. */
+  children: (at: Path) => ReactNode;
+}
+
+/** The columns of a source or of a result file, by name and in order. */
+export function Columns({ field, path, children }: ColumnsProps) {
+  const form = useForm();
+  const columnsIn = (circuit: Circuit): JsonObject => {
+    const found = fieldAt(circuit.get(form.owner), ...path);
+    return isObject(found) ? found : new Map();
+  };
+  const columns = columnsIn(form.circuit);
+  const store = (rows: [string, Json][]) => form.set(path, rows.length ? new Map(rows) : undefined);
+  const add = () => store([...columns, [freeName(columns, "column"), field.shape ? "string" : ""]]);
+
+  function refusal(circuit: Circuit, name: string) {
+    if (!name.trim()) return "A column needs a name.";
+    return columnsIn(circuit).has(name) ? "Another column has this name." : undefined;
+  }
+
+  function renamed(circuit: Circuit, old: string, name: string) {
+    const rows = [...columnsIn(circuit)].map(
+      ([key, value]) => [key === old ? name : key, value] as const,
+    );
+    return setField(circuit, form.owner, path, new Map(rows));
+  }
+
+  return (
+    <>
+      <Note hint={field.hint} mistakes={sentences(field.label, form.problemsAt(path))} />
+      <RowCards
+        name={path.join(".")}
+        noun="Column"
+        compact
+        rows={[...columns]}
+        onRows={store}
+        onAdd={add}
+      >
+        {([name]) => (
+          <>
+            <NameInput
+              label="Column Name"
+              inputName="column-name"
+              {...{ name, refusal, renamed }}
+            />
+            {field.shape ? (
+              <Longhand at={[...path, name]}>{children([...path, name])}</Longhand>
+            ) : (
+              <Cell field={field} at={[...path, name]} />
+            )}
+          </>
+        )}
+      </RowCards>
+    </>
+  );
+}
+
+/** A column may be written as its type alone. Its form sees an object, and it stays short if it can. */
+function Longhand({ at, children }: { at: Path; children: ReactNode }) {
+  const form = useForm();
+  const { owner } = form;
+  const type = form.get(...at);
+  if (isObject(type)) return <FormContext value={form}>{children}</FormContext>;
+  function change(changed: Circuit, gesture?: string) {
+    const column = fieldAt(changed.get(owner), ...at);
+    const short = isObject(column) && column.size === 1 ? column.get("type") : undefined;
+    form.change(setField(changed, owner, at, short ?? column), gesture);
+  }
+  const circuit = setField(form.circuit, owner, at, object({ type }));
+  return <FormContext value={{ ...form, circuit, change }}>{children}</FormContext>;
+}
+
+function Cell({ field, at }: { field: Field; at: Path }) {
+  const form = useForm();
+  return (
+    <Labelled label="Value" mistakes={sentences("Value", form.problemsUnder(at))}>
+      {(wiring) => (
+        <PathInput
+          {...wiring}
+          className="mono"
+          text={asText(form.get(...at))}
+          onText={(text) => form.set(at, text, JSON.stringify([form.owner, ...at]))}
+          multiline={false}
+          over={field.over}
+          at={at}
+          placeholder={field.example}
+        />
+      )}
+    </Labelled>
+  );
+}

@@ -1,0 +1,136 @@
+import {
+  type ComponentProps,
+  type KeyboardEvent,
+  type Ref,
+  useId,
+  useImperativeHandle,
+  useRef,
+  useState,
+} from "react";
+import { flushSync } from "react-dom";
+import { continuations, pathBeingTyped } from "../circuit/dataPaths";
+import type { Over } from "../circuit/schema";
+import type { Path } from "../json/value";
+import { useForm } from "./context";
+import { useSample } from "./samples";
+
+type PathInputProps = Omit<ComponentProps<"textarea">, "value" | "onChange"> & {
+  text: string;
+  onText: (text: string) => void;
+  /** Whether Enter begins a new line. */
+  multiline: boolean;
+  over: Over | undefined;
+  at: Path;
+};
+
+/** Takes a key if it means something to the list of paths. */
+type KeyTaker = (key: string) => boolean;
+
+/** A text box in which a path completes from the data of the last test run. */
+export function PathInput({
+  text,
+  onText,
+  multiline,
+  over = "input",
+  at,
+  ...rest
+}: PathInputProps) {
+  const box = useRef<HTMLTextAreaElement>(null);
+  const takeKey = useRef<KeyTaker>(null);
+  const listId = useId();
+  /** Where the last character was typed. Moving away from there closes the list. */
+  const [caret, setCaret] = useState<number>();
+  const typed =
+    caret === undefined || over === "nothing" ? null : pathBeingTyped(text.slice(0, caret));
+
+  function complete(path: string) {
+    const start = text.slice(0, typed?.from) + path;
+    flushSync(() => {
+      onText(start + text.slice(caret));
+      setCaret(undefined);
+    });
+    box.current?.setSelectionRange(start.length, start.length);
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    if (event.nativeEvent.isComposing) return;
+    if (event.key === "Escape") setCaret(undefined);
+    else if (takeKey.current?.(event.key) || (event.key === "Enter" && !multiline)) {
+      event.preventDefault();
+    }
+  }
+
+  return (
+    <div className="path-input">
+      <textarea
+        {...rest}
+        ref={box}
+        value={text}
+        rows={text.split("\n").length}
+        spellCheck={false}
+        aria-autocomplete={over === "nothing" ? undefined : "list"}
+        aria-controls={typed ? listId : undefined}
+        aria-activedescendant={typed ? `${listId}-active` : undefined}
+        onKeyDown={onKeyDown}
+        onBlur={() => setCaret(undefined)}
+        onSelect={({ currentTarget }) =>
+          currentTarget.selectionEnd !== caret && setCaret(undefined)
+        }
+        onChange={({ target }) => {
+          onText(target.value);
+          setCaret(target.selectionEnd);
+        }}
+      />
+      {typed && (
+        <Paths key={typed.done} id={listId} ref={takeKey} {...{ typed, over, at, complete }} />
+      )}
+    </div>
+  );
+}
+
+interface PathsProps {
+  id: string;
+  ref: Ref<KeyTaker>;
+  typed: { done: string; begun: string };
+  over: Over;
+  at: Path;
+  complete: (path: string) => void;
+}
+
+/** Its own component, so that the data, which may be large, is fetched only once it is wanted. */
+function Paths({ id, ref, typed, over, at, complete }: PathsProps) {
+  const offers = continuations(useSample(useForm(), over, at), typed.done, typed.begun);
+  const [moves, setMoves] = useState(0);
+  const active = offers.at(moves % offers.length);
+  useImperativeHandle(ref, () => (key) => {
+    if (!active) return false;
+    if (key === "Enter") complete(active.path);
+    else if (key === "ArrowDown" || key === "ArrowUp")
+      setMoves(moves + (key === "ArrowUp" ? -1 : 1));
+    else return false;
+    return true;
+  });
+  return (
+    <ul
+      id={id}
+      role="listbox"
+      aria-label="Paths"
+      hidden={!active}
+      onMouseDown={(event) => event.preventDefault()}
+    >
+      {offers.map((offer) => (
+        <li
+          key={offer.path}
+          id={offer === active ? `${id}-active` : undefined}
+          ref={(row) => void (offer === active && row?.scrollIntoView({ block: "nearest" }))}
+          role="option"
+          aria-selected={offer === active}
+          onClick={() => complete(offer.path)}
+        >
+          <code>{offer.path}</code>
+          <span className="hint clip">{offer.preview}</span>
+        </li>
+      ))}
+    </ul>
+  );
+}

@@ -1,0 +1,87 @@
+/** What `$` was in a field during the last test run, to complete paths from. */
+import { apiPath, useApi } from "../api/client";
+import type { Execution, Item, Items } from "../api/records";
+import { lookUp } from "../circuit/dataPaths";
+import { type Circuit, field } from "../circuit/document";
+import { allLinks, startOf } from "../circuit/links";
+import type { Over } from "../circuit/schema";
+import { lastEntry, logged, type Trace } from "../executions/trace";
+import { phaseOf } from "../executions/useExecution";
+import { useWholeEntry } from "../executions/useLog";
+import { asList, asString, Digits, isObject, type Json, object, type Path } from "../json/value";
+
+export interface LastRun {
+  execution: Execution | undefined;
+  trace: Trace | undefined;
+  /** The input that is typed for the next run. */
+  input: Json | undefined;
+}
+
+interface Place {
+  circuit: Circuit;
+  owner: string;
+  lastRun: LastRun;
+}
+
+const ANY_ERROR = object({ error_type: "", error_code: "", message: "", error_description: "" });
+
+/** A state's whole input. One that has not run gets the output of a state that leads to it. */
+function useInput({ circuit, owner, lastRun: { trace, input } }: Place): Json | undefined {
+  const lastOf = (name: string | null, event: "entered" | "succeeded") =>
+    lastEntry(trace?.visits.get(name ?? "")?.at(-1), event);
+  const handedOn = allLinks(circuit)
+    .filter(({ target }) => target === owner)
+    .map(({ from, kind }) =>
+      lastOf(from, ["fallback", "path"].includes(kind) ? "entered" : "succeeded"),
+    );
+  const { whole } = useWholeEntry(lastOf(owner, "entered") ?? handedOn.find(Boolean));
+  if (whole) return whole.event === "entered" ? whole.input : whole.output;
+  return owner === "$circuit" || owner === startOf(circuit) ? input : undefined;
+}
+
+function useFirstItem({ owner, lastRun: { execution, trace } }: Place): Item | undefined {
+  const batch = trace?.batches.get(owner);
+  const query = { batch: batch?.id, status: batch?.items.succeeded ? "success" : null, limit: 1 };
+  const path = execution && batch && apiPath(["executions", execution.id, "items"], query);
+  return useApi<Items>(path ? path + phaseOf(execution) : null).data?.items[0];
+}
+
+function asRow(item: Item): Json {
+  const { id, state, index, key, status, attempts, input, output, error } = item;
+  const numbers = { index: new Digits(`${index}`), attempts: new Digits(`${attempts}`) };
+  return object({ id, state, key, status, ...numbers, input, output, error: error ?? ANY_ERROR });
+}
+
+/** `at` is the field's path. Inside a bind or an undo, the data is that of one item. */
+export function useSample(place: Place, over: Over, at: Path): Json | undefined {
+  const state = place.circuit.get(place.owner);
+  const text = (key: string) => asString(field(state, key));
+  const visit = place.lastRun.trace?.visits.get(place.owner)?.at(-1);
+  const event = over === "payload" ? "called" : "succeeded";
+  const isLogged = ["payload", "result", "output"].includes(over);
+  const entry = useWholeEntry(isLogged ? lastEntry(visit, event) : undefined).whole;
+  const item = useFirstItem(place);
+  const whole = useInput(place);
+
+  const input = lookUp(whole, text("input_path") ?? "$");
+  const variable = text("collection_variable") ?? "";
+  const listed = asList(lookUp(input, text("collection_path") ?? ""))[0];
+  const member = listed ?? (isObject(item?.input) ? item.input.get(variable) : undefined);
+  const alone = member === undefined ? undefined : new Map([[variable, member]]);
+
+  if (over === "error") return (visit && logged(visit, "error")) ?? ANY_ERROR;
+  if (at[0] === "bind" || at[0] === "undo") {
+    return over === "result" ? item?.output : field(state, "parameters") ? item?.input : alone;
+  }
+  return {
+    nothing: undefined,
+    whole,
+    input,
+    payload: entry?.parameters ?? input,
+    result: entry?.result,
+    output: entry?.output ?? whole,
+    item: new Map([...(isObject(input) ? input : []), ...(alone ?? [])]),
+    record: item?.output,
+    row: item && asRow(item),
+  }[over];
+}

@@ -1,0 +1,162 @@
+/** The controls that are typed in. */
+import { useState } from "react";
+import type { Circuit } from "../circuit/document";
+import { unfinishedKey, whyUnfinished } from "../circuit/unfinished";
+import { asText } from "../json/print";
+import { asList, asString, type Json, type Path, same } from "../json/value";
+import { Checkbox } from "../ui/controls";
+import { useForm } from "./context";
+import type { Field } from "./fields";
+import { Labelled } from "./inputs";
+import { sentences, useNotes } from "./notes";
+import { PathInput } from "./PathInput";
+import { read, show } from "./typing";
+
+/** These are read by people, so they may have several lines and need no fixed-width font. */
+const PROSE = ["description", "body", "reason", "error_message"];
+
+export interface ControlProps<Kind extends Field["kind"]> {
+  field: Field<Kind>;
+  path: Path;
+}
+
+/** What was typed stays on show, spaces and all, for as long as the circuit holds what it gave. */
+function useTyping(value: Json | undefined) {
+  const [typing, setTyping] = useState<{ text: string; gave: Json | undefined }>();
+  return [typing && same(typing.gave, value) ? typing.text : undefined, setTyping] as const;
+}
+
+export function Typed({ field, path }: ControlProps<"typed">) {
+  const form = useForm();
+  const { circuit, owner, shelf } = form;
+  const { example, ...notes } = useNotes(field, path);
+  const { types, standard } = field;
+  const beside = [...path.slice(0, -1), unfinishedKey(field.key)];
+  const unfinished = asString(form.get(...beside));
+  const [typed, setTyped] = useTyping(form.get(...path));
+
+  function type(text: string) {
+    const gesture = JSON.stringify([owner, ...path]);
+    const { value, unfinished } = read(types, text);
+    if (unfinished) return form.set(beside, text, gesture);
+    setTyped({ text, gave: value });
+    form.change(
+      shelf.set(shelf.set(circuit, owner, beside, undefined), owner, path, value),
+      gesture,
+    );
+  }
+
+  if (unfinished !== undefined) {
+    notes.mistakes = sentences(field.label, [{ message: whyUnfinished(unfinished) }]);
+  }
+  const isNumber = types.length > 0 && types.every((each) => ["number", "integer"].includes(each));
+  const isProse = types.length === 1 && PROSE.includes(field.key);
+  return (
+    <Labelled {...notes} short={isNumber}>
+      {(wiring) => (
+        <PathInput
+          {...wiring}
+          name={path.join(".")}
+          className={isProse ? "" : "mono"}
+          text={unfinished ?? typed ?? show(types, form.get(...path))}
+          onText={type}
+          multiline={isProse || !types.length || types.includes("object")}
+          over={isNumber ? "nothing" : field.over}
+          at={path}
+          placeholder={standard === undefined ? example : `${standard}`}
+        />
+      )}
+    </Labelled>
+  );
+}
+
+export function Lines({ field, path }: ControlProps<"lines">) {
+  const form = useForm();
+  const { example, hint, ...notes } = useNotes(field, path);
+  const value = form.get(...path);
+  const [typed, setTyped] = useTyping(value);
+  const [wantsTemplate, setWantsTemplate] = useState(false);
+  const isTemplate = value === undefined ? wantsTemplate : !Array.isArray(value);
+  const text = typed ?? (isTemplate ? asText(value) : asList(value).map(asText).join("\n"));
+
+  function store(text: string, asTemplate: boolean) {
+    const lines = text.split("\n").flatMap((line) => line.trim() || []);
+    const gave = lines.length ? (asTemplate ? text : lines) : undefined;
+    setTyped({ text, gave });
+    setWantsTemplate(asTemplate);
+    form.set(path, gave, JSON.stringify([form.owner, ...path]));
+  }
+
+  return (
+    <div className="field">
+      <Labelled {...notes} hint={isTemplate ? hint : `${hint} One to a line.`}>
+        {(wiring) => (
+          <PathInput
+            {...wiring}
+            name={path.join(".")}
+            className="mono"
+            text={text}
+            onText={(text) => store(text, isTemplate)}
+            multiline={!isTemplate}
+            over={field.over}
+            at={path}
+            placeholder={example}
+          />
+        )}
+      </Labelled>
+      <Checkbox checked={isTemplate} onChange={(checked) => store(text, checked)}>
+        One path gives the whole list
+      </Checkbox>
+    </div>
+  );
+}
+
+interface NameInputProps {
+  label: string;
+  inputName: string;
+  name: string;
+  /** Why a name cannot be used, judged in the circuit as it was before the typing began. */
+  refusal: (circuit: Circuit, name: string) => string | undefined;
+  renamed: (circuit: Circuit, old: string, name: string) => Circuit;
+  onName?: (name: string) => void;
+}
+
+/**
+ * Renames as a name is typed. Each key renames afresh from where the typing began, so the names
+ * on the way leave no trace, and one that is refused leaves the old name standing.
+ */
+export function NameInput({ label, inputName, name, refusal, renamed, onName }: NameInputProps) {
+  const form = useForm();
+  const [typing, setTyping] = useState<{
+    text: string;
+    mistake: string | undefined;
+    start: { circuit: Circuit; name: string; gesture: string };
+    gave: Circuit;
+  }>();
+  const live = typing && same(typing.gave, form.circuit) ? typing : undefined;
+
+  function type(text: string) {
+    const start = live?.start ?? { circuit: form.circuit, name, gesture: `rename ${name}` };
+    const mistake = text === start.name ? undefined : refusal(start.circuit, text);
+    const gave = mistake ? start.circuit : renamed(start.circuit, start.name, text);
+    setTyping({ text, mistake, start, gave });
+    form.change(gave, start.gesture);
+    onName?.(mistake ? start.name : text);
+  }
+
+  return (
+    <Labelled label={label} mistakes={live?.mistake ? [`${live.mistake} It stays “${name}”.`] : []}>
+      {(wiring) => (
+        <input
+          {...wiring}
+          name={inputName}
+          value={live?.text ?? name}
+          autoComplete="off"
+          spellCheck={false}
+          onChange={(event) => type(event.target.value)}
+          onBlur={() => setTyping(undefined)}
+        />
+      )}
+    </Labelled>
+  );
+}

@@ -1,0 +1,37 @@
+/** Sets of fields that exclude one another, such as the three kinds of wait. */
+import { field } from "../circuit/document";
+import { resolved, type Schema } from "../circuit/schema";
+import type { Variant } from "../circuit/shelf";
+import { unfinishedKey } from "../circuit/unfinished";
+import { parse } from "../json/parse";
+import { isObject, type Json, type JsonObject } from "../json/value";
+import { keysOf } from "./fields";
+
+/** How well an object fits a way. 0 means that it lacks the way's first field. */
+function fit(root: Schema, way: Schema, owner: Json | undefined): number {
+  const [key, schema] = Object.entries(way.properties ?? {})[0] ?? [];
+  const value = key === undefined ? undefined : field(owner, key);
+  if (value === undefined || !schema) return 0;
+  if (schema.const !== undefined) return Number(value === schema.const);
+  if (!schema.$ref) return 1;
+  const known = resolved(root, schema).properties ?? {};
+  return isObject(value)
+    ? 1 + [...value.keys()].filter((each) => Object.hasOwn(known, each)).length
+    : 0;
+}
+
+/** The way that fits best. Among equals, as when its field has just been cleared, the chosen one. */
+export function wayOf(root: Schema, ways: Schema[], owner: Json | undefined, chosen?: Schema) {
+  const candidates = chosen ? [chosen, ...ways] : ways;
+  return candidates.toSorted((a, b) => fit(root, b, owner) - fit(root, a, owner))[0];
+}
+
+export function variantOf(name: string, shape: Schema, blank: JsonObject): Variant {
+  return { name, keys: keysOf(shape).flatMap((key) => [key, unfinishedKey(key)]), blank };
+}
+
+export function wayAsVariant(way: Schema): Variant {
+  const starts = Object.entries(way.properties ?? {}).map(([key, each]) => [key, each.default]);
+  const blank = parse(JSON.stringify(Object.fromEntries(starts))).value as JsonObject;
+  return variantOf(`${way.title}`, way, blank);
+}
