@@ -6,8 +6,17 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from latchwork.blocking import run
     from latchwork.engine import Engine
-    from latchwork.errors import Conflict, JournalError, LatchworkError, NotFound, Refused
+    from latchwork.errors import (
+        Conflict,
+        Forbidden,
+        JournalError,
+        LatchworkError,
+        NotFound,
+        Refused,
+    )
     from latchwork.records import Execution, Item
+    from latchwork.repair.plan import RetryPlan
+    from latchwork.schedules.controls import Schedules
     from latchwork_bindings.functions import Context, Failure, function
 
 __all__ = [
@@ -16,11 +25,14 @@ __all__ = [
     "Engine",
     "Execution",
     "Failure",
+    "Forbidden",
     "Item",
     "JournalError",
     "LatchworkError",
     "NotFound",
     "Refused",
+    "RetryPlan",
+    "Schedules",
     "function",
     "run",
 ]
@@ -29,7 +41,16 @@ __all__ = [
 _HOMES = {
     "latchwork.blocking": ("run",),
     "latchwork.engine": ("Engine",),
-    "latchwork.errors": ("Conflict", "JournalError", "LatchworkError", "NotFound", "Refused"),
+    "latchwork.errors": (
+        "Conflict",
+        "Forbidden",
+        "JournalError",
+        "LatchworkError",
+        "NotFound",
+        "Refused",
+    ),
+    "latchwork.repair.plan": ("RetryPlan",),
+    "latchwork.schedules.controls": ("Schedules",),
     "latchwork.records": ("Execution", "Item"),
     "latchwork_bindings.functions": ("Context", "Failure", "function"),
 }

@@ -45,7 +45,7 @@ def open_runtime(
         stand_ins=project.stand_ins,
     )
     journal = Journal(SqliteDatabase(path), clock)
-    runtime = Runtime(journal, outside, clock, project.known, project.settings.context)
+    runtime = Runtime(journal, outside, clock, project.known, project.settings)
     runtime.steward = LocalSteward(runtime, Presence(path))
     return runtime
 

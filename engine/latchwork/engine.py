@@ -1,41 +1,60 @@
-"""The engine: starts, resumes, repairs and aborts executions."""
+"""The engine: starts executions, waits for them, and repairs them."""
 
 import asyncio
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypedDict, TypeVar, Unpack
 
 import anyio
 
 from latchwork.assembly import open_runtime
 from latchwork.errors import Conflict, LatchworkError, Problem, Refused
-from latchwork.journal import executions, ownership, pruning, views
+from latchwork.journal import definitions, executions, keys, ownership, pruning, views
+from latchwork.journal.admission import Launch, withdraw
+from latchwork.journal.audit import system_user
 from latchwork.journal.database import Session
-from latchwork.journal.executions import Launch
-from latchwork.journal.journal import Journal
+from latchwork.journal.executions import ExecutionRow, Sequel, plan_from
+from latchwork.messenger import Messenger
 from latchwork.project import Project, Source, default_journal
-from latchwork.reader import Reader
 from latchwork.records import Execution
-from latchwork.runtime import launches, retries, retry_plans
-from latchwork.runtime.definitions import load_pinned
-from latchwork.runtime.retry_plans import Wishes
+from latchwork.repair import dismissing, retries, survey
+from latchwork.repair.chain import Chain, Circuits
+from latchwork.repair.plan import RetryPlan
+from latchwork.repair.wishes import NOT_GIVEN, RetryOptions, Wishes, checked_note, wishes_of
+from latchwork.runtime import launches
+from latchwork.runtime.definitions import Definitions
 from latchwork.runtime.runtime import Duties, Runtime
 from latchwork_bindings.clock import Clock
-from latchwork_circuits.errors import StateError
-from latchwork_circuits.loading import Known
-from latchwork_circuits.values import from_python
+from latchwork_circuits.values import encode
 
+__all__ = ["NOT_GIVEN", "CircuitLike", "Engine", "Functions", "Location"]
+
+T = TypeVar("T")
 CircuitLike: TypeAlias = str | Path | Source
 Location: TypeAlias = str | os.PathLike[str]
 Functions: TypeAlias = Mapping[str, Callable[..., Any]]
-NOT_GIVEN: Any = object()  # None is a JSON value, so it cannot stand for an absent one.
+GRACE = 10.0
 
 
-class Engine(Reader):
+class StartOptions(TypedDict, total=False):
+    name: str | None
+    key: str | None
+    again: bool  # Run it although its key was used.
+    pause_after: int | None  # Start only this many items of a batch, and then pause.
+    by: str | None
+    origin: str
+    circuit_id: str | None  # For a circuit that is given as a definition.
+    file_digests: Mapping[str, str]  # Of source files, to be compared if the key was used.
+
+
+class Engine(Messenger):
     """Use it with `async with`. Leaving stops cleanly, and what has not ended can be resumed."""
+
+    grace = GRACE  # The seconds that running calls get, when it closes or aborts.
 
     def __init__(
         self,
@@ -80,15 +99,15 @@ class Engine(Reader):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def close(self, grace: float = 0.0) -> None:
+    async def close(self, grace: float | None = None) -> None:
         """Starts no more calls, lets running ones end for up to `grace` seconds, and commits."""
         if self._opened is None:
             return
+        grace = self.grace if grace is None else grace
         if self._closing is None:
             self._closing = asyncio.create_task(_close(self._opened, grace))
         elif not grace:
-            for run in self._opened.runs.values():
-                run.leave()
+            self._opened.end_grace()
         with anyio.CancelScope(shield=True):
             await asyncio.shield(self._closing)
 
@@ -98,208 +117,310 @@ class Engine(Reader):
             raise LatchworkError("The engine is not open. Use it in `async with engine:`.")
         return self._opened
 
-    @property
-    def journal(self) -> Journal:
-        return self.runtime.journal
-
     def prepare(
-        self,
-        circuit: CircuitLike,
-        input: object = NOT_GIVEN,
-        *,
-        name: str | None = None,
-        key: str | None = None,
-        origin: str = "python",
-        circuit_id: str | None = None,
+        self, circuit: CircuitLike, input: object = NOT_GIVEN, **options: Unpack[StartOptions]
     ) -> Launch:
         """Checks a start without making it, for a caller that admits it in its own transaction."""
-        definitions = self.project.definitions(circuit, circuit_id)
-        runtime = self.runtime
-        runtime.remember(definitions.digest, definitions.circuits)
-        return launches.first(
-            definitions,
-            {} if input is NOT_GIVEN else input,
-            name=name,
-            key=key,
-            origin=origin,
-            context=runtime.context,
-            now=self.clock.now(),
-        )
+        return self._preparation(circuit, input, options)()
 
     async def start(
         self,
         circuit: CircuitLike,
         input: object = NOT_GIVEN,
         *,
-        name: str | None = None,
-        key: str | None = None,
-        origin: str = "python",
-        circuit_id: str | None = None,
         here: bool = False,
+        **options: Unpack[StartOptions],
     ) -> Execution:
         """Returns once the execution is recorded. `circuit` is an id, a Path or a definition.
 
         On PostgreSQL it goes to a worker, if one is up, unless `here` keeps it in this process.
         """
-        launch = self.prepare(
-            circuit, input, name=name, key=key, origin=origin, circuit_id=circuit_id
-        )
-        return await self._launch(launch, here)
+        return await self._launch(await self._prepared(circuit, input, options), here)
 
     async def run(
-        self,
-        circuit: CircuitLike,
-        input: object = NOT_GIVEN,
-        *,
-        name: str | None = None,
-        key: str | None = None,
-        origin: str = "python",
-        circuit_id: str | None = None,
+        self, circuit: CircuitLike, input: object = NOT_GIVEN, **options: Unpack[StartOptions]
     ) -> Execution:
         """Starts it and waits. Joining one that a dead process left resumes it."""
-        launch = self.prepare(
-            circuit, input, name=name, key=key, origin=origin, circuit_id=circuit_id
-        )
-        execution_id, _ = await self.runtime.steward.start(launch, here=True)
-        return await self.wait(execution_id)
+        return await self._see_through(await self._prepared(circuit, input, options))
 
     async def wait(self, execution_id: str) -> Execution:
-        """Until it and its background batches end. Takes over those whose process has died."""
+        """Until it has ended or is paused, with its background batches and its `on_end`.
+
+        It takes over those whose process has died.
+        """
         runtime = self.runtime
         if execution_id not in runtime.runs:
             await self.get(execution_id, data=False)
         row = await runtime.until_ended(execution_id)
-        if row is not None and not row.backgrounds:
+        if row is not None and not (
+            row.backgrounds or row.is_open or row.is_test or _has_more(row)
+        ):
             return views.describe(row, runtime.packer_for(row.chain))
-        unfinished = partial(ownership.unfinished_family, execution_id=execution_id)
-        while family := await self.journal.read(unfinished):
-            await asyncio.gather(*(runtime.until_ended(member.id) for member in family))
+        unfinished = partial(ownership.still_going, execution_id=execution_id)
+        while others := await self.journal.read(unfinished):
+            await asyncio.gather(*map(runtime.until_ended, others))
         return await self.get(execution_id)
 
-    async def resume(self, execution_id: str) -> Execution:
-        """Goes on with what a dead process left, and waits for its end."""
+    async def resume(self, execution_id: str, *, by: str | None = None) -> Execution:
+        """Goes on after a pause, or with what a dead process left, and waits as `wait` does."""
+        await self.unpause(execution_id, by=by)
         return await self.wait(execution_id)
 
+    async def withdraw(self, execution_id: str) -> bool:
+        """Ends an execution that is still queued, so that it does not run later."""
+        now = self.clock.now()
+        return await self.journal.write(partial(withdraw, execution_id=execution_id, now=now))
+
     async def orphans(self) -> list[Execution]:
-        """What dead or stopped processes left unfinished, oldest first."""
+        """What dead or stopped processes left unfinished, oldest first. None of it is paused."""
         ids = await self.runtime.steward.orphans()
         return await self.journal.read(lambda s: [views.execution(s, it, data=False) for it in ids])
 
-    async def abort(self, execution_id: str) -> Execution:
-        """Stops it and its background batches, whichever process runs them."""
-        await self.get(execution_id, data=False)
-        await self.runtime.steward.abort(execution_id)
-        return await self.get(execution_id)
+    async def plan_retry(self, execution_id: str, **options: Unpack[RetryOptions]) -> RetryPlan:
+        """What `retry` would do with the same options. Nothing is changed."""
+
+        def joined(latest: ExecutionRow) -> RetryPlan:
+            stands = "has repaired it already" if latest.ended_at else "has not ended"
+            raise Conflict(f"The retry {latest.id} {stands}, so there is nothing to plan.")
+
+        wishes = wishes_of(**options)
+        return await self._with_retry(
+            execution_id, wishes, "python", None, retries.Retry.plan, joined
+        )
 
     async def prepare_retry(
         self,
         execution_id: str,
         *,
-        items: Iterable[object] = (),
-        patch: object = None,
-        result: object = NOT_GIVEN,
-        latest: bool = False,
         origin: str = "python",
+        by: str | None = None,
+        **options: Unpack[RetryOptions],
     ) -> Launch:
         """Like `prepare`. If the latest retry still runs or has succeeded, admitting joins it."""
-        wishes = Wishes(
-            [str(name) for name in ([items] if isinstance(items, str) else items)],
-            None if patch is None else _json("patch", patch),
-            None if result is NOT_GIVEN else _json("result", result),
-            latest,
-        )
-        return await retries.prepare(
-            self.runtime, execution_id, wishes, origin, self.project.definitions
+        wishes = wishes_of(**options)
+        return await self._with_retry(
+            execution_id, wishes, origin, by, retries.Retry.launch, Launch
         )
 
     async def start_retry(
         self,
         execution_id: str,
         *,
-        items: Iterable[object] = (),
-        patch: object = None,
-        result: object = NOT_GIVEN,
-        latest: bool = False,
         origin: str = "python",
+        by: str | None = None,
         here: bool = False,
+        **options: Unpack[RetryOptions],
     ) -> Execution:
         """Like `retry`, but returns once the new execution is recorded."""
-        launch = await self.prepare_retry(
-            execution_id, items=items, patch=patch, result=result, latest=latest, origin=origin
-        )
-        retry = await self._launch(launch, here)
-        if retry.id != launch.id and (items or patch is not None or result is not NOT_GIVEN):
-            raise Conflict(f"The retry {retry.id} began first, so this one was not made.")
-        return retry
+        launch = await self.prepare_retry(execution_id, origin=origin, by=by, **options)
+        return await self._launch(launch, here)
 
     async def retry(
         self,
         execution_id: str,
         *,
-        items: Iterable[object] = (),
-        patch: object = None,
-        result: object = NOT_GIVEN,
-        latest: bool = False,
         origin: str = "python",
+        by: str | None = None,
+        **options: Unpack[RetryOptions],
     ) -> Execution:
-        """Runs again only what did not succeed, as a new execution, and waits for its end.
-
-        `items` chooses by key or id. `patch` corrects the failed state's input, `result` stands in
-        for its work, and `latest` uses the circuits as they are now.
-        """
-        retry = await self.start_retry(
-            execution_id,
-            items=items,
-            patch=patch,
-            result=result,
-            latest=latest,
-            origin=origin,
-            here=True,
-        )
-        return await self.wait(retry.id)
+        """Goes on with only what did not succeed, as a new execution, and waits for its end."""
+        launch = await self.prepare_retry(execution_id, origin=origin, by=by, **options)
+        return await self._see_through(launch)
 
     async def not_rerun(self, execution_id: str) -> list[str]:
         """The states after a batch, which a retry of this partial execution leaves alone."""
 
         def read(session: Session) -> list[str]:
             row = executions.get(session, execution_id)
-            circuits = load_pinned(views.pinned(session, row.definitions), Known())
-            return retry_plans.not_rerun(session, row, circuits)
+            return survey.not_rerun(Chain(session, row, partial(self._pinned_circuits, session)))
 
         return await self.journal.read(read)
 
-    async def prune(self, older_than: timedelta) -> int:
-        """Deletes executions that ended that long ago, with all their retries. Keys are kept."""
-        cutoff = self.clock.now() - older_than.total_seconds()
-        deleted, after = 0, 0
-        while True:
-            some = partial(pruning.prune_some, ended_before=cutoff, after=after)
-            count, last = await self.journal.write(some)
-            deleted += count
-            if last is None:
-                return deleted
-            after = last
+    async def dismiss(
+        self,
+        execution_id: str,
+        *,
+        note: str,
+        items: Iterable[object] = (),
+        item_ids: Iterable[str] = (),
+        by: str | None = None,
+    ) -> Execution:
+        """Closes these items, or else the whole chain, unrepaired. Gives its latest execution."""
+        if not (checked_note(note) or "").strip():
+            raise Refused([Problem("Say why it will not be repaired.", field="note")])
+        named = wishes_of(items=items, item_ids=item_ids).instructions
+        close = partial(dismissing.dismiss, execution_id=execution_id, named=named, note=note)
+        latest = await self.journal.write(
+            partial(close, by=by or system_user(), now=self.clock.now())
+        )
+        return await self.get(latest)
 
-    async def serve_forever(
+    async def prune(self, older_than: timedelta) -> "Pruned":
+        """Deletes chains that ended that long ago, unless they are open. Their keys are kept."""
+        journal, now = self.journal, self.clock.now()
+        cutoff, deleted, kept_open = now - older_than.total_seconds(), 0, 0
+        after: int | None = 0
+        while after is not None:
+            struck = await journal.write(
+                partial(pruning.strike_some, ended_before=cutoff, after=after)
+            )
+            deleted, kept_open, after = (
+                deleted + struck.deleted,
+                kept_open + struck.kept_open,
+                struck.last,
+            )
+            while await journal.write(pruning.clear_some):
+                await journal.reclaim()
+        await journal.write(partial(pruning.finish, ended_before=cutoff, now=now))
+        await journal.reclaim(last=True)
+        return Pruned(deleted, kept_open)
+
+    async def take_up_work(
         self, *, queues: Collection[str] | None = None, concurrency: int = 20
     ) -> None:
-        """Also drives what other processes left, and whatever comes due, until it is cancelled.
+        """From now until it closes, also drives what other processes left, and whatever comes due.
 
         On PostgreSQL this process is then a worker on those `queues`, or on all, and makes up to
         `concurrency` calls of each queued function at once.
         """
         await self.runtime.steward.serve(Duties(queues, concurrency))
+
+    async def serve_forever(
+        self, *, queues: Collection[str] | None = None, concurrency: int = 20
+    ) -> None:
+        """Takes up work, and waits until it is cancelled."""
+        await self.take_up_work(queues=queues, concurrency=concurrency)
         await asyncio.Event().wait()
 
     def nudge(self) -> None:
         """Call it after admitting a launch yourself."""
         self.runtime.steward.nudge()
 
+    def _preparation(
+        self, circuit: CircuitLike, given: object, options: StartOptions
+    ) -> Callable[[], Launch]:
+        """What is left to do reads nothing that changes, so a thread may do it."""
+        if unknown := options.keys() - StartOptions.__optional_keys__:
+            raise TypeError(f"There is no option {min(unknown)!r} for a start.")
+        origin = options.get("origin", "python")
+        bundle, sequels = self._with_sequels(circuit, options.get("circuit_id"), origin == "draft")
+        webhooks = (it.request for it in self.project.settings.webhooks.values())
+        start = launches.Start(
+            name=options.get("name"),
+            key=options.get("key"),
+            origin=origin,
+            by=options.get("by") or _default_name(origin),
+            again=options.get("again", False),
+            pause_after=options.get("pause_after"),
+            file_digests=options.get("file_digests", {}),
+            reads_previous=any(it.reads_previous for it in bundle.circuits.values())
+            or any(b"$$.previous" in encode(dict(it)) for it in webhooks),
+        )
+        given, context = {} if given is NOT_GIVEN else given, self.runtime.context
+        return partial(launches.first, bundle, sequels, given, start, context, self.clock.now())
+
+    async def _prepared(self, circuit: CircuitLike, given: object, options: StartOptions) -> Launch:
+        launch = self._preparation(circuit, given, options)()
+        if launch.row.key is None or launch.given.again:
+            return launch
+
+        def files_read_before(session: Session) -> dict[str, str]:
+            return keys.files_of(session, keys.holder_of(session, launch.row) or "", results=False)
+
+        paths = await self.journal.read(files_read_before)
+        found = {path: await self.runtime.outside.file_digest(path) for path in paths}
+        digests = {path: digest for path, digest in found.items() if digest is not None}
+        return replace(launch, given=replace(launch.given, file_digests=digests))
+
+    def _with_sequels(
+        self, circuit: CircuitLike, circuit_id: str | None, is_test: bool
+    ) -> tuple[Definitions, tuple[Sequel, ...]]:
+        """The circuits of `on_end` are pinned with the rest, so no later edit can lose a notice."""
+        bundle = self.project.definitions(circuit, circuit_id)
+        endings = bundle.circuits[bundle.circuit_id].on_end
+        if endings is None:
+            default = () if is_test else self.project.settings.on_end
+            endings = tuple(it for it in default if it.circuit_id != bundle.circuit_id)
+        circuits = dict(bundle.circuits)
+        for ending in endings:
+            if ending.circuit_id not in circuits:
+                circuits = {**self.project.definitions(ending.circuit_id).circuits, **circuits}
+        if len(circuits) > len(bundle.circuits):
+            bundle = Definitions.of(bundle.circuit_id, {**bundle.circuits, **circuits})
+        self.runtime.pinned.remember(bundle)
+        sequels = [
+            Sequel(it.circuit_id, it.statuses, circuits[it.circuit_id].max_running)
+            for it in endings
+        ]
+        return bundle, tuple(sequels)
+
+    def _pinned_circuits(self, session: Session, row: ExecutionRow) -> Circuits:
+        body = partial(definitions.body_of, session, row.definitions)
+        return self.runtime.pinned.to_read(row.definitions, body)
+
+    async def _with_retry(
+        self,
+        execution_id: str,
+        wishes: Wishes,
+        origin: str,
+        by: str | None,
+        use: Callable[[retries.Retry], T],
+        join: Callable[[ExecutionRow], T],
+    ) -> T:
+        edited, now = None, self.clock.now()
+        if wishes.latest:
+            row = await self.journal.read(partial(executions.get, execution_id=execution_id))
+            bundle, sequels = self._with_sequels(row.circuit_id, None, bool(row.is_test))
+            sequels = sequels if row.origin != "on_end" else ()
+            edited = retries.Edited(bundle.digest, bundle.body, bundle.circuits, sequels)
+
+        def read(session: Session) -> T:
+            latest = retries.latest_to_retry(session, execution_id, wishes)
+            if retries.is_joined(latest):
+                return join(latest)
+            if edited is None:  # It is refused now if the project has lost something that it calls.
+                body = partial(definitions.body_of, session, latest.definitions)
+                self.runtime.pinned.to_run(latest.definitions, body)
+            circuits_of = partial(self._pinned_circuits, session)
+            asker = retries.Asker(by or _default_name(origin), origin, now, circuits_of)
+            return use(retries.Retry(session, latest, wishes, asker, edited))
+
+        return await self.journal.read(read)
+
     async def _launch(self, launch: Launch, here: bool) -> Execution:
         execution_id, row = await self.runtime.steward.start(launch, here)
-        if row is None:
+        if row is None or row.generation:
             return await self.get(execution_id)
         return views.describe(row, self.runtime.packer_for(row.chain))
+
+    async def _see_through(self, launch: Launch) -> Execution:
+        try:
+            execution_id, _ = await self.runtime.steward.start(launch, here=True)
+            return await self.wait(execution_id)
+        except asyncio.CancelledError:
+            if launch.row.max_running is not None and launch.acts and not self.runtime.stopping:
+                with anyio.CancelScope(shield=True):
+                    await self.withdraw(launch.id)
+            raise
+
+
+class Pruned(int):
+    """How many executions were deleted. `kept_open` counts the open chains, which were kept."""
+
+    kept_open: int
+
+    def __new__(cls, deleted: int, kept_open: int) -> Self:
+        pruned = super().__new__(cls, deleted)
+        pruned.kept_open = kept_open
+        return pruned
+
+
+def _has_more(row: ExecutionRow) -> bool:
+    return bool(plan_from(row.plan).sequels)
+
+
+def _default_name(origin: str) -> str:
+    return "schedule" if origin == "schedule" else system_user()
 
 
 async def _close(runtime: Runtime, grace: float) -> None:
@@ -307,10 +428,3 @@ async def _close(runtime: Runtime, grace: float) -> None:
         await runtime.close(grace)
     finally:
         await runtime.journal.close()
-
-
-def _json(field: str, value: object) -> bytes:
-    try:
-        return from_python(value)
-    except StateError as error:
-        raise Refused([Problem(error.message, field=field)]) from None

@@ -2,7 +2,15 @@
 
 from latchwork_circuits.errors import LatchworkError, Problem, Refused
 
-__all__ = ["Conflict", "JournalError", "LatchworkError", "NotFound", "Problem", "Refused"]
+__all__ = [
+    "Conflict",
+    "Forbidden",
+    "JournalError",
+    "LatchworkError",
+    "NotFound",
+    "Problem",
+    "Refused",
+]
 
 
 class NotFound(Refused):
@@ -11,6 +19,10 @@ class NotFound(Refused):
 
 class Conflict(Refused):
     """The execution is not in a state that allows this."""
+
+
+class Forbidden(Refused):
+    """Whoever asks may not do this."""
 
 
 class JournalError(LatchworkError):

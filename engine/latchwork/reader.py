@@ -1,16 +1,27 @@
-"""The half of the engine that only reads the journal."""
+"""The part of the engine that only reads the journal."""
 
 from functools import partial
+from itertools import islice
 
 from latchwork.errors import NotFound, Refused
-from latchwork.journal import executions, history, item_views, views
+from latchwork.journal import definitions, executions, history, item_names, item_views, keys, views
 from latchwork.journal.database import Session
+from latchwork.journal.item_search import ItemFilter
 from latchwork.journal.journal import Journal
 from latchwork.listing import Listing
 from latchwork.machine import addresses
-from latchwork.records import BatchProgress, Execution, Item, LogEntry
+from latchwork.records import (
+    BatchProgress,
+    CallInDoubt,
+    Cause,
+    Execution,
+    Item,
+    LogEntry,
+    Waiting,
+)
 from latchwork.statuses import ITEM_STATUSES, STATUSES
 from latchwork_circuits.model import Json
+from latchwork_circuits.values import decode
 
 
 class Reader:
@@ -30,14 +41,26 @@ class Reader:
         circuit: str | None = None,
         status: str | None = None,
         parent: str | None = None,
+        follows: str | None = None,
+        chain: str | None = None,
+        open: bool = False,
+        latest: bool = False,
+        search: str | None = None,
         before: str | None = None,
         limit: int | None = None,
         data: bool = True,
     ) -> list[Execution]:
-        """Newest first. `parent` gives its background batches, and `before` pages by id."""
+        """Newest first, and `before` pages by id.
+
+        `parent` gives an execution's background batches, `follows` what its `on_end` started, and
+        `chain` a first execution with its retries. `latest` gives one execution for each chain,
+        and `open` only those of them that need a person.
+        """
         _check_status(status, STATUSES)
-        equal = {"circuit_id": circuit, "status": status, "parent_id": parent}
-        return await self.journal.read(lambda it: views.listing(it, equal, before, limit, data))
+        wanted = views.ExecutionFilter(
+            circuit, status, parent, follows, chain, open, latest, search
+        )
+        return await self.journal.read(lambda it: views.listing(it, wanted, before, limit, data))
 
     def items(
         self,
@@ -45,14 +68,26 @@ class Reader:
         *,
         status: str | None = None,
         key: str | None = None,
+        id: str | None = None,
         key_prefix: str | None = None,
+        search: str | None = None,
         batch: str | None = None,
+        error_code: str | None = None,
+        failed_at: str | None = None,
+        in_doubt: bool = False,
         after: str | None = None,
         limit: int | None = None,
     ) -> Listing[Item]:
-        """Every batch item at any depth, in input order. `key` also takes an item's id."""
-        _check_status(status, ITEM_STATUSES)
-        wanted = item_views.ItemFilter(status, None if key is None else str(key), key_prefix, batch)
+        """Every batch item at any depth, in input order.
+
+        `key` also takes a path of keys or an id, and `search` any part of a key. The status
+        `failed` stands for both `failure` and `aborted`.
+        """
+        _check_status(status, (*ITEM_STATUSES, "failed"))
+        key = None if key is None else str(key)
+        wanted = ItemFilter(
+            status, key, id, key_prefix, search, batch, error_code, failed_at, in_doubt
+        )
         start = addresses.ROOT if after is None else addresses.from_id(after)
         if start is None:
             raise Refused(f"{str(after)[:200]!r} is not the id of an item.")
@@ -70,24 +105,29 @@ class Reader:
         execution_id: str,
         *,
         item: str | None = None,
+        item_id: str | None = None,
         after: int | None = None,
         limit: int | None = None,
         frames: str | None = None,
         data: bool = True,
     ) -> Listing[LogEntry]:
-        """Its history. `frames="main"` leaves out what happened inside batch items."""
+        """Its history, or an item's through all retries. `frames="main"` leaves out the items."""
 
         def page(session: Session, cursor: int, most: int) -> tuple[list[LogEntry], int | None]:
             row = executions.get(session, execution_id)
-            under = None if item is None else item_views.named(session, row, item)
-            if item is not None and not under:
+            chain = [row]
+            under: tuple[str, ...] | None = None
+            if item_id is not None:
+                under = (item_names.by_id(session, row, item_id),)
+            elif item is not None and not (under := tuple(item_names.matches(session, row, item))):
                 raise NotFound(
                     f"The execution {row.id} has no item with the key or id {item[:200]!r}."
                 )
-            wanted = history.Selection(under, frames == "main", data)
-            return history.page(
-                session, row.id, views.packer_for(session, row), wanted, cursor, most
-            )
+            if under is not None:
+                chain = executions.chain_of(session, row.chain)
+            wanted = history.Selection(under, frames == "main")
+            found = [*islice(history.entries(session, chain, wanted, cursor, data), most)]
+            return found, found[-1].position if len(found) == most else None
 
         return Listing(
             lambda at, most: self.journal.read(lambda it: page(it, at, most)), after or 0, limit
@@ -112,13 +152,48 @@ class Reader:
 
         return await self.journal.read(read)
 
+    async def causes(self, execution_id: str, *, limit: int = 100) -> list[Cause]:
+        """Its failed items, counted by state and error code. The commonest come first."""
+        return await self.journal.read(
+            lambda it: item_views.causes(it, executions.get(it, execution_id), limit)
+        )
+
+    async def calls_in_doubt(
+        self, execution_id: str, *, limit: int | None = 100
+    ) -> list[CallInDoubt]:
+        return await self.journal.read(
+            lambda it: item_views.calls_in_doubt(it, executions.get(it, execution_id), limit)
+        )
+
+    async def waits(self, execution_id: str, *, limit: int | None = 100) -> list[Waiting]:
+        """The events and decisions that it waits for, oldest first."""
+        return await self.journal.read(
+            lambda it: views.waiting(
+                it, "execution_id = ?", [executions.get(it, execution_id).id], limit
+            )
+        )
+
+    async def result_files(self, execution_id: str) -> list[str]:
+        """The paths of the files that its chain has written."""
+        return await self.journal.read(
+            lambda it: [*keys.files_of(it, executions.get(it, execution_id).chain, results=True)]
+        )
+
     async def definitions(self, execution_id: str) -> dict[str, Json]:
         """The circuits that it runs, by id, as they were when it began."""
-        return await self.journal.read(partial(views.definitions, execution_id=execution_id))
+        body = await self.journal.read(
+            lambda it: definitions.body_of(it, executions.get(it, execution_id).definitions)
+        )
+        documents: dict[str, Json] = decode(body)
+        return documents
 
     async def tally(self) -> dict[tuple[str, str], int]:
         """How many executions there are, by circuit and status."""
         return await self.journal.read(views.tally)
+
+    async def open_counts(self) -> dict[str, int]:
+        """How many chains need a person, by circuit."""
+        return await self.journal.read(views.open_counts)
 
 
 def _check_status(status: str | None, allowed: tuple[str, ...]) -> None:

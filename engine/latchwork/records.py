@@ -8,8 +8,9 @@ from latchwork.statuses import ENDED, ItemStatus, Status
 from latchwork_circuits.model import Json
 
 Event: TypeAlias = Literal[
-    "entered", "called", "waiting", "log", "retrying", "succeeded", "fallback", "failed", "aborted"
-]
+    "entered", "called", "waiting", "log", "traceback", "retrying", "succeeded", "fallback",
+    "failed", "aborted",
+]  # fmt: skip
 
 
 def moment(seconds: float) -> datetime:
@@ -35,6 +36,8 @@ class Record:
 def _plain(value: Any) -> Json:
     if isinstance(value, Record):
         return value.to_json()
+    if type(value) is tuple:
+        return [*map(_plain, value)]
     return iso(value) if isinstance(value, datetime) else value
 
 
@@ -77,6 +80,14 @@ class Execution(Record):
     retried_by: str | None = None  # The latest retry that followed it.
     repaired_by: str | None = None  # That retry, if it succeeded.
     pruned: bool = False  # Only its key is left, with no input or output.
+    first_id: str = ""  # The first execution of its chain.
+    started_by: str | None = None
+    note: str | None = None  # What the person who retried it wrote.
+    follows: str | None = None  # The execution whose `on_end` started it.
+    is_test: bool = False  # It runs a draft, or goes on with an execution that did.
+    in_doubt: int = 0  # How many of its calls may or may not have had their effect.
+    open: bool = False  # Its chain has a failure, an abort or a doubt that needs a person.
+    dismissed: bool = False  # A person has closed its chain unrepaired.
 
     @property
     def ended(self) -> bool:
@@ -94,6 +105,72 @@ class Item(Record):
     input: Json
     output: Json
     error: dict[str, Json] | None
+    path: str = ""  # Its key, after those of the items around it: `E2/salary`. Or else its id.
+    outer_id: str | None = None  # The item around it.
+    in_doubt: list[str] = field(default_factory=list)  # The states whose calls are in doubt.
+    supplied_by: str | None = None  # Who gave a result in place of one of its calls.
+    corrected_by: str | None = None  # Who last patched it.
+    dismissed: bool = False
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Cause(Record):
+    """The items that failed at one state with one code."""
+
+    state: str
+    error_code: str
+    count: int
+    message: str  # That of the first.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CallInDoubt(Record):
+    """A call that may or may not have had its effect."""
+
+    item_id: str | None
+    item: str | None  # Its path.
+    state: str
+    at_most_once: bool
+    idempotency_key: str  # The key under which the other side would have seen it.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Waiting(Record):
+    """An open wait for an event, or an open approval."""
+
+    id: str
+    kind: Literal["event", "approval"]
+    title: str  # For an event, its name.
+    details: Json
+    approvers: list[str] | None
+    execution_id: str
+    circuit_id: str
+    execution_key: str | None
+    started_by: str | None
+    state: str
+    item_id: str | None
+    item_key: Json
+    since: datetime
+    expires_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Delivery(Record):
+    """What became of an event."""
+
+    name: str
+    outcome: Literal["delivered", "kept", "repeated"]
+    execution_id: str | None  # The one whose wait it ended.
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Decision(Record):
+    id: str  # The approval's.
+    execution_id: str
+    approved: bool
+    by: str
+    at: datetime
+    note: str | None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -108,18 +185,23 @@ class BatchProgress(Record):
     running: int
     started_at: datetime
     ended_at: datetime | None
+    outer: str = ""  # The path of the item around it.
+    half_done: bool = False  # One of its blocks was left neither whole nor undone.
+    result_file: str | None = None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class LogEntry(Record):
     """One line of history.
 
-    `details` by event: entered {input}; called {parameters}; waiting {until}; log {message};
+    `details` by event: entered {input}; called {parameters}; waiting {until, and event or
+    approval if it waits for one}; log {message}; traceback {message};
     retrying {error, delay}; succeeded {output, next, and result if the state has one};
     fallback {error, next}; failed {error}; aborted {}.
     """
 
-    position: int  # Rises through an execution's history, with gaps.
+    position: int  # Rises through a listing, with gaps.
+    execution_id: str
     time: datetime
     frame: str  # Dotted numbers. Empty for the main line; a frame's id begins with its parent's.
     circuit_id: str

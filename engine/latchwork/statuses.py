@@ -3,7 +3,7 @@
 from typing import Literal, TypeAlias, get_args
 
 Status: TypeAlias = Literal[
-    "queued", "running", "waiting", "success", "partial", "failure", "aborted"
+    "queued", "running", "waiting", "paused", "success", "partial", "failure", "aborted"
 ]
 ItemStatus: TypeAlias = Status | Literal["reverted", "not_started"]
 

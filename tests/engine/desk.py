@@ -67,13 +67,15 @@ class Desk:
         return name
 
     def engine(self, journal, main, *, clock=None, settings=None, **circuits):
-        return testing.engine(
+        engine = testing.engine(
             circuits={"main": main, **circuits},
             functions={"act": self.act, "undo": self.undo},
             journal=journal,
             settings=settings,
             clock=clock,
         )
+        engine.grace = 0  # A call that the desk holds would never end in any grace period.
+        return engine
 
 
 ACT = {"type": "function", "function_id": "act"}

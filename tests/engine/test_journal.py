@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from latchwork import Engine, JournalError
+from latchwork.assembly import migrate_journal
 from latchwork.journal import schema
 from latchwork.machine import addresses
 from latchwork.machine.packing import LARGE, Packer
@@ -77,6 +78,7 @@ async def test_a_later_migration_keeps_what_is_there(desk, journal, monkeypatch)
     monkeypatch.setattr(
         schema, "MIGRATIONS", [*schema.MIGRATIONS, ["CREATE TABLE later (n INTEGER)"]]
     )
+    migrate_journal(str(journal))
     async with Engine(journal=journal) as engine:
         assert await engine.journal.read(lambda it: it.rows("SELECT n FROM later")) == []
         assert await engine.get(execution.id) == execution
@@ -134,8 +136,9 @@ async def test_recovery_and_lookups_use_their_indexes(desk, tmp_path, monkeypatc
     expected = {
         "status <> 'success' AND": "frames_unsuccessful",
         "kind = 'batch' AND": "frames_of_batches",
-        "key_text = ?": "entries_by_key",
-        "key_text >= ?": "entries_by_key",
+        "key_text = ?": "key_text=?",
+        "FROM item_progress": "span=?",
+        "FROM entry_pages": "first_index",
         "address IN (": "address=?",
         "FROM history": "outside_items=? AND position>?",
         "wake_at IS NOT NULL": "executions_due",

@@ -7,7 +7,6 @@ from tests.engine.desk import (
     UNDO,
     batch,
     call,
-    fallback,
     keyed,
     over,
     retry,
@@ -148,9 +147,10 @@ async def test_max_failures_counts_afresh_and_the_rest_goes_on(desk, journal):
     async with desk.engine(journal, main) as engine:
         first = await engine.run("main", over("abc"))
         desk.mend()
-        second = await engine.retry(first.id, items=["b"])
+        desk.fail("a")
+        second = await engine.retry(first.id)
     assert first.error["error_code"] == "TOO_MANY_FAILURES"
-    assert (second.status, desk.calls) == ("partial", ["b", "c", "report"])
+    assert (second.status, desk.calls) == ("partial", ["a", "b", "c", "report"])
 
 
 async def test_choosing_an_item_redoes_its_whole_block_and_no_other(desk, journal):
@@ -164,28 +164,6 @@ async def test_choosing_an_item_redoes_its_whole_block_and_no_other(desk, journa
         last = await engine.retry(first.id)
     assert (last.status, desk.calls) == ("success", ["a", "b"])
     assert len(set(desk.keys["undo c"])) == 1
-
-
-async def test_a_failure_state_resumes_at_the_handled_state_and_keeps_later_keys(desk, journal):
-    desk.fail("look")
-    main = {
-        "Look": call("look", result_path="$.found", next="Pay", on_error=fallback("Pay")),
-        "Pay": call("pay", next="Once"),
-        "Once": call("once", at_most_once=True, next="Sub"),
-        "Sub": {"type": "circuit", "circuit_id": "sub", "result_path": None, "next": "Check"},
-        "Check": {
-            "type": "branch",
-            "branches": [{"condition": "exists($.found)", "next": "End"}],
-            "next": "No",
-        },
-        "No": {"type": "failure"},
-    }
-    async with desk.engine(journal, main, sub={"A": call("sub")}) as engine:
-        first = await engine.run("main")
-        desk.mend()
-        second = await engine.retry(first.id)
-    assert (second.status, desk.calls) == ("success", ["look", "pay"])
-    assert len(set(desk.keys["pay"])) == 1
 
 
 async def test_a_failure_state_after_a_batch_reruns_only_its_failed_items(desk, journal):
@@ -238,9 +216,12 @@ async def test_a_lost_outcome_waits_for_a_person_who_names_the_item(desk, journa
         first = await engine.resume(started.id)
         codes = {error["error_code"] for error in first.error["report"]["errors"]}
         assert codes == {"OUTCOME_UNKNOWN"}
-        assert ((await engine.retry(first.id)).status, desk.calls) == ("failure", [])
+        with pytest.raises(Conflict, match="--item a --state B --resend"):
+            await engine.retry(first.id)
         await engine.retry(first.id, items=["a"], result="paid by hand")
-        last = await engine.retry(first.id, items=["b"])
+        with pytest.raises(Conflict, match="in doubt"):
+            await engine.retry(first.id, items=["b"])
+        last = await engine.retry(first.id, items=["b"], resend=True)
     assert (last.output[0]["results"], desk.calls) == (["paid by hand", "b"], ["b"])
     assert len(set(desk.keys["b"])) == 1
 
@@ -252,8 +233,9 @@ async def test_a_lost_outcome_outside_a_batch_is_named_by_its_state(desk, journa
         await desk.begun("a")
         await engine.abort(started.id)
         desk.let_go()
-        assert (await engine.retry(started.id)).error["error_code"] == "OUTCOME_UNKNOWN"
-        assert (await engine.retry(started.id, items=["Pay"])).status == "success"
+        with pytest.raises(Conflict, match="--state Pay --resend"):
+            await engine.retry(started.id)
+        assert (await engine.retry(started.id, state="Pay", resend=True)).status == "success"
     assert desk.calls == ["a", "a"]
 
 

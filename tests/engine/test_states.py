@@ -69,7 +69,8 @@ async def test_system_is_fixed_for_a_visit_and_keys_differ_between_visits(desk, 
     assert first["system"] == again["system"]
     assert first["system"]["current_date"] == "2027-03-01"
     assert later["system"]["uuid"] != first["system"]["uuid"]
-    assert desk.keys["a"][0] == desk.keys["a"][1] != desk.keys["a"][2]
+    # The attempt is part of the payload here, so even the retry is a new call.
+    assert len(set(desk.keys["a"])) == 3
 
 
 async def test_the_context_names_the_nearest_item_and_the_portal(desk, journal):
@@ -167,7 +168,7 @@ async def test_history_tells_each_state_with_its_data_and_log_lines(journal):
     tested = testing.engine(circuits={"main": main}, functions={"double": double}, journal=journal)
     async with tested as engine:
         lines = await engine.logs((await engine.run("main", {"n": 4})).id)
-    events = ["entered", "called", "log", "retrying", "called", "log", "succeeded"]
+    events = ["entered", "called", "log", "traceback", "retrying", "called", "log", "succeeded"]
     assert [line.event for line in lines] == events
     assert [line.details for line in lines[:3]] == [
         {"input": {"n": 4}},

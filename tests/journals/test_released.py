@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from latchwork import Engine
+from latchwork.assembly import migrate_journal
 from latchwork.schedules import ticks
 from tests.journals.released.format_2.going_on import go_on
 
@@ -56,6 +57,7 @@ def restore(database, folder, request):
     request.addfinalizer(lambda: server.drop_database(url))
     with psycopg.connect(url) as connection:
         connection.execute(gzip.decompress((RELEASED / "postgres.sql.gz").read_bytes()))
+    migrate_journal(url)
     return url
 
 

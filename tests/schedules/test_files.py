@@ -233,3 +233,31 @@ async def test_a_file_that_no_source_may_read_is_not_copied(world, inbox, rows):
         (inbox / "a.csv").symlink_to(world.path / "latchwork.toml")
         assert await after(world, 11) == ["a.csv"]
         assert await count_copies(engine) == (0, 0)
+
+
+async def test_a_source_reads_the_bytes_that_started_it(world, inbox, rows, journal):
+    async with world.server(START):
+        deliver(inbox, "a.csv", "day\nMonday\n")
+        await after(world, 11)
+        deliver(inbox, "a.csv", "day\nTuesday\n")
+    async with world.server() as engine:
+        await world.clock.sleep_until(world.clock.now() + 61)
+        (inbox / "a.csv").unlink()
+        await world.clock.sleep_until(world.clock.now() + 71)
+        batches = [each for each in await world.executions() if each.parent_id]
+        read = [item.input["item"] for each in batches for item in await engine.items(each.id)]
+    assert read == [{"day": "Monday"}, {"day": "Tuesday"}]
+
+
+async def test_other_content_under_a_used_key_is_refused(world, inbox):
+    read = batch({"type": "circuit", "circuit_id": "echo"}, source={"file": "$.file"})
+    del read["collection_path"]
+    world.circuit("rows", {"$circuit": {"key": "$.file"}, "Rows": read})
+    world.schedules(it="circuit = 'rows'; on_file = 'inbox/*'")
+    async with world.server(START) as engine:
+        for day in ("Monday", "Tuesday"):
+            deliver(inbox, "a.csv", f"day\n{day}\n")
+            assert await after(world, 11) == ["a.csv"]
+        [refused] = await Schedules(engine).refused()
+        assert "the content of 'inbox/a.csv'" in refused.reason
+        assert await count_copies(engine) == (1, 1)

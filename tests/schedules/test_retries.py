@@ -133,3 +133,24 @@ async def test_what_it_gave_up_on_is_listed_until_a_person_repairs_it(world, jou
         ("gave_up", repair.id),
         ("idle", None),
     ]
+
+
+async def test_dismissed_work_is_left_alone(world):
+    world.schedules(it="circuit = 'sync'; every = '1h'; retry = { then = 'echo' }")
+    async with world.server(DAY + "00:30") as engine:
+        first = await engine.run("sync", {"items": ["a99"]})
+        await engine.dismiss(first.id, note="paid by hand")
+        await world.until(DAY + "01:30")
+    assert (await world.told("it"), calls(world)) == (["01:00 idle"], {"a99": 1})
+
+
+async def test_it_gives_up_at_once_on_what_only_a_person_can_mend(world):
+    world.circuit("sync", {"Stop": {"type": "failure", "final": True}})
+    world.schedules(it="circuit = 'sync'; every = '1h'; retry = { then = 'echo' }")
+    async with world.server(DAY + "00:30") as engine:
+        first = await engine.run("sync")
+        await world.until(DAY + "03:30")
+        assert await engine.journal.read(lambda it: given_up(it, "it")) == [first.id]
+        await engine.dismiss(first.id, note="not needed")
+        assert await engine.journal.read(lambda it: given_up(it, "it")) == []
+    assert await steps(world, first) == ["01 gave_up success"]

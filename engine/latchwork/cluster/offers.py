@@ -2,8 +2,9 @@
 
 from latchwork.cluster.jobs.deferring import defer_executions
 from latchwork.journal import ownership
+from latchwork.journal.admission import Launch
 from latchwork.journal.database import Session
-from latchwork.journal.executions import ExecutionRow, Launch
+from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.ownership import Claim
 
 OFFERED = "queue"  # The owner of an execution whose job waits.

@@ -28,7 +28,7 @@ def open_cluster_runtime(project: Project, url: str, clock: Clock) -> Runtime:
     journal = PatientJournal(database, clock)
     member = Membership(journal, clock)
     outside = ClusterOutside(project, member)
-    runtime = Runtime(journal, outside, clock, project.known, project.settings.context)
+    runtime = Runtime(journal, outside, clock, project.known, project.settings)
     runtime.steward = ClusterSteward(runtime, member, outside)
     return runtime
 

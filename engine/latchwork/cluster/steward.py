@@ -20,8 +20,9 @@ from latchwork.cluster.queued_calls.outside import ClusterOutside
 from latchwork.cluster.step_loop import StepLoop
 from latchwork.errors import JournalError, Refused
 from latchwork.journal import ownership
+from latchwork.journal.admission import Launch
 from latchwork.journal.database import Session
-from latchwork.journal.executions import ExecutionRow, Launch
+from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.ownership import Claim
 from latchwork.runtime.runtime import Duties, Runtime
 from latchwork.runtime.steward import MOST_RUNS, BaseSteward, Survey

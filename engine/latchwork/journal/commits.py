@@ -1,103 +1,124 @@
 """One commit of one execution: all that its machine changed, if its token still holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from latchwork.journal import executions, frames, history, ownership
+from latchwork.journal import (
+    doubts,
+    executions,
+    frames,
+    history,
+    inbox,
+    item_pages,
+    open_work,
+    ownership,
+    waits,
+)
+from latchwork.journal.admission import Launch
 from latchwork.journal.database import Row, Session
-from latchwork.journal.executions import ExecutionRow, Launch
-from latchwork.machine.requests import Read, Settle
+from latchwork.journal.executions import ExecutionRow
+from latchwork.machine.effects import Effects
+from latchwork.machine.messages import Answer, Message
 
 
 @dataclass(slots=True)
 class Receipt:
-    aborting: bool = False
-    answers: list[Any] = field(default_factory=list)
-    # By key: None for a call that now has its mark, else the one that it had: (result or None,).
-    marks: dict[str, Row | None] = field(default_factory=dict)
+    messages: Sequence[tuple[int, Message]] = ()  # What the inbox holds now.
+    answers: list[Any] = field(default_factory=list)  # One for each of the commit's `errands`.
     others_due: bool = False
+    is_open: int | None = None  # None if it is unchanged.
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class Commit:
     row: ExecutionRow  # As it is to be. The run leaves it alone until the commit has ended.
     token: str
-    status_changed: bool
+    row_changed: bool  # In more than its counts.
+    effects: Effects
     frames: Sequence[Row]
-    large_values: Mapping[str, bytes]
-    history: Sequence[Any]
-    dropped_entries: Sequence[str]
-    entries: Sequence[Row]
-    settled: Sequence[Settle]
-    to_mark: Sequence[str]
+    large_values: dict[str, bytes]
+    heard: Sequence[int]  # The messages whose effect this commit holds.
+    unclaimed: Sequence[Answer]  # Those among them that no wait took.
+    passed_on: Sequence[Message]  # Those among them that hold for its background batches too.
     backgrounds: Sequence[Launch]
-    reads: Sequence[Read]
+    errands: Sequence[Callable[[Session], Any]]  # They run after all else is written.
     now: float
 
     def __call__(self, session: Session) -> Receipt | None:
         """None if another process has taken the execution, and nothing was written."""
-        row, receipt = self.row, Receipt()
-        if not self._update(session, row.aborting):
-            if row.aborting or not self._update(session, 1):
-                return None
-            receipt.aborting = True
-        if self.large_values:
-            executions.save_values(session, row.chain, self.large_values)
-        for batch in self.dropped_entries:
-            frames.drop_entries(session, row.chain, batch)
-        if self.entries:
-            frames.save_entries(session, self.entries)
-        frames.save(session, row.chain, row.generation, self.frames)
-        if self.history:
-            history.save(session, row.id, row.history_length, self.history)
-        for settle in self.settled:
-            _settle(session, row.chain, settle)
-        if not receipt.aborting:
-            receipt.marks = {key: _mark(session, row.chain, key) for key in self.to_mark}
+        row, effects, receipt = self.row, self.effects, Receipt()
+        has_mail = bool(self.heard) or not self._update(session, "AND unread = 0")
+        if has_mail and not self._update(session, ""):
+            return None
+        self._save_work(session)
+        if effects.waits:
+            waits.save(session, row, effects.waits, self.now)
         for launch in self.backgrounds:
             launch.admit(session)
-            receipt.others_due = True
-        if row.backgrounds and (row.aborting or receipt.aborting):
-            ownership.request_abort(session, row.id, self.now)
-            receipt.others_due = True
-        if row.ended_at is not None and row.parent_id is None:
+        if has_mail or effects.waits:
+            self._tend_inbox(session, receipt)
+        has_ended = row.ended_at is not None
+        if effects.doubts or (has_ended and (row.is_open or row.status != "success")):
+            receipt.is_open = open_work.refresh(session, row)
+        if has_ended and row.parent_id is None:
             limited = row.max_running is not None
             receipt.others_due |= executions.promote(
                 session, row.circuit_id, self.now, limited=limited
             )
-        receipt.answers = [frames.answer(session, row.chain, row.generation, r) for r in self.reads]
+        receipt.others_due |= bool(self.backgrounds)
+        receipt.answers = [errand(session) for errand in self.errands]
         return receipt
 
-    def _update(self, session: Session, aborting: int) -> bool:
+    def _update(self, session: Session, condition: str) -> bool:
         row = self.row
         columns = "total = ?, succeeded = ?, failed = ?, reverted = ?, history_length = ?"
         values: list[Any] = [row.total, row.succeeded, row.failed, row.reverted, row.history_length]
         # Indexed columns are named only when they change, since naming one rewrites its index.
-        if self.status_changed or self.backgrounds or row.token is None:
+        if self.row_changed:
             columns += """, backgrounds = ?, status = ?, ended_at = ?, output = ?, error = ?,
-                          token = ?, wake_at = ?"""
-            wake_at = self.now if aborting and row.wake_at is not None else row.wake_at
-            values += [row.backgrounds, row.status, row.ended_at, row.output, row.error]
-            values += [row.token, wake_at]
-        where = f"id = ? AND {ownership.HAS_TOKEN} AND aborting = ?"
-        sql = f"UPDATE executions SET {columns} WHERE {where}"
-        return session.execute(sql, [*values, row.id, self.token, aborting]) == 1
+                token = ?, wake_at = ?, halt = ?, pause_after = ?, made_calls = ?,
+                reached_end = ?"""
+            values += [row.backgrounds, row.status, row.ended_at, row.output, row.error, row.token]
+            values += [row.wake_at, row.halt, row.pause_after, row.made_calls, row.reached_end]
+        sql = f"UPDATE executions SET {columns} WHERE id = ? AND {ownership.HAS_TOKEN} {condition}"
+        return session.execute(sql, [*values, row.id, self.token]) == 1
 
+    def _save_work(self, session: Session) -> None:
+        row, effects = self.row, self.effects
+        chain, generation = row.chain, row.generation
+        if self.large_values:
+            executions.save_values(session, chain, self.large_values)
+        if effects.progress:
+            position = row.history_length
+            item_pages.save_progress(session, chain, generation, position, effects.progress)
+        for span in effects.obsolete:
+            frames.discard(session, chain, generation, span)
+        frames.save(session, chain, generation, self.frames)
+        if effects.history:
+            history.save(session, row.id, row.history_length, effects.history)
+        if effects.doubts:
+            doubts.save(session, chain, generation, effects.doubts)
 
-def _mark(session: Session, chain: str, key: str) -> Row | None:
-    sql = "INSERT INTO sent_marks (chain, key) VALUES (?, ?) ON CONFLICT DO NOTHING"
-    if session.execute(sql, [chain, key]):
-        return None
-    sql = "SELECT result FROM sent_marks WHERE chain = ? AND key = ?"
-    return session.rows(sql, [chain, key])[0]
-
-
-def _settle(session: Session, chain: str, settle: Settle) -> None:
-    if settle.result is None:
-        sql = "DELETE FROM sent_marks WHERE chain = ? AND key = ? AND result IS NULL"
-        session.execute(sql, [chain, settle.key])
-    else:
-        replace = "ON CONFLICT (chain, key) DO UPDATE SET result = excluded.result"
-        row = (chain, settle.key, settle.result)
-        session.insert("sent_marks (chain, key, result)", [row], replace)
+    def _tend_inbox(self, session: Session, receipt: Receipt) -> None:
+        row, unclaimed = self.row, [*self.unclaimed]
+        if self.heard:
+            inbox.remove(session, row.id, self.heard)
+        left = inbox.read(session, row.id)
+        if left and row.ended_at is not None:
+            inbox.remove(session, row.id, [number for number, _ in left])
+            unclaimed += [message for _, message in left if isinstance(message, Answer)]
+            left = []
+        for answer in unclaimed:
+            waits.put_back(session, answer, self.now)
+        for message in self.passed_on if row.backgrounds else ():
+            for member in ownership.unfinished_family(session, row.id):
+                if member.id != row.id:
+                    inbox.post(session, member.id, message, self.now)
+        # An event that was put back may have reached another wait of this same execution.
+        receipt.messages = left = inbox.read(session, row.id) if unclaimed else left
+        session.execute("UPDATE executions SET unread = ? WHERE id = ?", [int(bool(left)), row.id])
+        if left and row.token is None:
+            sql = "UPDATE executions SET wake_at = ?, status = 'running' WHERE id = ?"
+            session.execute(sql, [self.now, row.id])
+        receipt.others_due = bool(unclaimed or self.passed_on or (left and row.token is None))

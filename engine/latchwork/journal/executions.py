@@ -1,16 +1,16 @@
-"""Rows of the `executions` table, and how one is admitted: by key, and within `max_running`."""
+"""Rows of the `executions` table, and the queue that `max_running` makes of them."""
 
 import os
 from base64 import b32hexencode
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, msgpack
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 from latchwork.errors import NotFound
 from latchwork.journal.database import Session, marks
+from latchwork.machine.frames import ItemRef, Resumption
 from latchwork.statuses import Status
 
 LONGEST_ID = 64
@@ -44,7 +44,43 @@ class ExecutionRow(Struct, kw_only=True):
     owner: str | None = None
     token: str | None = None
     wake_at: float | None = None
-    aborting: int = 0
+    unread: int = 0  # 1 while its inbox holds a message.
+    halt: Literal["pause", "abort"] | None = None  # The message that it is acting on.
+    pause_after: int | None = None
+    family: str = ""  # The chain at the top of its line of background batches.
+    follows: str | None = None
+    started_by: str | None = None
+    note: str | None = None
+    is_test: int = 0
+    made_calls: int = 0  # 1 once any execution of its chain has.
+    reached_end: int = 0
+    is_open: int = 0  # Only the latest execution of a chain has 1.
+    previous: bytes | None = None  # `$$.previous`: empty until it begins, and None if never read.
+
+
+class Sequel(Struct, frozen=True):
+    """A circuit that `on_end` starts. It is among the execution's own definitions."""
+
+    circuit_id: str
+    statuses: frozenset[str]
+    max_running: int | None
+
+
+class Plan(Struct, omit_defaults=True, frozen=True, kw_only=True):
+    """What an execution is to do, beyond running its circuit from the start."""
+
+    # A background batch begins at its state, and keeps its surroundings.
+    background_state: str | None = None
+    depth: int = 0
+    item: ItemRef | None = None
+    sequels: tuple[Sequel, ...] = ()
+    # The rest is for a retry.
+    edits: int = 0  # How often the chain's circuits were changed.
+    resumption: Resumption | None = None
+    chosen: bytes | None = None  # The packed list of the addresses of the chosen items.
+
+
+plan_from = msgpack.Decoder(Plan).decode
 
 
 _FIELDS = ExecutionRow.__struct_fields__
@@ -89,12 +125,16 @@ def latest_of(session: Session, chain: str) -> ExecutionRow:
     return select(session, "chain = ? ORDER BY generation DESC LIMIT 1", [chain])[0]
 
 
+def chain_of(session: Session, chain: str) -> list[ExecutionRow]:
+    return select(session, "chain = ? ORDER BY generation", [chain])
+
+
 def lock_chain(session: Session, chain: str) -> bool:
     """Keeps others from retrying or pruning it. False if its first has not ended, or is gone.
 
     It locks a row, since a family can have more chains than PostgreSQL has room for named locks.
     """
-    sql = "UPDATE executions SET aborting = aborting WHERE id = ? AND ended_at IS NOT NULL"
+    sql = "UPDATE executions SET unread = unread WHERE id = ? AND ended_at IS NOT NULL"
     return session.execute(sql, [chain]) == 1
 
 
@@ -109,65 +149,10 @@ def save_values(session: Session, chain: str, parts: Mapping[str, bytes]) -> Non
     session.insert("large_values (chain, digest, body)", rows, "ON CONFLICT DO NOTHING")
 
 
-@dataclass(frozen=True, slots=True)
-class Launch:
-    """An execution that has been checked, and is ready to be admitted."""
-
-    row: ExecutionRow
-    definitions: bytes
-    large_values: Mapping[str, bytes] = field(default_factory=dict)
-    companions: Sequence["Launch"] = ()  # Admitted with it, if it is new.
-
-    def owned_by(self, owner: str) -> "Launch":
-        companions = [companion.owned_by(owner) for companion in self.companions]
-        row = replace(self.row, owner=owner)
-        return Launch(row, self.definitions, self.large_values, companions)
-
-    @property
-    def id(self) -> str:
-        return self.row.id
-
-    def admit(self, session: Session) -> str:
-        """Gives the id of the new execution, or of the one that it joins."""
-        return self.enter(session, None)[0]
-
-    def enter(self, session: Session, token: str | None) -> tuple[str, ExecutionRow | None]:
-        """Also gives the new row, if there is one. With a token, the caller drives it at once."""
-        row = self.row
-        if row.retry_of is not None:
-            lock_chain(session, row.chain)
-            get(session, row.chain)  # It may have been pruned meanwhile.
-            if (latest := latest_of(session, row.chain)).generation >= row.generation:
-                return latest.id, None
-        elif row.key is not None and (earlier := _take_key(session, row)) != row.id:
-            return earlier, None
-        if not session.rows("SELECT 1 FROM definitions WHERE digest = ?", [row.definitions]):
-            pinned = [(row.definitions, self.definitions)]
-            session.insert("definitions (digest, circuits)", pinned, "ON CONFLICT DO NOTHING")
-        if row.max_running is not None and _must_queue(session, row.circuit_id, row.max_running):
-            row = replace(row, status="queued")
-        else:
-            row = replace(row, token=token, wake_at=None if token else row.started_at)
-        if not insert(session, row):
-            return row.id, None
-        save_values(session, row.chain, self.large_values)
-        for companion in self.companions:
-            companion.admit(session)
-        return row.id, row
-
-
-def _take_key(session: Session, row: ExecutionRow) -> str:
-    key = (row.circuit_id, row.key)
-    into = "execution_keys (circuit_id, key, execution_id)"
-    session.insert(into, [(*key, row.id)], "ON CONFLICT DO NOTHING")
-    sql = "SELECT execution_id FROM execution_keys WHERE circuit_id = ? AND key = ?"
-    holder: str = session.rows(sql, key)[0][0]
-    return holder
-
-
 def _active(session: Session, circuit_id: str) -> int:
     sql = """SELECT count(*) FROM executions
-             WHERE circuit_id = ? AND status IN ('running', 'waiting') AND parent_id IS NULL"""
+             WHERE circuit_id = ? AND status IN ('running', 'waiting', 'paused')
+             AND parent_id IS NULL"""
     count: int = session.rows(sql, [circuit_id])[0][0]
     return count
 
@@ -179,7 +164,7 @@ def _first_queued(session: Session, circuit_id: str) -> tuple[str, int] | None:
     return (found[0][0], found[0][1]) if found else None
 
 
-def _must_queue(session: Session, circuit_id: str, max_running: int) -> bool:
+def must_queue(session: Session, circuit_id: str, max_running: int) -> bool:
     session.lock(f"queue {circuit_id}")
     return bool(_first_queued(session, circuit_id)) or _active(session, circuit_id) >= max_running
 

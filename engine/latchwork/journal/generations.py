@@ -1,13 +1,14 @@
 """A chain's frames as one of its executions has them, or had them when it ended."""
 
+import heapq
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 from latchwork.journal import frames
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
-from latchwork.machine import addresses
-from latchwork.machine.frames import AnyFrame
+from latchwork.machine.frames import BatchFrame
 
 _PAGE = 500
 
@@ -27,9 +28,9 @@ def select(
         f"SELECT address, body FROM frames f {through} WHERE chain = ? AND {tail}",
         [row.chain, row.generation, *parameters],
     )
-    if _may_be_retried(row):
+    if may_be_retried(row):
         found += session.rows(
-            f"""SELECT address, body FROM old_frames f
+            f"""SELECT address, body FROM old_frames f {index and session.through("old_" + index)}
                 WHERE chain = ? AND replaced_in > ? AND {tail}""",
             [row.chain, row.generation, row.generation, *parameters],
         )
@@ -38,17 +39,19 @@ def select(
 
 def at(session: Session, row: ExecutionRow, places: Sequence[str]) -> list[Any]:
     """Those that it has at a page of addresses, in any order."""
+    if not places:
+        return []
     source, parameters = session.at("frames", row.chain, places)
     sql = f"SELECT body FROM {source} f WHERE generation <= ?"
     found = session.rows(sql, [*parameters, row.generation])
-    if _may_be_retried(row):
+    if may_be_retried(row):
         source, parameters = session.at("old_frames", row.chain, places)
         sql = f"SELECT body FROM {source} f WHERE generation <= ? AND replaced_in > ?"
         found += session.rows(sql, [*parameters, row.generation, row.generation])
     return [frames.from_body(body) for (body,) in found]
 
 
-def _may_be_retried(row: ExecutionRow) -> bool:
+def may_be_retried(row: ExecutionRow) -> bool:
     return row.ended_at is not None and row.status != "success"
 
 
@@ -56,11 +59,40 @@ def find(session: Session, row: ExecutionRow, address: str) -> Any:
     return next(iter(select(session, row, "address = ?", [address], 1)), None)
 
 
-def unsuccessful(session: Session, row: ExecutionRow) -> Iterator[AnyFrame]:
-    """Those that ended as partial, as a failure or aborted."""
-    where = f"{frames.HAS_STATUS} AND address >= ?"
-    for status in ("partial", "failure", "aborted"):
-        start = addresses.ROOT
-        while page := select(session, row, where, [status, start], _PAGE, frames.BY_STATUS):
-            yield from page
-            start = addresses.below(page[-1].address, 0)
+def stream(
+    session: Session,
+    row: ExecutionRow,
+    where: str,
+    parameters: Sequence[Any],
+    span: tuple[str, str],
+    index: str = "",
+) -> Iterator[Any]:
+    """Those that lie strictly between two addresses, in order. Pages grow as they are used."""
+    (after, high), most = span, 8
+    where = f"{where} AND address > ? AND address < ?"
+    while True:
+        page = select(session, row, where, [*parameters, after, high], most, index)
+        yield from page
+        if len(page) < most:
+            return
+        after, most = page[-1].address, min(most * 8, _PAGE)
+
+
+def with_status(
+    session: Session,
+    row: ExecutionRow,
+    statuses: Sequence[str],
+    span: tuple[str, str],
+    where: str = "1 = 1",
+    parameters: Sequence[Any] = (),
+) -> Iterator[Any]:
+    """Any status but `success` will do."""
+    where = f"{frames.HAS_STATUS} AND {where}"
+    each = [
+        stream(session, row, where, [it, *parameters], span, frames.BY_STATUS) for it in statuses
+    ]
+    return heapq.merge(*each, key=attrgetter("address"))
+
+
+def batches(session: Session, row: ExecutionRow, span: tuple[str, str]) -> Iterator[BatchFrame]:
+    return stream(session, row, "kind = 'batch'", [], span, frames.OF_BATCHES)

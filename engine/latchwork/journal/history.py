@@ -1,50 +1,62 @@
-"""The lines that tell people what happened. Each commit's lines are one row."""
+"""The lines that tell people what happened. Each commit's lines are one row.
 
-import zlib
+One stored line may stand for a run of plain items. Their values are read from the batch's pages.
+"""
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from msgspec import msgpack
 
+from latchwork.journal import frames
+from latchwork.journal.compact import compact, expand
 from latchwork.journal.database import Session
+from latchwork.journal.executions import ExecutionRow
+from latchwork.journal.item_pages import StoredItems
 from latchwork.machine import addresses
 from latchwork.machine.frames import ItemRef, is_within
 from latchwork.machine.packing import Packer
 from latchwork.machine.scope import key_of
-from latchwork.records import Event, LogEntry, iso, moment
+from latchwork.records import LogEntry, iso, moment
+from latchwork_circuits.limits import LAST_MOMENT
 from latchwork_circuits.model import Json
 
-_WORTH_COMPRESSING = 2048
-_ZLIB_HEADER = 0x78  # No msgpack list begins with this byte.
-_ROWS_PER_READ = 200
+_ROWS_PER_READ = 50
+_RUNS = ("items entered", "items succeeded")
 
 
-class _Line(NamedTuple):
+class Line(NamedTuple):
     time: float
     address: str
     circuit: str
     state: str
-    event: Event
+    event: Any
     attempt: int
     item: ItemRef | None
     details: list[Any]
 
 
-_ADDRESS, _ITEM = (itemgetter(_Line._fields.index(name)) for name in ("address", "item"))
-_encode = msgpack.Encoder().encode
-_decode = msgpack.Decoder(list[_Line]).decode
+_decode = msgpack.Decoder(list[Line]).decode
+
+
+def length_of(lines: Sequence[Any]) -> int:
+    return sum(len(line[7][0]) if line[4] in _RUNS else 1 for line in lines)
 
 
 def save(session: Session, execution_id: str, length: int, lines: Sequence[Any]) -> None:
     """`length` counts the execution's lines, these included."""
-    body = _encode(lines)
-    if len(body) > _WORTH_COMPRESSING:
-        body = zlib.compress(body, 1)
-    places = [*map(_ADDRESS, lines)]
-    outside = not all(map(is_within, places, map(_ITEM, lines)))
-    row = (execution_id, length, min(places), max(places), int(outside), body)
+    places, outside = [], False
+    for _, address, _, _, event, _, item, details in lines:
+        places.append(address)
+        if event in _RUNS:
+            batch = addresses.above(address)
+            places += [
+                addresses.below(batch, index) for index in (min(details[0]), max(details[0]))
+            ]
+        elif not outside:
+            outside = not is_within(address, item)
+    row = (execution_id, length, min(places), max(places), int(outside), compact(lines))
     into = "history (execution_id, position, low, high, outside_items, lines)"
     session.insert(into, [row], "ON CONFLICT DO NOTHING")
 
@@ -53,77 +65,114 @@ def save(session: Session, execution_id: str, length: int, lines: Sequence[Any])
 class Selection:
     """Which lines to give."""
 
-    under: Sequence[str] | None = None  # Only those of these frames and their descendants.
+    under: tuple[str, ...] | None = None  # Only those of these frames and their descendants.
     main_only: bool = False
-    data: bool = True
 
 
-def page(
-    session: Session, execution_id: str, packer: Packer, wanted: Selection, after: int, most: int
-) -> tuple[list[LogEntry], int | None]:
-    """Some entries, and the position to go on from, which is None at the end."""
-    where = "execution_id = ? AND position > ?"
-    parameters: list[Any] = [execution_id, after]
+def lines(
+    session: Session, row: ExecutionRow, wanted: Selection, after: int = 0
+) -> Iterator[tuple[int, Line]]:
+    """Each with its position, in order."""
+    where, bounds = "execution_id = ? AND position > ?", []
     if wanted.under is not None:
         where += " AND high >= ? AND low < ?"
-        parameters += [min(wanted.under), addresses.past(max(wanted.under))]
+        bounds = [min(wanted.under), addresses.past(max(wanted.under))]
     parts = [
         f"SELECT position, lines FROM history WHERE outside_items = {outside} AND {where}"
         for outside in ((1,) if wanted.main_only else (0, 1))
     ]
     sql = f"{' UNION ALL '.join(parts)} ORDER BY position LIMIT {_ROWS_PER_READ}"
-    rows = session.rows(sql, parameters * len(parts))
-    entries: list[LogEntry] = []
-    for position, line in _lines(rows):
-        if position > after and _is_wanted(line, wanted):
-            entries.append(_entry(position, line, packer, wanted.data))
-            if len(entries) == most:
-                return entries, position
-    return entries, rows[-1][0] if len(rows) == _ROWS_PER_READ else None
+    runs = _Runs(session, row, wanted)
+    while rows := session.rows(sql, [row.id, after, *bounds] * len(parts)):
+        for last, body in rows:
+            stored, value = _decode(expand(body)), None
+            position = last - length_of(stored)
+            for line in stored:
+                if line.event in _RUNS:
+                    yield from runs.spread(line, position, after)
+                    position += len(line.details[0])
+                    continue
+                position += 1
+                if line.details and line.details[0] is None:  # It repeats the row's last value.
+                    line.details[0] = value
+                elif line.details and isinstance(line.details[0], bytes):
+                    value = line.details[0]
+                if position > after and _is_wanted(line, wanted):
+                    yield position, line
+        after = rows[-1][0]
 
 
-def _lines(rows: list[tuple[Any, ...]]) -> Iterator[tuple[int, _Line]]:
-    for last, body in rows:
-        lines = _decode(zlib.decompress(body) if body[0] == _ZLIB_HEADER else body)
-        value = None
-        for position, line in enumerate(lines, last - len(lines) + 1):
-            if line.details and line.details[0] is None:  # A repeat of the row's last value.
-                line.details[0] = value
-            elif line.details and isinstance(line.details[0], bytes):
-                value = line.details[0]
-            yield position, line
+def entries(
+    session: Session, chain: Sequence[ExecutionRow], wanted: Selection, after: int, data: bool
+) -> Iterator[LogEntry]:
+    """The history of these executions, one after another, with positions that run on."""
+    packer, offset = frames.packer_for(session, chain[0].chain), 0
+    for row in chain:
+        for position, line in lines(session, row, wanted, max(after - offset, 0)):
+            item = _own_item(line)
+            yield LogEntry(
+                position=offset + position,
+                execution_id=row.id,
+                time=moment(line.time),
+                frame=addresses.to_id(line.address),
+                circuit_id=line.circuit,
+                state=line.state,
+                event=line.event,
+                attempt=max(line.attempt, 1),
+                item_id=addresses.to_id(item.address) if item else None,
+                item_key=key_of(item) if item else None,
+                details=_details(line, packer, data),
+            )
+        offset += row.history_length
 
 
-def _own_item(line: _Line) -> ItemRef | None:
+class _Runs:
+    """Spreads a line that stands for many plain items into one for each."""
+
+    def __init__(self, session: Session, row: ExecutionRow, wanted: Selection) -> None:
+        self._session, self._row, self._wanted = session, row, wanted
+        self._batches: dict[str, StoredItems] = {}
+
+    def spread(self, run: Line, position: int, after: int) -> Iterator[tuple[int, Line]]:
+        under, batch = self._wanted.under, addresses.above(run.address)
+        if self._wanted.main_only or position + len(run.details[0]) <= after:
+            return
+        for place, index in enumerate(run.details[0], position + 1):
+            address = addresses.below(batch, index)
+            if place <= after or not (under is None or address.startswith(under)):
+                continue
+            stored = self._stored(batch)
+            entry, span = stored.entry(index), stored.span_with(index)
+            if run.event == "items entered":
+                event, details = "entered", [span.started[index].input or entry.value, 0]
+            else:
+                event, details = "succeeded", [span.outputs[index], None, None]
+            item = ItemRef(address, index, entry.key)
+            yield place, run._replace(address=address, event=event, item=item, details=details)
+
+    def _stored(self, batch: str) -> StoredItems:
+        if batch not in self._batches:
+            if len(self._batches) > 100:
+                self._batches.clear()
+            row = self._row
+            self._batches[batch] = StoredItems(self._session, row.chain, batch, row.generation)
+        return self._batches[batch]
+
+
+def _own_item(line: Line) -> ItemRef | None:
     return line.item if is_within(line.address, line.item) else None
 
 
-def _is_wanted(line: _Line, wanted: Selection) -> bool:
+def _is_wanted(line: Line, wanted: Selection) -> bool:
     if wanted.main_only and _own_item(line):
         return False
-    return wanted.under is None or line.address.startswith(tuple(wanted.under))
+    return wanted.under is None or line.address.startswith(wanted.under)
 
 
-def _entry(position: int, line: _Line, packer: Packer, data: bool) -> LogEntry:
-    item = _own_item(line)
-    return LogEntry(
-        position=position,
-        time=moment(line.time),
-        frame=addresses.to_id(line.address),
-        circuit_id=line.circuit,
-        state=line.state,
-        event=line.event,
-        attempt=max(line.attempt, 1),
-        item_id=addresses.to_id(item.address) if item else None,
-        item_key=key_of(item) if item else None,
-        details=_details(line, packer, data),
-    )
-
-
-def _details(line: _Line, packer: Packer, data: bool) -> dict[str, Json]:
+def _details(line: Line, packer: Packer, data: bool) -> dict[str, Json]:
     unpack = packer.unpack
     match line.event, line.details:
-        case "entered", [value] if data:
+        case "entered", [value, *_] if data:
             return {"input": unpack(value)}
         case "called", [value] if data:
             return {"parameters": unpack(value)}
@@ -136,7 +185,9 @@ def _details(line: _Line, packer: Packer, data: bool) -> dict[str, Json]:
             return details
         case "waiting", [until]:
             return {"until": iso(moment(until))}
-        case "log", [message]:
+        case "waiting", [until, kind, name]:
+            return {"until": iso(moment(until)) if until < LAST_MOMENT else None, kind: name}
+        case "log" | "traceback", [message]:
             return {"message": message}
         case "retrying", [error, delay]:
             return {"error": unpack(error), "delay": delay}

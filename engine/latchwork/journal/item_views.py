@@ -1,211 +1,149 @@
-"""Batches and their items, as each execution of a chain left them."""
+"""Batches, items and their troubles, as each execution of a chain left them."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import islice
 
-from latchwork.journal import frames, generations
-from latchwork.journal.database import Row, Session
+from latchwork.journal import doubts, frames, generations, item_names, open_work
+from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
-from latchwork.journal.views import packer_for
+from latchwork.journal.item_search import Found, ItemFilter, Search
 from latchwork.machine import addresses
-from latchwork.machine.frames import BatchFrame, PathFrame, is_inside_item
+from latchwork.machine.frames import BatchFrame, ItemRef, is_inside_item
 from latchwork.machine.packing import Packer
-from latchwork.machine.reports import counts_of
-from latchwork.machine.scope import key_of
-from latchwork.records import BatchProgress, Item, moment
+from latchwork.machine.reports import INTERRUPTED, counts_of
+from latchwork.machine.scope import key_of, path_of
+from latchwork.records import BatchProgress, CallInDoubt, Cause, Item, moment
 from latchwork_circuits.values import decode
 
-_BY_KEY = "entries_by_key"
-_KEY_IN_RANGE = "key_text >= ? AND key_text < ?"
-
-
-@dataclass(frozen=True, slots=True)
-class ItemFilter:
-    status: str | None = None
-    key: str | None = None  # Or an item's id.
-    key_prefix: str | None = None
-    batch: str | None = None
-
-
-def named(session: Session, row: ExecutionRow, key_or_id: str) -> list[str]:
-    """The addresses of the items that have this key or, if none has, this id."""
-    sql = "SELECT address FROM entries {} WHERE chain = ? AND generation <= ? AND {} = ?"
-    visible = [row.chain, row.generation]
-    by_key = sql.format(session.through(_BY_KEY), "key_text")
-    found = session.rows(by_key, [*visible, _bytes(key_or_id)])
-    if not found and (address := addresses.from_id(key_or_id)):
-        found = session.rows(sql.format("", "address"), [*visible, address])
-    return sorted(address for (address,) in found)
+_EVERYWHERE = addresses.inside(addresses.ROOT)
 
 
 def items(
     session: Session, row: ExecutionRow, wanted: ItemFilter, after: str, most: int
 ) -> tuple[list[Item], str | None]:
     """Some items, and the address to go on after, which is None at the end."""
-    low, high, level = after, addresses.past(addresses.ROOT), None
-    if wanted.batch is not None:
-        batch = generations.find(session, row, addresses.from_id(wanted.batch) or high)
-        if not isinstance(batch, BatchFrame):
-            return [], None
-        low, high, level = max(low, batch.address), addresses.past(batch.address), batch.level + 1
-    if wanted.status == "not_started" and row.total == row.succeeded + row.failed + row.reverted:
+    page = [*islice(Search(session, row, wanted).after(after), most)]
+    if not page:
         return [], None
-    where, only = _Where(), None
-    where.add("address > ? AND address < ?", low, high)
-    if wanted.key is not None:
-        only = [it for it in named(session, row, wanted.key) if low < it < high][:most]
-        if not only:
-            return [], None
-    if level is not None:
-        where.add("level = ?", level)
-    packer = packer_for(session, row)
-    by_key = _is_rare(session, row, wanted.key_prefix)
-    if wanted.status not in (None, "not_started") and wanted.key is None and not by_key:
-        started = _with_status(session, row, wanted, where, most)
-        page = [_started(frame, packer) for frame in started]
-        return page, started[-1].address if len(started) == most else None
-    entries = _entries(session, row, wanted, where, most, by_key, only)
-    joined = _joined(session, row, entries, packer)
-    page = [item for item in joined if wanted.status in (None, item.status)]
-    return page, entries[-1][0] if len(entries) == most else None
+    in_doubt = defaultdict(list)
+    for doubt in doubts.listed(session, row, page[0].address, addresses.past(page[-1].address)):
+        in_doubt[doubt.item].append(doubt.state)
+    packer, dismissals = (
+        frames.packer_for(session, row.chain),
+        open_work.dismissed(session, row.chain),
+    )
+    described = [_item(it, packer, in_doubt[it.address], dismissals) for it in page]
+    return described, page[-1].address if len(page) == most else None
 
 
 def batches(
     session: Session, row: ExecutionRow, *, running: bool, main_only: bool, limit: int | None
 ) -> list[BatchProgress]:
-    where, parameters, index = "kind = 'batch' AND address > ?", [], frames.OF_BATCHES
-    if running:
-        where, parameters, index = f"{frames.HAS_STATUS} AND {where}", ["running"], frames.BY_STATUS
-    found: list[BatchFrame] = []
-    after = addresses.ROOT
-    while limit is None or len(found) < limit:
-        page = generations.select(session, row, where, [*parameters, after], 50, index)
-        if not page:
-            break
-        after = page[-1].address
-        if main_only:
-            found += [frame for frame in page if not is_inside_item(frame)]
-            if is_inside_item(page[-1]):
-                after = addresses.past(addresses.above(page[-1].item.address))
-        else:
-            found += page
-    return [_progress(frame) for frame in found[:limit]]
+    def first_after(after: str) -> Iterator[BatchFrame]:
+        span = (after, _EVERYWHERE[1])
+        if running:
+            return generations.with_status(session, row, ["running"], span, "kind = 'batch'")
+        return generations.batches(session, row, span)
+
+    def outermost() -> Iterator[BatchFrame]:
+        after = addresses.ROOT
+        while (batch := next(first_after(after), None)) is not None:
+            after = addresses.past(batch.address)
+            yield batch
+
+    found = outermost() if main_only else first_after(addresses.ROOT)
+    return [_progress(frame) for frame in islice(found, limit)]
 
 
-@dataclass(slots=True)
-class _Where:
-    tests: list[str] = field(default_factory=list)
-    parameters: list[Any] = field(default_factory=list)
-
-    def add(self, test: str, *parameters: Any) -> None:
-        self.tests.append(test)
-        self.parameters += parameters
-
-    def __str__(self) -> str:
-        return " AND ".join(self.tests)
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="replace")
-
-
-def _key_range(prefix: str) -> tuple[bytes, bytes]:
-    return _bytes(prefix), _bytes(prefix) + b"\xff"
-
-
-def _is_rare(session: Session, row: ExecutionRow, key_prefix: str | None) -> bool:
-    """Few matches are best found by key and sorted; many, by going through the items in order."""
-    if not key_prefix:
-        return False
-    sql = f"SELECT 1 FROM entries WHERE chain = ? AND {_KEY_IN_RANGE} LIMIT 1 OFFSET 5000"
-    return not session.rows(sql, [row.chain, *_key_range(key_prefix)])
-
-
-def _with_status(
-    session: Session, row: ExecutionRow, wanted: ItemFilter, where: _Where, most: int
-) -> list[PathFrame]:
-    indexed = wanted.status != "success"
-    where.add(f"kind = 'item' AND {frames.HAS_STATUS if indexed else 'status = ?'}", wanted.status)
-    if wanted.key_prefix:
-        key = "(SELECT key_text FROM entries e WHERE e.chain = f.chain AND e.address = f.address)"
-        where.add(f"{key} BETWEEN ? AND ?", *_key_range(wanted.key_prefix))
-    index = frames.BY_STATUS if indexed else ""
-    return generations.select(session, row, str(where), where.parameters, most, index)
-
-
-def _entries(
-    session: Session,
-    row: ExecutionRow,
-    wanted: ItemFilter,
-    where: _Where,
-    most: int,
-    by_key: bool,
-    only: list[str] | None,
-) -> list[Row]:
-    if wanted.key_prefix:
-        where.add(_KEY_IN_RANGE, *_key_range(wanted.key_prefix))
-    if wanted.status == "not_started":
-        for table in ("frames", "old_frames"):
-            where.add(
-                f"""(SELECT 1 FROM {table} f WHERE f.chain = e.chain AND f.address = e.address
-                     AND f.generation <= ? LIMIT 1) IS NULL""",
-                row.generation,
-            )
-    source, parameters = ("entries", []) if only is None else session.at("entries", row.chain, only)
-    through = session.through(_BY_KEY) if by_key and only is None else ""
-    sql = f"""SELECT address, key, value FROM {source} e {through}
-              WHERE chain = ? AND generation <= ? AND {where} ORDER BY address LIMIT {most}"""
-    return session.rows(sql, [*parameters, row.chain, row.generation, *where.parameters])
-
-
-def _joined(session: Session, row: ExecutionRow, entries: list[Row], packer: Packer) -> list[Item]:
-    if not entries:
-        return []
-    places = [address for address, _, _ in entries]
-    started = {frame.address: frame for frame in generations.at(session, row, places)}
-    batches_around = {addresses.above(address) for address in places if address not in started}
-    states = {batch: frames.find(session, row.chain, batch).state for batch in batches_around}
-    return [
-        _started(started[address], packer)
-        if address in started
-        else Item(
-            id=addresses.to_id(address),
-            state=states[addresses.above(address)],
-            index=addresses.last_number(address),
-            key=None if key is None else decode(key),
-            status="not_started",
-            attempts=0,
-            input=packer.unpack(value),
-            output=None,
-            error=None,
+def causes(session: Session, row: ExecutionRow, most: int) -> list[Cause]:
+    """The commonest first."""
+    sources = [("frames", frames.BY_STATUS, "")]
+    if generations.may_be_retried(row):
+        sources += [
+            ("old_frames", f"old_{frames.BY_STATUS}", f"AND replaced_in > {row.generation}")
+        ]
+    counts: Counter[tuple[bytes, bytes]] = Counter()
+    firsts: dict[tuple[bytes, bytes], str] = {}
+    for table, index, more in sources:
+        for state, code, count, first in session.rows(
+            f"""SELECT failed_at, error_code, count(*), min(address)
+                FROM {table} {session.through(index)} WHERE chain = ? AND status <> 'success'
+                AND status IN ('failure', 'aborted') AND kind = 'item' AND generation <= ? {more}
+                GROUP BY failed_at, error_code""",
+            [row.chain, row.generation],
+        ):
+            counts[state, code] += count
+            firsts[state, code] = min(firsts.get((state, code), "z"), first)
+    packer, found = frames.packer_for(session, row.chain), []
+    for (state, code), count in sorted(counts.items(), key=lambda it: (-it[1], firsts[it[0]]))[
+        :most
+    ]:
+        error = generations.find(session, row, firsts[state, code]).error
+        message = packer.unpack(error.body)["message"] if error else INTERRUPTED.message
+        found.append(
+            Cause(state=decode(state), error_code=decode(code), count=count, message=message)
         )
-        for address, key, value in entries
-    ]
+    return found
 
 
-def _started(frame: PathFrame, packer: Packer) -> Item:
-    assert frame.item is not None
+def calls_in_doubt(session: Session, row: ExecutionRow, most: int | None) -> list[CallInDoubt]:
+    """The call of a chunk is given once, with its first record."""
+    found: dict[str, CallInDoubt] = {}
+    after = addresses.ROOT
+    while page := doubts.listed(session, row, after, _EVERYWHERE[1], 5000):
+        for doubt in page:
+            if doubt.key not in found and len(found) != most:
+                found[doubt.key] = CallInDoubt(
+                    item_id=addresses.to_id(doubt.item) or None,
+                    item=item_names.path(session, row, doubt.item) if doubt.item else None,
+                    state=doubt.state,
+                    at_most_once=doubt.at_most_once,
+                    idempotency_key=doubt.key,
+                )
+        if len(found) == most:
+            break
+        after = addresses.below(page[-1].item, 0)
+    return [*found.values()]
+
+
+def _item(found: Found, packer: Packer, in_doubt: list[str], dismissals: frozenset[str]) -> Item:
+    frame, batch = found.frame, found.batch
+    ref = ItemRef(found.address, addresses.last_number(found.address), found.key)
+    said = {each.kind: each.by for each in frame.corrections if not each.inner} if frame else {}
     return Item(
-        id=addresses.to_id(frame.address),
-        state=frame.state,
-        index=frame.item.index,
-        key=key_of(frame.item),
-        status=frame.status,
-        attempts=max(frame.attempt, 1),
-        input=packer.unpack(frame.input),
-        output=packer.unpack(frame.output) if frame.output else None,
-        error=packer.unpack(frame.error) if frame.error else None,
+        id=addresses.to_id(found.address),
+        state=batch.state,
+        index=ref.index,
+        key=key_of(ref),
+        status=found.status,
+        attempts=0 if found.status == "not_started" else 1 + (frame.retried if frame else 0),
+        input=packer.unpack(found.input),
+        output=packer.unpack(found.output) if found.output else None,
+        error=packer.unpack(frame.error.body) if frame and frame.error else None,
+        path=path_of(batch.outer, ref),
+        outer_id=addresses.to_id(batch.item.address)
+        if batch.item and is_inside_item(batch)
+        else None,
+        in_doubt=in_doubt,
+        supplied_by=said.get("result"),
+        corrected_by=said.get("patch"),
+        dismissed=found.status != "success" and open_work.covers(dismissals, found.address),
     )
 
 
 def _progress(frame: BatchFrame) -> BatchProgress:
+    assert frame.status not in ("reverted", "not_started")
     return BatchProgress(
         id=addresses.to_id(frame.address),
         circuit_id=frame.circuit,
         state=frame.state,
-        status="running" if frame.status == "reverted" else frame.status,
+        status=frame.status,
         items=counts_of(frame),
         running=frame.running,
         started_at=moment(frame.entered_at),
         ended_at=None if frame.ended_at is None else moment(frame.ended_at),
+        outer=frame.outer,
+        half_done=frame.half_done is not None,
+        result_file=frame.result_file,
     )

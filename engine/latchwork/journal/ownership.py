@@ -1,15 +1,16 @@
-"""Who drives an execution: claims, releases, and requests to abort."""
+"""Who drives an execution: claims and releases."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from latchwork.errors import JournalError
-from latchwork.journal import executions, frames
+from latchwork.journal import definitions, executions, frames, inbox, previous, reads
 from latchwork.journal.database import Session, marks, pages
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses
 from latchwork.machine.frames import AnyFrame
+from latchwork.machine.messages import Message
 
 # Said plainly, these would let PostgreSQL look for one id by reading all of a partial index.
 HAS_TOKEN, _IS_DUE = "coalesce(token, '') = ?", "coalesce(wake_at, -1) <> -1"
@@ -25,6 +26,9 @@ class Claim:
     row: ExecutionRow
     live: Sequence[AnyFrame] = ()
     root: AnyFrame | None = None
+    earlier: Sequence[ExecutionRow] = ()  # The executions before it in its chain.
+    definitions: Mapping[str, bytes] = field(default_factory=dict)  # Of all these, by digest.
+    messages: Sequence[tuple[int, Message]] = ()
     damage: JournalError | None = None  # Why its frames cannot be read.
 
 
@@ -96,35 +100,43 @@ def claim(
 
 
 def load(session: Session, row: ExecutionRow) -> Claim:
-    if row.generation == row.history_length == 0:
-        return Claim(row)  # Its first commit would have left a line of history.
     try:
-        live = frames.live(session, row.chain)
-        return Claim(row, live, None if live else frames.find(session, row.chain, addresses.ROOT))
+        if row.previous == b"":
+            previous.fix(session, row)
+        earlier = executions.chain_of(session, row.chain)[:-1] if row.generation else []
+        digests = {each.definitions for each in (row, *earlier)}
+        bodies = {digest: definitions.body_of(session, digest) for digest in digests}
+        messages = inbox.read(session, row.id) if row.unread else []
+        # A first commit leaves a line of history, unless the execution was paused before it.
+        is_new = row.generation == row.history_length == 0 and row.halt is None and not row.unread
+        live = [] if is_new else reads.live_frames(session, row.chain)
+        root = None if is_new or live else frames.find(session, row.chain, addresses.ROOT)
+        return Claim(row, live, root, earlier, bodies, messages)
     except JournalError as damage:
         # Raised here, it would undo the claims of all that are due with this one.
         return Claim(row, damage=damage)
 
 
 def driven_by(session: Session, owner: str) -> dict[str, tuple[str, int]]:
-    """The token of each, and whether it is to be aborted."""
-    sql = "SELECT id, token, aborting FROM executions WHERE owner = ? AND token IS NOT NULL"
+    """The token of each, and whether its inbox holds a message."""
+    sql = "SELECT id, token, unread FROM executions WHERE owner = ? AND token IS NOT NULL"
     return {row[0]: (row[1], row[2]) for row in session.rows(sql, [owner])}
 
 
 def owners_of(session: Session, ids: Sequence[str]) -> dict[str, str | None]:
-    """The owner of each of these that has not ended."""
+    """The owner of each of these that has neither ended nor come to a pause."""
     found: dict[str, str | None] = {}
     for page in pages(ids):
         sql = f"""SELECT id, owner FROM executions
-                  WHERE id IN ({marks(len(page))}) AND ended_at IS NULL"""
+                  WHERE id IN ({marks(len(page))}) AND ended_at IS NULL AND status <> 'paused'"""
         found.update((row[0], row[1]) for row in session.rows(sql, page))
     return found
 
 
 def unfinished(session: Session) -> list[tuple[str, str | None]]:
-    """The id and owner of each, oldest first."""
-    sql = "SELECT id, owner FROM executions WHERE ended_at IS NULL ORDER BY number"
+    """The id and owner of each that is not paused, oldest first."""
+    sql = """SELECT id, owner FROM executions WHERE ended_at IS NULL AND status <> 'paused'
+             ORDER BY number"""
     return [(row[0], row[1]) for row in session.rows(sql)]
 
 
@@ -143,14 +155,14 @@ def unfinished_family(session: Session, execution_id: str) -> list[ExecutionRow]
     )
 
 
-def request_abort(session: Session, execution_id: str, now: float) -> list[ExecutionRow]:
-    """Marks the family. Gives its unfinished members as they were before."""
-    family = unfinished_family(session, execution_id)
-    for ids in pages([row.id for row in family]):
-        session.execute(
-            f"""UPDATE executions
-                SET aborting = 1, wake_at = CASE WHEN wake_at > ? THEN ? ELSE wake_at END
-                WHERE id IN ({marks(len(ids))}) AND ended_at IS NULL""",
-            [now, now, *ids],
-        )
-    return family
+def still_going(session: Session, execution_id: str) -> list[str]:
+    """Its family, and what their `on_end` started, as far as they are neither ended nor paused."""
+    followers = executions.select(
+        session,
+        """ended_at IS NULL AND follows IS NOT NULL AND follows IN (
+               SELECT id FROM executions WHERE id = ?
+               UNION ALL SELECT id FROM executions WHERE parent_id = ?)""",
+        [execution_id, execution_id],
+    )
+    found = [*unfinished_family(session, execution_id), *followers]
+    return [row.id for row in found if row.status != "paused"]

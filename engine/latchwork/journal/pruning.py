@@ -1,34 +1,90 @@
-"""Deletes old executions: a whole chain with its background batches, or none of it."""
+"""Deletes old executions: a whole chain with its background batches, or none of it.
+
+A chain is first struck from `executions` and noted in `pruned_chains`. Its other rows then go a
+few at a time, so that no transaction is large and an interrupted prune is finished by the next.
+"""
+
+from dataclasses import dataclass
 
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from latchwork.journal import executions
+from latchwork.journal import audit, definitions, executions, previous, waits
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.schedule_tables import prune_ticks
 
-_BY_CHAIN = ("frames", "old_frames", "entries", "large_values", "sent_marks", "executions")
+# Each table of a chain's rows, with the columns that pick one out, and how many go at a time.
+_BY_CHAIN = (
+    ("frames", "address", 10_000),
+    ("old_frames", "address", 10_000),
+    ("item_keys", "key_text", 50_000),
+    ("item_progress", "batch, span", 1000),
+    ("entry_pages", "batch, first_index", 50),
+    ("large_values", "digest", 200),
+    ("doubts", "key", 10_000),
+    ("decisions", "id", 10_000),
+    ("dismissals", "address", 10_000),
+)
 _CHAINS_PER_COMMIT = 100
+_HISTORY_PER_COMMIT = 1000
 
 
-def prune_some(session: Session, ended_before: float, after: int) -> tuple[int, int | None]:
-    """How many executions it deleted, and the number to go on after, which is None at the end."""
+@dataclass(frozen=True, slots=True)
+class Struck:
+    deleted: int
+    kept_open: int  # How many chains it kept because they are open.
+    last: int | None  # The number to go on after, or None at the end.
+
+
+def strike_some(session: Session, ended_before: float, after: int) -> Struck:
     firsts = session.rows(
         f"""SELECT number, id FROM executions
             WHERE number > ? AND ended_at < ? AND generation = 0 AND parent_id IS NULL
             ORDER BY number LIMIT {_CHAINS_PER_COMMIT}""",
         [after, ended_before],
     )
-    deleted = 0
+    deleted = kept_open = 0
     for _, chain in firsts:
         family = _family(session, chain)
-        if all(row.ended_at is not None and row.ended_at < ended_before for row in family):
-            _delete(session, family)
-            deleted += len(family)
-    if not firsts:
-        prune_ticks(session, ended_before)
-    return deleted, firsts[-1][0] if firsts else None
+        if any(row.ended_at is None or row.ended_at >= ended_before for row in family):
+            continue
+        if any(row.is_open for row in family):
+            kept_open += 1
+            continue
+        _strike(session, family)
+        deleted += len(family)
+    return Struck(deleted, kept_open, firsts[-1][0] if firsts else None)
+
+
+def clear_some(session: Session) -> bool:
+    """Deletes some rows of executions that were struck. False once there are none left."""
+    found = session.rows(f"SELECT id FROM pruned_chains LIMIT {_CHAINS_PER_COMMIT}")
+    for (struck,) in found:
+        parts = [("history", "execution_id", "outside_items, position", _HISTORY_PER_COMMIT)]
+        parts += [(table, "chain", key, most) for table, key, most in _BY_CHAIN]
+        if not all(_clear(session, struck, *part) for part in parts):
+            break
+        session.execute("DELETE FROM pruned_chains WHERE id = ?", [struck])
+    return bool(found)
+
+
+def finish(session: Session, ended_before: float, now: float) -> None:
+    prune_ticks(session, ended_before)
+    waits.forget_old_events(session, now)
+    definitions.delete_unused(session)
+
+
+def _clear(session: Session, struck: str, table: str, owner: str, key: str, most: int) -> bool:
+    """True if the table has no more rows of it."""
+    of_it = f"FROM {table} WHERE {owner} = ?"
+    edge = session.rows(f"SELECT {key} {of_it} ORDER BY {key} LIMIT 1 OFFSET {most}", [struck])
+    if not edge:
+        session.execute(f"DELETE {of_it}", [struck])
+        return True
+    bound = ", ".join("?" * len(edge[0]))
+    session.execute(f"DELETE {of_it} AND ({key}) <= ({bound})", [struck, *edge[0]])
+    return False
 
 
 def _family(session: Session, first_chain: str) -> list[ExecutionRow]:
@@ -38,7 +94,7 @@ def _family(session: Session, first_chain: str) -> list[ExecutionRow]:
     for chain in chains:
         if not executions.lock_chain(session, chain):
             return []
-        for row in executions.select(session, "chain = ? ORDER BY generation", [chain]):
+        for row in executions.chain_of(session, chain):
             family.append(row)
             if row.backgrounds:
                 sql = "SELECT id FROM executions WHERE parent_id = ? AND generation = 0"
@@ -46,14 +102,24 @@ def _family(session: Session, first_chain: str) -> list[ExecutionRow]:
     return family
 
 
-def _delete(session: Session, family: list[ExecutionRow]) -> None:
+def _strike(session: Session, family: list[ExecutionRow]) -> None:
     for row in family:
-        session.execute("DELETE FROM history WHERE execution_id = ?", [row.id])
-        if row.generation > 0:
-            continue
-        if row.key is not None:
-            remains = msgpack.encode(replace(row, input=b"null", output=None, error=None))
-            sql = "UPDATE execution_keys SET remains = ? WHERE execution_id = ?"
-            session.execute(sql, [remains, row.id])
-        for table in _BY_CHAIN:
-            session.execute(f"DELETE FROM {table} WHERE chain = ?", [row.chain])
+        previous.keep(session, row)
+    session.insert("pruned_chains (id)", [(row.id,) for row in family])
+    for latest in {row.chain: row for row in family}.values():
+        chain = latest.chain
+        first = replace(executions.get(session, chain), made_calls=latest.made_calls)
+        first = replace(first, input=b"null", output=None, error=None, previous=None)
+        # A key outlives its execution, and so do the digests that a later start is compared with.
+        sql = "UPDATE execution_keys SET remains = ? WHERE execution_id = ?"
+        remains = msgpack.encode(replace(first, status=latest.status))
+        has_key = session.execute(sql, [remains, chain])
+        session.execute(
+            "DELETE FROM chain_files WHERE chain = ? AND is_result >= ?",
+            [chain, int(bool(has_key))],
+        )
+        if not latest.made_calls:
+            session.execute("DELETE FROM test_keys WHERE chain = ?", [chain])
+        session.execute("DELETE FROM events WHERE family = ?", [chain])
+        session.execute("DELETE FROM executions WHERE chain = ?", [chain])
+        audit.forget_data(session, chain)

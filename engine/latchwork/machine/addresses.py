@@ -50,3 +50,18 @@ def from_id(text: str) -> str | None:
     if len(text) > LONGEST or not _DOTTED.fullmatch(text):
         return None
     return "".join(below("", int(number)) for number in text.split("."))
+
+
+def inside(address: str) -> tuple[str, str]:
+    """The two addresses between which all descendants lie."""
+    return address, past(address)
+
+
+def just_before(address: str) -> str:
+    """Sorts after everything that comes before this address, and before the address itself."""
+    return address[:-1] + chr(ord(address[-1]) - 1) + "z"
+
+
+def child_towards(address: str, descendant: str) -> str:
+    """The address one number longer, on the way to a descendant."""
+    return descendant[: len(address) + 1 + ord(descendant[len(address)]) - 96]

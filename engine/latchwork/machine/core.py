@@ -2,23 +2,26 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Protocol
 
-from latchwork.machine import addresses
+from latchwork.machine.effects import Effects, Ending, Tally
 from latchwork.machine.frames import (
+    OUTCOME_UNKNOWN,
     SUCCEEDED,
     AnyFrame,
     BatchFrame,
+    Fault,
     Frame,
     FrameStatus,
     PathFrame,
-    Plan,
+    is_flawed,
 )
 from latchwork.machine.packing import Packer
-from latchwork.machine.requests import Background, Invoke, Request, Settle, Timer
+from latchwork.machine.requests import Reopened, Request, Timer
 from latchwork_circuits.errors import StateError
-from latchwork_circuits.model import Circuit, Json, State
+from latchwork_circuits.limits import LAST_MOMENT
+from latchwork_circuits.model import CallState, Circuit, Json, Scope, State
 
 # How many states are entered between commits, at most, when nothing else calls for one.
 STEPS_PER_COMMIT = 2000
@@ -30,63 +33,42 @@ class Behaviour(Protocol):
     def proceed(self, machine: "Machine", frame: Any) -> None:
         """Takes the next step from wherever the frame stands, also after a crash."""
 
-    def reopen(self, machine: "Machine", frame: Any) -> None:
-        """Readies an ended frame to go on. Its generation is still the old one."""
-
     def child_ended(self, machine: "Machine", frame: Any, child: Any) -> None: ...
 
-    def expire(self, machine: "Machine", frame: Any) -> None: ...
+    def expire(self, machine: "Machine", frame: Any) -> None:
+        """The frame's deadline has passed."""
 
 
 @dataclass(frozen=True, slots=True)
-class Setting:
+class Edition:
+    """The circuits and the `$$` of one execution of a chain."""
+
+    circuits: Mapping[str, Circuit]
+    context: Mapping[str, Any]  # The sections of `$$` that no frame changes.
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
     """What stays the same throughout an execution."""
 
     id: str
     chain: str
     generation: int
-    circuit_id: str
-    input: bytes
-    plan: Plan
     circuits: Mapping[str, Circuit]
-    context: Mapping[str, Json]  # The sections of `$$` that no frame changes.
-
-
-@dataclass(slots=True)
-class Tally:
-    total: int = 0
-    succeeded: int = 0
-    failed: int = 0
-    reverted: int = 0
-
-
-@dataclass(frozen=True, slots=True)
-class Ending:
-    status: FrameStatus
-    output: bytes | None = None
-    error: bytes | None = None
-
-
-@dataclass(slots=True)
-class Effects:
-    """What one commit must hold, and what may be done once it does."""
-
-    frames: dict[str, Frame] = field(default_factory=dict)
-    history: list[tuple[Any, ...]] = field(default_factory=list)
-    last_recorded: bytes | None = None
-    settled: list[Settle] = field(default_factory=list)
-    abandoned: list[str] = field(default_factory=list)  # Batches whose entries are to go.
-    backgrounds: list[Background] = field(default_factory=list)
-    requests: list[Request] = field(default_factory=list)
-    withdrawn: list[Request] = field(default_factory=list)
+    edits: int  # How often the chain's circuits were changed.
+    edition: Callable[[int], Edition]  # By generation.
+    fingerprint: Callable[[CallState, bytes, Scope], bytes]  # Of what a call's target would get.
 
 
 class Machine:
     def __init__(
-        self, setting: Setting, packer: Packer, tally: Tally, kinds: Mapping[type, Behaviour]
+        self,
+        facts: Facts,
+        packer: Packer,
+        tally: Tally,
+        behaviours: Mapping[type | str, Behaviour],
     ) -> None:
-        self.setting = setting
-        self.plan = setting.plan
+        self.facts = facts
         self.packer = packer
         self.tally = tally
         self.now = 0.0
@@ -98,14 +80,16 @@ class Machine:
         self.effects = Effects()
         self.ending: Ending | None = None
         self.steps_left = STEPS_PER_COMMIT
-        self.around_chosen = {
-            around for chosen in self.plan.chosen or () for around in addresses.lineage(chosen)
-        }
-        self._kinds = kinds
-        self._agenda: deque[tuple[Callable[..., None], AnyFrame, AnyFrame | None]] = deque()
+        self.holding = False  # It starts no state, call or item.
+        self.pause_after: int | None = None  # A trial starts only this many items of a batch.
+        self.parked: dict[str, AnyFrame] = {}  # The frames that either of those two has stopped.
+        self.is_aborted = False
+        self.may_call = True  # A process that only closes another's execution makes no call.
+        self._behaviours = behaviours
+        self._agenda: deque[tuple[str, AnyFrame, AnyFrame | None]] = deque()
 
     def answer(self, request: Request, value: Any, now: float) -> None:
-        """The one way in for events. A late or repeated one is dropped."""
+        """The one way in for answers. A late or repeated one is dropped."""
         address = request.frame.address
         if self.open_requests.get(address) is request:
             del self.open_requests[address]
@@ -114,38 +98,77 @@ class Machine:
         else:
             return
         self.now = now
-        self.effects.frames[address] = request.frame
+        if address in self.frames:
+            self.effects.frames[address] = request.frame
         request.then(self, request.frame, value)
 
     def take_effects(self, now: float) -> Effects:
-        """Runs until every live frame waits for a request or a child, so that it can be saved."""
-        self._work_through_agenda(now)
+        self.run(now)
         effects, self.effects = self.effects, Effects()
         self.steps_left = STEPS_PER_COMMIT
         return effects
 
+    def run(self, now: float) -> None:
+        """Steps until each live frame is parked, or waits for a request or a child."""
+        self.now = now
+        agenda, frames, behaviours = self._agenda, self.frames, self._behaviours
+        while agenda:
+            step, frame, child = agenda.popleft()
+            if frames.get(frame.address) is not frame:
+                continue
+            self.effects.frames[frame.address] = frame
+            behaviour = behaviours[frame.detour or type(frame)]
+            if child is not None:
+                behaviour.child_ended(self, frame, child)
+            elif step == "proceed":
+                behaviour.proceed(self, frame)
+            else:
+                behaviour.expire(self, frame)
+
+    def later(self, frame: AnyFrame) -> None:
+        self._agenda.append(("proceed", frame, None))
+
     def ask(self, request: Request) -> None:
         self.open_requests[request.frame.address] = request
         self.effects.requests.append(request)
+
+    def withdraw(self, frame: Frame) -> Request | None:
+        if (request := self.open_requests.pop(frame.address, None)) is not None:
+            self.effects.withdrawn.append(request)
+        return request
 
     def is_open(self, request: Request) -> bool:
         address = request.frame.address
         return self.open_requests.get(address) is request or self.deadlines.get(address) is request
 
     def idle_until(self) -> float | None:
-        """The first timer's time, if timers are all that it waits for."""
-        timers = []
+        """The first timer's time, if timers and messages are all that it waits for."""
+        first = float(LAST_MOMENT)
         for request in self.open_requests.values():
             if not isinstance(request, Timer):
                 return None
-            timers.append(request.until)
-        return min(timers + [timer.until for timer in self.deadlines.values()])
+            first = min(first, request.until)
+        return min([first, *(timer.until for timer in self.deadlines.values())])
 
-    def later(self, frame: AnyFrame) -> None:
-        self._agenda.append((self._kinds[type(frame)].proceed, frame, None))
+    def park(self, frame: AnyFrame) -> None:
+        self.parked[frame.address] = frame
+
+    def release(self) -> None:
+        """Ends a hold and a trial."""
+        parked, self.parked, self.holding, self.pause_after = self.parked, {}, False, None
+        for frame in parked.values():
+            self.later(frame)
+
+    def set_deadline(self, frame: AnyFrame, moment: float | None) -> None:
+        if (earlier := self.deadlines.pop(frame.address, None)) is not None:
+            self.effects.withdrawn.append(earlier)
+        frame.deadline = moment
+        if moment is not None:
+            timer = self.deadlines[frame.address] = Timer(frame, Machine._expire, moment)
+            self.effects.requests.append(timer)
 
     def state_of(self, frame: Frame) -> State:
-        return self.setting.circuits[frame.circuit].states[frame.state]
+        return self.facts.circuits[frame.circuit].states[frame.state]
 
     def record(self, frame: PathFrame, event: str, *details: Any) -> None:
         effects = self.effects
@@ -160,8 +183,19 @@ class Machine:
              details)
         )  # fmt: skip
 
-    def pack_error(self, error: StateError, state: str) -> bytes:
-        return self.packer.pack(error.to_json(state), limited=False)
+    def fault(self, error: StateError, state: str) -> Fault:
+        told: dict[str, Json] = error.to_json(state)
+        stops_batch, is_runaway = told.pop("stops_batch", False), told.pop("is_runaway", False)
+        told.pop("traceback", None)
+        return Fault(
+            body=self.packer.pack(told, limited=False),
+            error_type=error.error_type,
+            code=error.code,
+            state=state,
+            in_doubt=error.code == OUTCOME_UNKNOWN or "in_doubt" in told,
+            stops_batch=stops_batch,
+            is_runaway=is_runaway,
+        )
 
     def restore(self, frame: AnyFrame) -> None:
         """Takes in a live frame. Its parent is here already."""
@@ -172,126 +206,90 @@ class Machine:
             self.set_deadline(frame, frame.deadline)
 
     def open(self, frame: AnyFrame) -> None:
-        frame.generation = self.setting.generation
+        frame.generation = self.facts.generation
         self.restore(frame)
         self.later(frame)
 
-    def reopen(self, frame: AnyFrame, *, mend_only: bool) -> None:
-        """Lets an ended frame go on, and takes its outcome out of its parent's counts."""
+    def reopen(self, reopened: Reopened) -> None:
+        """Takes in an ended frame that is to go on, and takes its outcome out of the counts."""
+        frame, tally = reopened.frame, self.tally
         if frame.parent is not None:
             self._count(self.frames[frame.parent], frame, -1)
-        frame.mend_only = mend_only
-        self._kinds[type(frame)].reopen(self, frame)
+        if reopened.obsolete is not None:
+            self.effects.obsolete.append(reopened.obsolete)
+        for batch in reopened.obsolete_batches:
+            tally.total -= batch.total
+            tally.succeeded -= batch.succeeded
+            tally.failed -= batch.failed
+            tally.reverted -= batch.reverted
         frame.status, frame.ended_at = "running", None
         self.open(frame)
 
     def close(self, frame: AnyFrame, status: FrameStatus | None = None) -> None:
         """Ends a frame that has no live children, and tells its parent."""
-        self._retire(frame, status)
-        if frame.parent is None:
-            self.ending = Ending(frame.status, frame.output if frame.done else None, frame.error)
-        else:
-            parent = self.frames[frame.parent]
-            self._agenda.append((self._kinds[type(parent)].child_ended, parent, frame))
-
-    def set_deadline(self, frame: AnyFrame, moment: float | None) -> None:
-        if (earlier := self.deadlines.pop(frame.address, None)) is not None:
-            self.effects.withdrawn.append(earlier)
-        frame.deadline = moment
-        if moment is not None:
-            timer = self.deadlines[frame.address] = Timer(frame, Machine._expire, moment)
-            self.effects.requests.append(timer)
-
-    def stop_work(self, frame: AnyFrame) -> bool:
-        """Stops all that the frame waits for. True if an at_most_once call was cut short."""
-        family = [frame]
-        for member in family:
-            family.extend(self.children.get(member.address, {}).values())
-        cut_short = any(
-            isinstance(request := self.open_requests.get(member.address), Invoke) and request.sent
-            for member in family
-        )
-        for member in reversed(family[1:]):
-            self._cancel(member)
-        self._withdraw(frame)
-        return cut_short
-
-    def abort(self, now: float) -> None:
-        """Needs no definitions, so any process can do it."""
-        self._work_through_agenda(now)
-        if self.ending is None:
-            if (root := self.frames.get(addresses.ROOT)) is not None:
-                self.stop_work(root)
-                self._cancel(root)
-            self.ending = Ending("aborted")
-
-    def _work_through_agenda(self, now: float) -> None:
-        self.now = now
-        agenda, frames = self._agenda, self.frames
-        while agenda:
-            step, frame, child = agenda.popleft()
-            if frames.get(frame.address) is frame:
-                self.effects.frames[frame.address] = frame
-                if child is None:
-                    step(self, frame)
-                else:
-                    step(self, frame, child)
-
-    def _expire(self, frame: AnyFrame, _: None) -> None:
-        frame.deadline = None
-        # It goes on the agenda, after children that have ended already were heard.
-        self._agenda.append((self._kinds[type(frame)].expire, frame, None))
-
-    def _cancel(self, frame: AnyFrame) -> None:
-        if isinstance(frame, PathFrame) and not frame.mend_only:
-            self.record(frame, "aborted")
-        self._retire(frame, None)
-
-    def _withdraw(self, frame: Frame) -> None:
-        if (request := self.open_requests.pop(frame.address, None)) is not None:
-            self.effects.withdrawn.append(request)
-
-    def _retire(self, frame: AnyFrame, status: FrameStatus | None) -> None:
         address = frame.address
-        if status is not None:
-            frame.status = status
-        elif frame.error is not None:
-            frame.status = "failure"
-        elif frame.done:
-            frame.status = "partial" if frame.flawed else "success"
-        else:
-            frame.status = "aborted"
-        frame.ended_at = self.now
-        self._withdraw(frame)
+        frame.flawed = is_flawed(frame)
+        frame.status, frame.ended_at = status or _status_of(frame), self.now
+        frame.detour = frame.resumption = None
+        self.withdraw(frame)
         if frame.deadline is not None:
             self.set_deadline(frame, None)
-        if isinstance(frame, BatchFrame) and frame.phase == "collect":
-            self.effects.abandoned.append(address)
         del self.frames[address]
         self.children.pop(address, None)
         self.scratch.pop(address, None)
+        self.parked.pop(address, None)
         self.effects.frames[address] = frame
-        if frame.parent is not None:
-            del self.children[frame.parent][address]
-            self._count(self.frames[frame.parent], frame, 1)
+        if frame.parent is None:
+            self.ending = self.ending_of(frame)
+            return
+        parent = self.frames[frame.parent]
+        del self.children[frame.parent][address]
+        self._count(parent, frame, 1)
+        self._agenda.append(("", parent, frame))
+
+    def ending_of(self, root: AnyFrame) -> Ending:
+        if self.is_aborted:
+            return Ending("aborted")
+        if root.error is not None:
+            return Ending(root.status, error=root.error.body)
+        return Ending(root.status, root.output if root.done else None, reached_end=root.done)
+
+    def _expire(self, frame: AnyFrame, _: None) -> None:
+        frame.deadline = None
+        # It goes on the agenda, so that children which have ended already are heard first.
+        self._agenda.append(("expire", frame, None))
 
     def _count(self, parent: AnyFrame, child: AnyFrame, change: int) -> None:
         self.effects.frames[parent.address] = parent
+        parent.has_called |= child.has_called
         if child.flawed:
             parent.flaws += change
         if not isinstance(parent, BatchFrame):
             return
         parent.running -= change
-        if child.status in SUCCEEDED:
+        status = child.status
+        if status in SUCCEEDED:
             parent.succeeded += change
+            parent.partial += change * (status == "partial")
             self.tally.succeeded += change
-        elif child.status == "reverted":
+        elif status == "reverted":
             parent.reverted += change
             self.tally.reverted += change
-        else:
+        elif status != "not_started":
             parent.failed += change
+            parent.interrupted += change * (status == "aborted")
             self.tally.failed += change
-            # Counted at once, so that no sibling's end can start another item first.
-            if change > 0 and not child.mend_only:
-                parent.sweep_failures += 1
-                parent.block_failed = True
+        # A failure is noted at once, so that no sibling's end can start another item first.
+        if change > 0 and status not in ("success", "reverted"):
+            parent.block_failed = True
+            parent.sweep_failures += status == "failure"
+            if (error := child.error) and (error.stops_batch or error.is_runaway):
+                parent.stopped_by = parent.stopped_by or error
+
+
+def _status_of(frame: AnyFrame) -> FrameStatus:
+    if frame.error is not None:
+        return "failure"
+    if frame.done:
+        return "partial" if frame.flawed else "success"
+    return "aborted"

@@ -1,7 +1,8 @@
 """Frames: positions in a circuit, as data.
 
-They are stored as arrays, so the order of their fields is part of the journal's format.
-Every `bytes` field is a packed value (see `packing`).
+They are stored by field name, under a tag that carries their version. A field with a default may
+be added freely; any other change needs a new tag and a migration. Every `bytes` field is a packed
+value (see `packing`), unless its comment says otherwise.
 """
 
 from hashlib import blake2b
@@ -10,158 +11,226 @@ from typing import Literal, TypeAlias
 from msgspec import Struct
 
 FrameStatus: TypeAlias = Literal[
-    "running", "waiting", "success", "partial", "failure", "aborted", "reverted"
+    "running", "waiting", "success", "partial", "failure", "aborted", "reverted", "not_started"
 ]
 SUCCEEDED = ("success", "partial")
+OUTCOME_UNKNOWN = "OUTCOME_UNKNOWN"
+
+
+class _Value(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    pass
 
 
 class ItemRef(Struct, array_like=True, frozen=True, gc=False):
-    """The nearest item around a frame."""
+    """The nearest item around a frame. Every line of history has one, so it is stored compactly."""
 
     address: str
     index: int
     key: bytes | None  # JSON text
 
 
-class Frame(Struct, array_like=True, omit_defaults=True, gc=False):
+class Fault(_Value, frozen=True, kw_only=True):
+    """An error, with the parts that decide what happens next."""
+
+    body: bytes
+    error_type: str
+    code: str
+    state: str
+    in_doubt: bool = False  # An at_most_once call behind it may have had its effect.
+    stops_batch: bool = False  # The items after this one would meet it too.
+    is_runaway: bool = False  # A circuit keeps calling itself.
+
+
+class Call(_Value, frozen=True, kw_only=True):
+    """The record of a visit's call: its key, what it carried, and its fate.
+
+    The payload is not stored, because it can be made again from the state's input, the attempt, and
+    the execution that sent it. A repeat is made from these, whatever has changed since.
+    """
+
+    fate: Literal["sent", "returned", "failed", "in_doubt"] = "sent"
+    serial: int = 0  # It counts the visit's fresh keys.
+    generation: int = 0
+    attempt: int = 1
+    data: bytes | None = None  # The state's input at the time, if that has changed since.
+    at_most_once: bool = False
+    wants_fresh_key: bool = False
+
+
+class Visit(_Value, frozen=True, kw_only=True):
+    """An earlier visit of a path to a state, kept so that a retry can go back to it."""
+
+    state: str
+    lap: int
+    data: bytes
+    entered_at: float
+    attempt: int = 0
+    child: str | None = None
+    call: Call | None = None
+    result: bytes | None = None
+    supplied: bool = False
+    output: bytes | None = None
+
+
+class Correction(_Value, frozen=True, kw_only=True):
+    """What a person said about one state."""
+
+    kind: Literal["patch", "result", "resend", "from"]
+    by: str
+    at: float
+    circuit: str
+    state: str
+    patch: bytes | None = None  # JSON text
+    replaced: bytes | None = None  # JSON text of the values that the patch replaced.
+    inner: tuple[bytes, ...] = ()  # The keys or indexes of the items on the way down to the state.
+
+
+class Resumption(_Value, frozen=True, kw_only=True):
+    """How an ended frame is to go on. Only the `repair` package reads this."""
+
+    by_handler: bool = False
+    fresh_keys: bool = False
+    mends: bool = False  # The failed items of batches that have ended are run too.
+    mend_from: str | None = None  # The children after this address have yet to be mended.
+    stays: bool = False  # Only those items run, and the frame itself ends as it did before.
+    spares_child: bool = False  # The path's present child runs with the path, or not at all.
+
+
+class Frame(Struct, kw_only=True, omit_defaults=True, gc=False):
     address: str
     parent: str | None
     level: int  # How many frames stand above it.
     seed: str  # The source of its idempotency keys, uuids and jitter.
     circuit: str
     state: str
-    depth: int  # How many circuits stand above it.
-    item: ItemRef | None
+    depth: int = 0  # How many circuits stand above it.
+    item: ItemRef | None = None
     data: bytes  # The whole input of its state.
     entered_at: float = 0
     status: FrameStatus = "running"
-    generation: int = 0  # Which execution of the retry chain last opened it.
+    generation: int = 0  # Which execution of the chain last opened it.
     ended_at: float | None = None
     output: bytes | None = None
-    error: bytes | None = None
+    error: Fault | None = None
     done: bool = False  # It reached its end.
-    flaws: int = 0  # Ended children in which some item did not succeed.
+    flaws: int = 0  # How many of its ended children are flawed.
+    flawed: bool = False  # When it ended, some item inside it had not succeeded.
+    has_called: bool = False  # Some call in it has returned.
     deadline: float | None = None
-    mend_only: bool = False  # Reopened for the items inside it; its own path stays as it ended.
-
-    @property
-    def flawed(self) -> bool:
-        return self.flaws > 0
+    detour: str | None = None  # The name of a behaviour that drives it in place of its own.
+    overrides: tuple[Correction, ...] = ()
+    resumption: Resumption | None = None
 
 
-class Anchor(Struct, array_like=True, frozen=True, gc=False):
-    """The visit at which a path resumes if it ends in a `failure` state."""
-
-    state: str
-    lap: int
-    data: bytes
-    entered_at: float
-    attempt: int
-    child: str | None
-    result: bytes | None
-    handled: bool
-
-
-class PathFrame(Frame, tag=0):
+class PathFrame(Frame, tag="path/1", kw_only=True):
     """Walks from state to state. An item's frame has one state: the batch's bind, or its undo."""
 
     role: Literal["circuit", "path", "item", "undo", "background"] = "circuit"
     input: bytes = b""
-    phase: Literal["unprepared", "enter", "work", "wait", "delay", "gave_up"] = "enter"
-    attempt: int = 0
+    first_state: str = ""
     transitions: int = 0
     lap: int = 0  # How often it has stepped back. With the state, this names a visit.
-    child: str | None = None
-    first_state: str = ""
+    least_lap: int = 0  # The laps below this were walked before, so the next visit skips them.
+    timed_by: str | None = None  # The calling state, if the deadline is that state's.
+    overdue: bool = False  # Its block has timed out, which its next work is to be told.
+
+    # These belong to the present visit.
+    phase: Literal["unprepared", "enter", "work", "wait", "delay", "decide", "gave_up"] = "enter"
+    attempt: int = 0
+    retries: dict[int, int] | None = None  # By handler.
     wake_at: float | None = None
-    retries: dict[int, int] | None = None  # By handler, for this visit.
+    child: str | None = None
+    call: Call | None = None
     result: bytes | None = None  # What the work gave, if the data flow after it has yet to succeed.
     supplied: bool = False  # That result came from a person.
-    anchor: Anchor | None = None
-    rewound: bool = False  # It went back to its anchor, so later visits may have children already.
-    corrections: dict[str, int] | None = None  # By visit.
-    mending: str | None = None  # Its flawed children from this address on are being repaired.
-    redo: bool = False  # An undo after which the item runs again.
-    timed_by: str | None = None  # The calling state, if the deadline is that state's.
 
-    @property
-    def visit(self) -> str:
-        return f"{self.lap}/{'undo' if self.role == 'undo' else ''}/{self.state}"
+    # These are kept for a retry, and only in a circuit that has a `failure` state.
+    last_handled: Visit | None = None
+    last_returned: Visit | None = None  # Only one that came after `last_handled`.
+    checkpoints: dict[str, Visit] | None = None  # The states that a `retry_from` names.
+    obsolete_after: str | None = None  # It went back, so its children past this no longer count.
 
-    def derive(self, purpose: str) -> bytes:
-        """Sixteen bytes that belong to this visit, and are the same after any crash or retry."""
-        return _digest(f"{purpose}/{self.seed}/{self.visit}")
+    # These belong to an item.
+    retried: int = 0  # How often it, or a state inside it, was tried again.
+    corrections: tuple[Correction, ...] = ()
+    redo: bool = False  # After its undo it runs again.
+    members: tuple[int, ...] | None = None  # The other records whose chunk it carries.
+    carrier: int | None = None  # The record that carries its chunk.
+    sweep: int = 0  # The sweep of its batch in which it last rode in a chunk.
 
-    @property
-    def idempotency_key(self) -> str:
-        corrections = self.corrections.get(self.visit, 0) if self.corrections else 0
-        return as_uuid(self.derive(f"call{corrections}"))
+    def derive(self, purpose: str, visit: Visit | None = None) -> bytes:
+        """Sixteen bytes that belong to a visit, and are the same after any crash or retry."""
+        at = visit or self
+        text = f"{purpose}/{self.seed}/{at.lap}/{'undo' if self.role == 'undo' else ''}/{at.state}"
+        return blake2b(text.encode(), digest_size=16).digest()
+
+    def key_of(self, call: Call, visit: Visit | None = None) -> str:
+        return as_uuid(self.derive(f"call{call.serial}", visit))
 
 
-class ParallelFrame(Frame, tag=1):
+class ParallelFrame(Frame, tag="parallel/1", kw_only=True):
     """One visit to a parallel state."""
 
-    phase: Literal["begin", "rejoin", "run"] = "begin"
+    phase: Literal["begin", "reopen", "run"] = "begin"
 
 
-class BatchFrame(Frame, tag=2):
+class Bookmark(_Value, frozen=True, kw_only=True):
+    """How far a paged source has been read."""
+
+    position: bytes  # JSON text
+    seen: int
+    taken: int
+    total: int
+    chunk: bytes  # The items that wait for their chunk to fill.
+
+
+class BatchFrame(Frame, tag="batch/1", kw_only=True):
     """One visit to a batch state. Its `output` is its report, even when it failed."""
 
-    phase: Literal["collect", "run", "undo", "report"] = "collect"
+    phase: Literal["collect", "run", "undo", "write", "report"] = "collect"
+    born: int = 0  # The generation in which it began.
+    outer: str = ""  # The keys of the items around it, as a path.
     degree: int = 1
+    bookmark: Bookmark | None = None
+    result_file: str | None = None
+
     total: int = 0
     succeeded: int = 0
     failed: int = 0
     reverted: int = 0
+    partial: int = 0  # Of those that succeeded, the ones with a failure inside.
+    interrupted: int = 0  # Of those that failed, the ones that were stopped half-way.
     running: int = 0
+    carried: int = 0  # Of those that run, the records that ride in another's chunk.
+
     # A sweep goes over the items once, and starts those that need it. Each retry is a new sweep.
+    sweep: int = 0
     cursor: int = 0
-    swept_before: bool = False
+    unframed_from: int = 0  # No plain item below this index is under way.
     wave_room: int = 0
     sweep_failures: int = 0
-    error_type: str | None = None  # The one that the failed items share.
-    block_end: int = 0
+    stopped_by: Fault | None = None
+    needs_all: bool = False  # It may not end while any item is unstarted or interrupted.
+
+    block_end: int = 0  # The end of the open block, or 0.
     block_failed: bool = False
     undo_below: int = 0
-    settled: int = 0  # The end of the last block that ever ran to its close.
-    inherited: bool = False  # It began in an earlier execution, so a choice of items applies.
+    half_done: int | None = None  # The end of a block that was left neither whole nor undone.
 
     @property
-    def flawed(self) -> bool:
-        return self.flaws > 0 or self.succeeded < self.total
+    def unstarted(self) -> int:
+        return self.total - self.succeeded - self.failed - self.reverted - self.running
 
 
 AnyFrame: TypeAlias = PathFrame | ParallelFrame | BatchFrame
 
 
 class Entry(Struct, gc=False):
-    """One iteration of a batch, as it was collected, and its frame if it ever started."""
+    """One iteration of a batch, as it was collected."""
 
     index: int
-    key: bytes | None
+    key: bytes | None  # JSON text
     value: bytes  # {variable: item}
-    frame: PathFrame | None = None
-
-
-class Plan(Struct, omit_defaults=True, frozen=True):
-    """What an execution is to do, beyond running its circuit from the start."""
-
-    # A background batch begins at its state, and keeps its surroundings.
-    background_state: str | None = None
-    depth: int = 0
-    item: ItemRef | None = None
-    # The rest is a person's retry.
-    edition: int = 0  # How often the chain's definitions were changed.
-    mends: bool = False  # Whether it also repairs items of batches that have ended.
-    chosen: frozenset[str] | None = None
-    resend_states: frozenset[str] = frozenset()
-    target: str | None = None  # The frame that the patch or result is for.
-    patch: bytes | None = None  # JSON text, like the result.
-    result: bytes | None = None
-
-
-def _digest(text: str) -> bytes:
-    return blake2b(text.encode(), digest_size=16).digest()
 
 
 def as_uuid(raw: bytes) -> str:
@@ -182,3 +251,9 @@ def is_inside_item(frame: Frame) -> bool:
 
 def is_item(frame: Frame) -> bool:
     return frame.item is not None and frame.item.address == frame.address
+
+
+def is_flawed(frame: AnyFrame) -> bool:
+    if not isinstance(frame, BatchFrame):
+        return frame.flaws > 0
+    return frame.flaws > 0 or frame.succeeded < frame.total or frame.phase == "write"

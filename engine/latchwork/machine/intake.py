@@ -1,32 +1,60 @@
 """Turns a batch's collection into entries: `where`, `limit`, chunks and keys."""
 
+from dataclasses import dataclass, field
+
 from latchwork.machine.core import Machine
-from latchwork.machine.frames import BatchFrame, ItemRef
+from latchwork.machine.frames import BatchFrame, Bookmark, ItemRef
 from latchwork.machine.scope import holder_of, select
 from latchwork_circuits.errors import DataError, StateError
-from latchwork_circuits.model import Batch, FileSource, FunctionSource, Json
-from latchwork_circuits.values import as_text, encode, kind
+from latchwork_circuits.model import Batch, Json, Template
+from latchwork_circuits.values import as_text, decode, encode, kind
 
 LONGEST_KEY = 1000
 
 
+@dataclass(slots=True)
+class EntryPage:
+    """Entries that follow each other, as columns. The two lists of keys are empty without `key`."""
+
+    batch: str
+    first: int
+    values: list[bytes] = field(default_factory=list)
+    keys: list[bytes] = field(default_factory=list)  # JSON text
+    key_texts: list[bytes] = field(default_factory=list)  # As a person would type them.
+
+
 class Intake:
-    """Takes the items page by page, and gives `(index, key text, key, value)` for each entry."""
+    """Takes the items page by page."""
 
     def __init__(self, machine: Machine, frame: BatchFrame, state: Batch) -> None:
         self.holder = holder_of(machine, frame)
         self._selected, self.scope = select(machine, self.holder, state)
         self._around = self._selected if isinstance(self._selected, dict) else {}
         self._packer = machine.packer
+        self._batch = frame.address
         self._state = state
+        self._limit = state.limit and state.limit(self._selected, self.scope)
+        # With `chunk_results` each record is an entry, and chunks are formed as they are sent.
+        self._chunk_size = None if state.chunk_results else state.chunk_size
         self._chunk: list[Json] = []
-        self._seen = 0
-        self._taken = 0
-        self.total = 0
+        self._seen = self._taken = self.total = 0
+        self.position: Json = None
+        if (mark := frame.bookmark) is not None:
+            self._seen, self._taken, self.total = mark.seen, mark.taken, mark.total
+            self._chunk, self.position = [*self._packer.unpack(mark.chunk)], decode(mark.position)
 
     @property
     def full(self) -> bool:
-        return self._state.limit is not None and self._taken >= self._state.limit
+        return self._limit is not None and self._taken >= self._limit
+
+    def bookmark(self, position: Json) -> Bookmark:
+        return Bookmark(
+            position=encode(position),
+            seen=self._seen,
+            taken=self._taken,
+            total=self.total,
+            chunk=self._packer.pack([*self._chunk]),
+        )
 
     def collection(self) -> list[Json]:
         assert self._state.collection_path is not None
@@ -35,63 +63,65 @@ class Intake:
             raise DataError("WRONG_TYPE", f"`collection_path` gives {kind(items)}, not a list")
         return items
 
-    def file(self, source: FileSource) -> str:
-        path = source.file(self._selected, self.scope)
+    def path(self, template: Template, field: str) -> str:
+        path = template(self._selected, self.scope)
         if not isinstance(path, str):
-            raise DataError("WRONG_TYPE", f"the source's `file` gives {kind(path)}, not text")
+            raise DataError("WRONG_TYPE", f"{field} gives {kind(path)}, not text")
         return path
 
-    def payload(self, source: FunctionSource) -> bytes:
-        template = source.parameters
+    def payload(self, template: Template | None) -> bytes:
         return encode(self._selected if template is None else template(self._selected, self.scope))
 
-    def take(self, items: list[Json]) -> list[tuple[int, bytes | None, bytes | None, bytes]]:
-        state = self._state
-        entries = []
-        for item in items:
-            if self.full:
-                break
-            self._seen += 1
-            if state.where is not None and not self._passes(item):
-                continue
-            self._taken += 1
-            if state.chunk_size is None:
-                entries.append(self._entry(item))
-                continue
-            self._chunk.append(item)
-            if len(self._chunk) == state.chunk_size:
-                entries += self.rest()
-        return entries
+    def take(self, items: list[Json], *, is_last: bool = False) -> EntryPage:
+        if self._state.where is not None:
+            items = self._passing(items)
+        if self._limit is not None:
+            items = items[: self._limit - self._taken]
+        self._taken += len(items)
+        if (size := self._chunk_size) is not None:
+            self._chunk += items
+            ready = len(self._chunk) if is_last or self.full else len(self._chunk) // size * size
+            items = [self._chunk[start : start + size] for start in range(0, ready, size)]
+            del self._chunk[:ready]
+        page, pack = EntryPage(self._batch, self.total), self._packer.pack
+        values = [{self._state.collection_variable: item} for item in items]
+        if self._state.key is not None:
+            self._add_keys(page, values)
+        page.values = [pack(value) for value in values]
+        self.total += len(values)
+        return page
 
-    def rest(self) -> list[tuple[int, bytes | None, bytes | None, bytes]]:
-        chunk, self._chunk = self._chunk, []
-        return [self._entry(chunk)] if chunk else []
-
-    def _passes(self, item: Json) -> bool:
-        assert self._state.where is not None
+    def _passing(self, items: list[Json]) -> list[Json]:
+        where, variable = self._state.where, self._state.collection_variable
+        assert where is not None
         self.scope.item = self.holder.item
-        try:
-            data = self._around | {self._state.collection_variable: item}
-            return self._state.where(data, self.scope)
-        except StateError as error:
-            raise _placed(error, "where", self._seen - 1) from None
+        passed: list[Json] = []
+        for item in items:
+            if self._limit is not None and self._taken + len(passed) >= self._limit:
+                break
+            try:
+                if where(self._around | {variable: item}, self.scope):
+                    passed.append(item)
+            except StateError as error:
+                raise _placed(error, "where", self._seen) from None
+            self._seen += 1
+        return passed
 
-    def _entry(self, item: Json) -> tuple[int, bytes | None, bytes | None, bytes]:
-        index, value = self.total, {self._state.collection_variable: item}
-        self.total += 1
-        if self._state.key is None:
-            return index, None, None, self._packer.pack(value)
-        self.scope.item = ItemRef("", index, None)
-        try:
-            key = self._state.key(self._around | value, self.scope)
-            text = as_text(key).encode()
-            if key is None:
-                raise DataError("WRONG_TYPE", "it is null")
-            if len(text) > LONGEST_KEY:
-                raise DataError("TOO_LARGE", f"it is longer than {LONGEST_KEY:,} bytes")
-        except StateError as error:
-            raise _placed(error, "key", index) from None
-        return index, text, encode(key), self._packer.pack(value)
+    def _add_keys(self, page: EntryPage, values: list[dict[str, Json]]) -> None:
+        assert self._state.key is not None
+        for index, value in enumerate(values, page.first):
+            self.scope.item = ItemRef("", index, None)
+            try:
+                key = self._state.key(self._around | value, self.scope)
+                text = as_text(key).encode()
+                if key is None:
+                    raise DataError("WRONG_TYPE", "it is null")
+                if len(text) > LONGEST_KEY:
+                    raise DataError("TOO_LARGE", f"it is longer than {LONGEST_KEY:,} bytes")
+            except StateError as error:
+                raise _placed(error, "key", index) from None
+            page.keys.append(encode(key))
+            page.key_texts.append(text)
 
 
 def twin_keys(key: bytes, first: int, second: int) -> DataError:

@@ -1,13 +1,14 @@
-"""How a batch starts, resumes and undoes one item."""
+"""How a batch starts one item."""
 
 from collections import deque
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from latchwork.machine import addresses, flow, repair
+from latchwork.machine import addresses, child_states, chunks, flow, overrides
 from latchwork.machine.core import Machine
 from latchwork.machine.frames import BatchFrame, Entry, ItemRef, PathFrame
+from latchwork.machine.requests import Reopened
 from latchwork.machine.scope import FrameScope, holder_of, select
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Batch, Json
@@ -18,58 +19,65 @@ class Sweep:
     """What a running batch keeps in memory only."""
 
     read_to: int
-    entries: deque[Entry] = field(default_factory=deque)
+    waiting: deque[tuple[int, Entry | Reopened]] = field(default_factory=deque)
+    unframed: dict[int, PathFrame] = field(default_factory=dict)  # Plain items under way, by index.
+    is_on_agenda: bool = False
     surroundings: tuple[dict[str, Json], Json] | None = None
 
 
 def sweep_of(machine: Machine, batch: BatchFrame) -> Sweep:
-    if (sweep := machine.scratch.get(batch.address)) is None:
+    sweep: Sweep | None = machine.scratch.get(batch.address)
+    if sweep is None:
         sweep = machine.scratch[batch.address] = Sweep(batch.cursor)
-    assert isinstance(sweep, Sweep)
     return sweep
 
 
-def start(machine: Machine, batch: BatchFrame, state: Batch, entry: Entry) -> None:
-    item = entry.frame
-    if item is None:
-        address = addresses.below(batch.address, entry.index)
-        item = PathFrame(
-            address, batch.address, batch.level + 1, f"{batch.seed}.{entry.index}", batch.circuit,
-            batch.state, batch.depth, ItemRef(address, entry.index, entry.key), entry.value,
-            machine.now, role="item", input=entry.value, phase="unprepared",
-        )  # fmt: skip
-        batch.running += 1
-        if machine.plan.target is not None:
-            repair.correct(machine, item)
-        machine.open(item)
-    else:
-        machine.reopen(item, mend_only=False)
-    if item.phase != "unprepared":
+def new_item(batch: BatchFrame, entry: Entry, now: float) -> PathFrame:
+    address = addresses.below(batch.address, entry.index)
+    return PathFrame(
+        address=address,
+        parent=batch.address,
+        level=batch.level + 1,
+        seed=f"{batch.seed}.{entry.index}",
+        circuit=batch.circuit,
+        state=batch.state,
+        depth=batch.depth,
+        item=ItemRef(address, entry.index, entry.key),
+        data=entry.value,
+        entered_at=now,
+        role="item",
+        input=entry.value,
+        phase="unprepared",
+    )
+
+
+def start(machine: Machine, batch: BatchFrame, state: Batch, due: list[Entry | Reopened]) -> None:
+    """Starts one item, or the records of one chunk."""
+    frames = [_open(machine, batch, each) for each in due]
+    first = frames[0]
+    if isinstance(due[0], Reopened) and first.members is not None:
+        members = [_open(machine, batch, Reopened(member)) for member in due[0].members]
+        chunks.board(machine, batch, first, members)
+    elif state.chunk_results is not None:
+        chunks.form(machine, batch, state, frames)
+    if first.phase != "unprepared" or first.detour is not None:
         return
-    if state.parameters is not None and not item.supplied:
-        item.entered_at = machine.now
+    if first.overrides:
+        overrides.apply(machine, first)
+    if state.parameters is not None and not first.supplied:
+        first.entered_at = machine.now
         try:
-            item.data = item.input = _payload(machine, batch, state, item)
+            first.data = prepare(machine, batch, state, first)
         except StateError as error:
-            machine.record(item, "entered", item.data)
-            flow.end_in_error(machine, item, machine.pack_error(error, item.state))
+            machine.record(first, "entered", first.data, first.lap)
+            flow.end_in_error(machine, first, machine.fault(error, first.state))
             return
-    item.phase = "enter"
+        first.input = first.data if first.members is None else first.input
+    first.phase = "enter"
 
 
-def undo(machine: Machine, item: PathFrame) -> None:
-    packer = machine.packer
-    payload, result = packer.unpack(item.input), packer.unpack(item.output or b"null")
-    payload = payload if isinstance(payload, dict) else {"payload": payload}
-    machine.reopen(item, mend_only=True)
-    item.role, item.data = "undo", packer.pack(payload | {"result": result}, limited=False)
-    item.output = item.mending = None
-    item.done = item.mend_only = item.redo = False
-    item.flaws = 0
-    flow.begin_visit(item)
-
-
-def _payload(machine: Machine, batch: BatchFrame, state: Batch, item: PathFrame) -> bytes:
+def prepare(machine: Machine, batch: BatchFrame, state: Batch, item: PathFrame) -> bytes:
+    """What the batch's `parameters` make of an item."""
     assert state.parameters is not None
     sweep = sweep_of(machine, batch)
     if sweep.surroundings is None:
@@ -78,5 +86,19 @@ def _payload(machine: Machine, batch: BatchFrame, state: Batch, item: PathFrame)
         selected, scope = select(machine, visit, state)
         sweep.surroundings = (selected if isinstance(selected, dict) else {}, scope.whole)
     around, whole = sweep.surroundings
-    data = around | machine.packer.unpack(item.data)
+    own = machine.packer.unpack(item.data)
+    data = around | own if isinstance(own, dict) else own
     return machine.packer.pack(state.parameters(data, FrameScope(machine, item, whole)))
+
+
+def _open(machine: Machine, batch: BatchFrame, due: Entry | Reopened) -> PathFrame:
+    if isinstance(due, Reopened):
+        assert isinstance(due.frame, PathFrame)
+        child_states.take_in(machine, due)
+        return due.frame
+    item = new_item(batch, due, machine.now)
+    if batch.overrides and item.item is not None:
+        item.overrides = item.corrections = overrides.for_item(batch.overrides, item.item)
+    batch.running += 1
+    machine.open(item)
+    return item

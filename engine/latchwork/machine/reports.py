@@ -1,15 +1,18 @@
-"""How a batch ends: its report, and whether the state failed."""
+"""How a batch ends: its result file, its report, and whether the state failed."""
+
+from msgspec.structs import replace
 
 from latchwork.machine.core import Machine
-from latchwork.machine.frames import BatchFrame, PathFrame
-from latchwork.machine.requests import ReadOutcomes
-from latchwork.machine.scope import key_of
+from latchwork.machine.frames import BatchFrame, Fault, PathFrame
+from latchwork.machine.requests import Outcomes, ReadOutcomes, WriteResults
+from latchwork.machine.scope import holder_of, key_of
 from latchwork.records import Counts
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Batch, Json
 
 ERRORS_WITHOUT_RESULTS = 100
-_INTERRUPTED = StateError("execution_failure", "ABORTED", "it was stopped before it ended")
+INTERRUPTED = StateError("execution_failure", "ABORTED", "it was stopped before it ended")
+_LEFT_OUT = "They are too large to hold at once. Each item has its own, in the journal."
 
 
 def batch_state(machine: Machine, frame: BatchFrame) -> Batch:
@@ -18,60 +21,110 @@ def batch_state(machine: Machine, frame: BatchFrame) -> Batch:
     return state
 
 
-def too_many_failures(frame: BatchFrame, state: Batch) -> bool:
-    allowed = state.max_failures
-    if allowed is None:
-        return False
-    return frame.sweep_failures > (allowed if isinstance(allowed, int) else allowed * frame.total)
+def must_stop(frame: BatchFrame, state: Batch) -> bool:
+    return frame.stopped_by is not None or _too_many_failures(frame, state)
+
+
+def runaway(fault: Fault) -> Fault:
+    """Once it has passed through a batch, no handler takes it, or the next item would run away."""
+    return replace(fault, stops_batch=True)
 
 
 def counts_of(frame: BatchFrame) -> Counts:
     return Counts(frame.total, frame.succeeded, frame.failed, frame.reverted)
 
 
-def begin(machine: Machine, frame: BatchFrame) -> None:
-    keep = batch_state(machine, frame).keep_results
+def write_file(machine: Machine, frame: BatchFrame) -> bool:
+    """Has the result file written, if it is due. True while that takes time."""
+    state = batch_state(machine, frame)
+    if frame.result_file is None or state.write_to is None or frame.phase in ("collect", "report"):
+        return False
+    frame.phase = "write"
+    machine.ask(WriteResults(frame, _written, state))
+    return True
+
+
+def conclude(machine: Machine, frame: BatchFrame) -> None:
     frame.phase = "report"
+    if frame.needs_all and (frame.unstarted or frame.interrupted):
+        machine.close(frame)
+        return
+    keep = batch_state(machine, frame).keep_results
     machine.ask(ReadOutcomes(frame, _end, keep, None if keep else ERRORS_WITHOUT_RESULTS))
 
 
-def _end(
-    machine: Machine, frame: BatchFrame, outcomes: tuple[list[bytes] | None, list[PathFrame]]
-) -> None:
-    outputs, failed = outcomes
-    errors = [_error_entry(machine, item) for item in failed]
-    try:
-        results = None if outputs is None else machine.packer.unpack_all(outputs)
-        report = counts_of(frame).to_json() | {"results": results, "errors": errors}
-        frame.output = machine.packer.pack(report)
-        error = _verdict(frame, batch_state(machine, frame), report)
-    except StateError as too_large:
-        too_large.message = f'its report: {too_large.message}; set "keep_results": false'
-        error = too_large
-    frame.done = error is None
-    frame.error = None if error is None else machine.pack_error(error, frame.state)
+def _too_many_failures(frame: BatchFrame, state: Batch) -> bool:
+    allowed = state.max_failures
+    if allowed is None:
+        return False
+    return frame.sweep_failures > (allowed if isinstance(allowed, int) else allowed * frame.total)
+
+
+def _written(machine: Machine, frame: BatchFrame, error: StateError | None) -> None:
+    if error is None:
+        frame.phase = "report"
+        machine.later(frame)
+        return
+    # The phase stays, which marks the batch as flawed until a retry has written the file.
+    machine.record(holder_of(machine, frame), "log", error.message)
+    frame.error = frame.error or machine.fault(error, frame.state)
     machine.close(frame)
 
 
-def _error_entry(machine: Machine, item: PathFrame) -> Json:
+def _end(machine: Machine, frame: BatchFrame, outcomes: Outcomes) -> None:
+    state, packer = batch_state(machine, frame), machine.packer
+    errors = [_error_entry(machine, *failed) for failed in outcomes.failed]
+    counts = counts_of(frame).to_json() | ({"partial": frame.partial} if frame.partial else {})
+    try:
+        results = None if outcomes.outputs is None else packer.unpack_all(outcomes.outputs)
+        report = counts | {"results": results, "errors": [entry for entry, _ in errors]}
+        frame.output = packer.pack(report)
+    except StateError:
+        # The work is done, so only a state that reads what is missing here should fail.
+        first = [entry for entry, _ in errors[:ERRORS_WITHOUT_RESULTS]]
+        report = counts | {"results_left_out": _LEFT_OUT, "errors": first}
+        frame.output = packer.pack(report, limited=False)
+    error = _verdict(machine, frame, state, report, {kind for _, kind in errors if kind})
+    if error is not None and outcomes.in_doubt:
+        error.extra["in_doubt"] = outcomes.in_doubt
+    frame.done = error is None
+    frame.error = None if error is None else machine.fault(error, frame.state)
+    machine.close(frame)
+
+
+def _error_entry(
+    machine: Machine, item: PathFrame, failed: PathFrame, path: str
+) -> tuple[Json, str | None]:
+    """The entry, and its error's type unless the failure lies further inside the item."""
     assert item.item is not None
-    error = machine.packer.unpack(item.error) if item.error else _INTERRUPTED.to_json(item.state)
+    error = INTERRUPTED.to_json(failed.state)
+    if failed.error is not None:
+        error = machine.packer.unpack(failed.error.body)
     told = {name: error[name] for name in ("state", "error_type", "error_code", "message")}
-    return {"index": item.item.index, "key": key_of(item.item), **told}
+    where = {"index": item.item.index, "key": key_of(item.item)}
+    if failed is item:
+        return where | told, error["error_type"]
+    return where | {"path": path} | told, None
 
 
-def _verdict(frame: BatchFrame, state: Batch, report: Json) -> StateError | None:
+def _verdict(
+    machine: Machine, frame: BatchFrame, state: Batch, report: Json, error_types: set[str]
+) -> StateError | None:
     error_type = "execution_failure"
-    if too_many_failures(frame, state) and frame.failed < frame.total:
+    if _too_many_failures(frame, state) and frame.failed < frame.total:
         code = "TOO_MANY_FAILURES"
         message = f"{frame.sweep_failures:,} of {frame.total:,} items failed, over `max_failures`"
+    elif frame.stopped_by is not None and frame.unstarted:
+        code = "TOO_MANY_FAILURES"
+        cause = machine.packer.unpack(frame.stopped_by.body)["message"]
+        message = f"{frame.unstarted:,} items were not started, since they would fail too: {cause}"
     elif frame.succeeded or not frame.total:
         return None
     elif state.block_size is not None:
         code, message = "ALL_BLOCKS_FAILED", "no block succeeded"
     else:
-        code, error_type = "ALL_ITEMS_FAILED", frame.error_type or error_type
-        message = f"every item failed ({frame.total:,} in all)"
+        code, message = "ALL_ITEMS_FAILED", f"every item failed ({frame.total:,} in all)"
+        error_type = error_types.pop() if len(error_types) == 1 else error_type
     first = next(iter(report["errors"]), None)
     description = f"The first, at index {first['index']}: {first['message']}" if first else ""
     return StateError(error_type, code, message, description, report=report)

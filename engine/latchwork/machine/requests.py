@@ -1,44 +1,41 @@
 """What the machine asks of the runtime.
 
-A frame has one request open at a time, and may have a deadline beside it. A request is answered or
-rejected at most once; whatever comes for one that is no longer open is dropped.
+A frame has one request open at a time, and may have a deadline beside it. A request is answered at
+most once; whatever comes for one that is no longer open is dropped.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from latchwork.machine.frames import BatchFrame, Frame, PathFrame, Plan
-from latchwork_circuits.model import Batch, Function, Webhook
+from latchwork.machine.frames import AnyFrame, BatchFrame, Call, Entry, PathFrame, Resumption
+from latchwork_circuits.model import Batch, CallState
 
-# Takes the machine, the frame, and the answer. For a rejection, the answer is a StateError.
+# It takes the machine, the frame, and the answer.
 Continuation: TypeAlias = Callable[[Any, Any, Any], None]
 
 
 @dataclass(slots=True, eq=False)
 class Request:
-    frame: Frame
+    frame: AnyFrame
     then: Continuation
 
 
 @dataclass(slots=True, eq=False)
 class Invoke(Request):
-    """Call a function or webhook. The answer is JSON text, or a StateError."""
+    """Make a call. The answer is this request, with JSON text or a StateError."""
 
     frame: PathFrame
-    state: Function | Webhook
-    payload: bytes
-    sent: bool = False  # Set by the runtime once an at_most_once call has its mark.
+    state: CallState
+    payload: bytes  # JSON text
+    record: Call
+    earlier: Call | None = None  # The frame's record before this try, in case it never leaves.
+    has_left: bool = False  # The runtime sets this.
 
 
 @dataclass(slots=True, eq=False)
 class Timer(Request):
     until: float
-
-
-@dataclass(slots=True, eq=False)
-class Pause(Request):
-    """Answer after the next commit, so that a long run of steps can be saved and aborted."""
 
 
 @dataclass(slots=True, eq=False)
@@ -50,43 +47,46 @@ class Collect(Request):
 
 
 @dataclass(slots=True, eq=False)
-class Read(Request):
-    """A look at the journal, which sees everything that the machine changed before it asked."""
+class WriteResults(Request):
+    """Write a batch's result file. The answer is None, or a StateError."""
+
+    frame: BatchFrame
+    state: Batch
 
 
 @dataclass(slots=True, eq=False)
-class ReadFrame(Read):
-    """Answer: the frame, or None."""
+class Read(Request):
+    """It is answered within the next commit, and sees all that the machine changed before it."""
 
-    address: str
+
+@dataclass(slots=True, eq=False)
+class CommitFirst(Read):
+    """The answer is None. It lets a long run of steps be saved, paused and aborted."""
+
+
+@dataclass(slots=True, eq=False)
+class EndWait(Read):
+    """Close a wait for an event or a decision. The answer is False if one has come for it."""
+
+    wait_id: str
 
 
 @dataclass(slots=True, eq=False)
 class ReadChildren(Read):
-    """Answer: every child, or every one under this address, in order."""
-
-    under: str | None = None
-
-
-@dataclass(slots=True, eq=False)
-class ReadUnsuccessful(Read):
-    """Answer: the first child from `start` on that ended without success, or None."""
-
-    start: str
+    """The answer is every child, in order."""
 
 
 @dataclass(slots=True, eq=False)
 class ReadEntries(Read):
-    """Answer: those of these entries that have not wholly succeeded, and `stop`."""
+    """The answer is a `Page` that begins at this index."""
 
+    frame: BatchFrame
     start: int
-    stop: int
-    with_frames: bool
 
 
 @dataclass(slots=True, eq=False)
 class ReadLastSucceeded(Read):
-    """Answer: the frame of the last of these items that succeeded, or None."""
+    """The answer is the frame of the last of these items that succeeded, or None."""
 
     start: int
     stop: int
@@ -94,31 +94,47 @@ class ReadLastSucceeded(Read):
 
 @dataclass(slots=True, eq=False)
 class ReadOutcomes(Read):
-    """Answer: the outputs by index (None unless `results`), and the frames of failed items."""
+    """The answer is the batch's `Outcomes`."""
 
     frame: BatchFrame
     results: bool
     most_errors: int | None
 
 
+@dataclass(frozen=True, slots=True)
+class Outcomes:
+    outputs: list[bytes] | None  # By index. None if they were not asked for, or are too large.
+    failed: list[tuple[PathFrame, PathFrame, str]]  # An item, what failed in it, and its path.
+    in_doubt: int  # How many at_most_once calls inside the batch are in doubt.
+
+
 @dataclass(slots=True, eq=False)
-class ReadTouchedBatches(Read):
-    """Answer: the frames of the batches that this execution opened."""
+class Reopen(Read):
+    """The answer is an ended frame as it is, and a `Reopened` copy if it can go on."""
+
+    address: str
+    how: Resumption
+
+
+@dataclass(slots=True, eq=False)
+class ReopenChildren(Read):
+    """The answer is a `Reopened` for each child that can go on."""
 
 
 @dataclass(frozen=True, slots=True)
-class Settle:
-    """Keep the result of an at_most_once call or, with None, take back a mark that has none."""
+class Reopened:
+    """An ended frame, set where it is to go on. Its status is still the one that it ended with."""
 
-    key: str
-    result: bytes | None
+    frame: AnyFrame
+    # The range of addresses of children that no longer count, and the batches among them.
+    obsolete: tuple[str, str] | None = None
+    obsolete_batches: tuple[BatchFrame, ...] = ()
+    members: tuple[PathFrame, ...] = ()  # The other records of a chunk that stays together.
 
 
 @dataclass(frozen=True, slots=True)
-class Background:
-    """Make an execution for a background batch."""
+class Page:
+    """The items that a sweep is to start, up to `read_to`. One that ran before is `Reopened`."""
 
-    id: str
-    circuit_id: str
-    input: bytes  # JSON text
-    plan: Plan
+    items: list[tuple[int, Entry | Reopened]]
+    read_to: int

@@ -2,33 +2,39 @@
 
 from datetime import UTC, datetime
 
+from latchwork.machine import addresses
 from latchwork.machine.core import Machine
-from latchwork.machine.frames import Frame, ItemRef, PathFrame, as_uuid
+from latchwork.machine.frames import Call, Frame, ItemRef, PathFrame, as_uuid
 from latchwork_circuits.model import Json, State
-from latchwork_circuits.values import decode
+from latchwork_circuits.values import as_text, decode
 
 
 class FrameScope:
-    __slots__ = ("_frame", "_machine", "item", "whole")
+    """With `as_of`, it gives what the frame saw when that call was first sent."""
 
-    def __init__(self, machine: Machine, frame: PathFrame, whole: Json = None) -> None:
+    __slots__ = ("_as_of", "_frame", "_machine", "item", "whole")
+
+    def __init__(
+        self, machine: Machine, frame: PathFrame, whole: Json = None, as_of: Call | None = None
+    ) -> None:
         self._machine = machine
         self._frame = frame
+        self._as_of = as_of
         self.whole = whole
         self.item: ItemRef | None = frame.item
 
     def context(self, section: str) -> Json:
-        frame = self._frame
+        frame, facts = self._frame, self._machine.facts
         match section:
             case "system":
                 return system(frame.entered_at, frame.derive("uuid"))
             case "circuit":
                 return {"id": frame.circuit, "name": frame.circuit}
             case "state":
-                return {"name": frame.state, "attempt": max(frame.attempt, 1)}
+                return {"name": frame.state, "attempt": max((self._as_of or frame).attempt, 1)}
             case "item" if self.item is not None:
                 return {"index": self.item.index, "key": key_of(self.item)}
-        return self._machine.setting.context[section]
+        return facts.edition((self._as_of or facts).generation).context[section]
 
     def secret(self, name: str) -> str:
         raise KeyError(name)
@@ -62,3 +68,16 @@ def system(now: float, unique: bytes) -> Json:
         "current_date_time": time.isoformat(timespec="seconds"),
         "timestamp": int(now * 1000),
     }
+
+
+def path_of(outer: str, item: ItemRef) -> str:
+    """The keys of the items down to this one, such as `E2/salary`. One without a key has its id."""
+    if item.key is None:
+        return addresses.to_id(item.address)
+    key = as_text(decode(item.key))
+    return f"{outer}/{key}" if outer else key
+
+
+def with_values(message: str, values: str) -> str:
+    """Adds what a condition saw."""
+    return f"{message} ({values})" if values else message

@@ -3,7 +3,7 @@
 from latchwork.machine import flow
 from latchwork.machine.core import Machine
 from latchwork.machine.frames import PathFrame
-from latchwork.machine.scope import select
+from latchwork.machine.scope import select, with_values
 from latchwork_circuits.errors import DataError, StateError
 from latchwork_circuits.model import Branch, Fail, Pass, Success, Template, Wait
 from latchwork_circuits.values import as_text
@@ -14,7 +14,7 @@ def run_pass(machine: Machine, frame: PathFrame, state: Pass) -> None:
     if state.result is not None or state.input_path is not None:
         value, scope = select(machine, frame, state)
         result = machine.packer.pack(value if state.result is None else state.result(value, scope))
-    flow.finish(machine, frame, state, result)
+    flow.finish(machine, frame, state, result, did_work=False)
 
 
 def run_branch(machine: Machine, frame: PathFrame, state: Branch) -> None:
@@ -24,19 +24,21 @@ def run_branch(machine: Machine, frame: PathFrame, state: Branch) -> None:
             flow.hand_on(machine, frame, state, target, selected)
             return
     if not state.has_default:
-        raise DataError("NO_BRANCH", "no condition is true, and the state has no `next` as default")
+        message = "no condition is true, and the state has no `next` as default"
+        seen = dict.fromkeys(it.describe(selected, scope) for it, _ in state.branches[:3])
+        raise DataError("NO_BRANCH", with_values(message, "; ".join(filter(None, seen))))
     flow.hand_on(machine, frame, state, state.next, selected)
 
 
 def run_wait(machine: Machine, frame: PathFrame, state: Wait) -> None:
-    selected, scope = select(machine, frame, state)
-    if frame.phase == "wait":
-        flow.hand_on(machine, frame, state, state.next, selected)
-        return
-    frame.wake_at = state.wake_time(selected, scope, machine.now)
-    frame.phase = "wait"
-    machine.record(frame, "waiting", frame.wake_at)
-    flow.sleep(machine, frame)
+    if frame.phase != "wait":
+        frame.wake_at = state.wake_time(*select(machine, frame, state), machine.now)
+        frame.phase = "wait"
+        machine.record(frame, "waiting", frame.wake_at)
+    if frame.wake_at is None:
+        flow.hand_on(machine, frame, state, state.next, select(machine, frame, state)[0])
+    else:
+        flow.sleep(machine, frame)
 
 
 def run_success(machine: Machine, frame: PathFrame, state: Success) -> None:

@@ -1,17 +1,20 @@
-"""Aborts an execution and its background batches, from any process."""
+"""Sees an abort through, for an execution and its background batches, from any process."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from time import monotonic
 
-from latchwork.journal import ownership
+from latchwork.journal import inbox, ownership
 from latchwork.journal.ownership import Claim
+from latchwork.machine.messages import Abort
 from latchwork.runtime.runtime import Runtime
+from latchwork_circuits.limits import LAST_MOMENT
 
-# The process that drives it does the abort, so that results it already has are kept. One that
-# takes longer than this is taken to be frozen, and loses the execution.
+# The process that has an execution does the abort, since it can record results and undo a block.
+# One that leaves a message unread for this long is taken to be frozen, and loses the execution.
 _PATIENCE = 3.0
+_ASK_AGAIN = 1.0
 _LOOK_AGAIN = 0.02
 
 
@@ -21,19 +24,30 @@ async def abort_family(
     is_alive: Callable[[str], bool],
     seize: Callable[[str], Awaitable[Claim | None]],
 ) -> None:
-    give_up_at = monotonic() + _PATIENCE
+    """The family has been sent its `Abort` already."""
+    journal, asked_at, began = runtime.journal, dict[str, float](), monotonic()
+    unfinished = partial(ownership.unfinished_family, execution_id=execution_id)
     # A member may start another background batch before it hears, so the family is read again.
-    while family := await runtime.journal.write(
-        partial(ownership.request_abort, execution_id=execution_id, now=runtime.clock.now())
-    ):
+    while family := await journal.read(unfinished):
         for row in family:
-            run = runtime.runs.get(row.id)
-            if run is not None and run.token == row.token:
-                run.abort()
+            run, waited = runtime.runs.get(row.id), monotonic() - asked_at.get(row.id, began)
+            has_heard = row.halt == "abort" and not row.unread
+            if run is not None and run.token == row.token and (has_heard or row.unread):
+                run.look_at_inbox()
                 await runtime.until_ended(row.id)
-            elif row.token and row.owner and is_alive(row.owner) and monotonic() < give_up_at:
+            elif not row.unread and (waited > _ASK_AGAIN or not has_heard):
+                # Asking again shows whether its process is still there.
+                again = Abort(float(LAST_MOMENT) if has_heard else runtime.clock.now())
+                post = partial(
+                    inbox.post, execution_id=row.id, message=again, now=runtime.clock.now()
+                )
+                await journal.write(post)
+                asked_at[row.id] = monotonic()
+            elif (
+                row.status != "queued" and row.owner and is_alive(row.owner) and waited < _PATIENCE
+            ):
+                runtime.steward.nudge()
                 await asyncio.sleep(_LOOK_AGAIN)
             elif (claim := await seize(row.id)) is not None:
-                claim.row.aborting = 1
-                runtime.drive(claim)
+                runtime.drive(claim, only_to_close=True)
                 await runtime.until_ended(row.id)

@@ -1,52 +1,53 @@
-"""One attempt at a function, webhook or source, as a binding sees it."""
+"""One attempt at a call or a source, as a binding sees it."""
 
 import asyncio
-from collections.abc import Awaitable
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, Protocol
 
-from latchwork.journal.database import Row
-from latchwork.machine.call_states import NotSent, outcome_unknown
+from latchwork.journal.database import Session
+from latchwork.machine import calls
 from latchwork.machine.core import Machine
-from latchwork.machine.frames import PathFrame
+from latchwork.machine.frames import Call, PathFrame
 from latchwork.machine.requests import Invoke
 from latchwork.machine.scope import FrameScope
-from latchwork_bindings.calls import OutcomeLost
-from latchwork_bindings.outside import Outside
-from latchwork_circuits.errors import StateError
+from latchwork.runtime.services import Services
 from latchwork_circuits.model import Scope
+
+_FIRST_CALL = Call()
 
 
 class Host(Protocol):
     """The run that an attempt belongs to."""
 
     machine: Machine
+    services: Services
     stopping: bool
 
     def log(self, frame: PathFrame, attempt: int, message: str) -> None: ...
 
-    def mark(self, request: Invoke) -> Awaitable[Row | None]: ...
+    def with_next_commit(self, errand: Callable[[Session], Any]) -> asyncio.Future[Any]: ...
+
+    def await_late(self, key: str, result: asyncio.Future[bytes | None]) -> None: ...
 
 
-class Attempt:
-    __slots__ = ("_frame", "_host", "_request", "attempt", "has_left", "payload")
+class Reading:
+    """An attempt at a source. Reading has no effect, so nothing is recorded of it."""
 
-    def __init__(
-        self, host: Host, frame: PathFrame, payload: bytes, request: Invoke | None = None
-    ) -> None:
+    __slots__ = ("_frame", "_host", "attempt", "payload")
+
+    def __init__(self, host: Host, frame: PathFrame, payload: bytes) -> None:
         self._host = host
         self._frame = frame
-        self._request = request
         self.payload = payload
         self.attempt = frame.attempt
-        self.has_left = False
 
     @property
     def idempotency_key(self) -> str:
-        return self._frame.idempotency_key
+        return self._frame.key_of(_FIRST_CALL)
 
     @property
     def execution_id(self) -> str:
-        return self._host.machine.setting.id
+        return self._host.machine.facts.id
 
     @property
     def item_index(self) -> int | None:
@@ -58,20 +59,14 @@ class Attempt:
 
     @property
     def at_most_once(self) -> bool:
-        return self._request is not None and self._request.state.at_most_once
+        return False
 
     @property
     def is_repeat(self) -> bool:
         return False
 
     async def depart(self) -> None:
-        if self.has_left or (self._request is not None and self._request.sent):
-            return
-        if self._host.stopping:
-            await _hold_back()
-        self.has_left = True
-        if self.at_most_once:
-            await self._mark()
+        pass
 
     def outlives_its_task(self) -> None:
         pass
@@ -82,35 +77,53 @@ class Attempt:
     def log(self, message: str) -> None:
         self._host.log(self._frame, self.attempt, message)
 
-    async def make(self, outside: Outside) -> bytes | StateError | NotSent:
-        request = self._request
-        assert request is not None
-        try:
-            return await outside.call(request.state, self)
-        except _AlreadyReturned as earlier:
-            return self._host.machine.packer.text(earlier.result)
-        except StateError as error:
-            return NotSent(error) if request.state.at_most_once and not request.sent else error
 
-    async def _mark(self) -> None:
-        assert self._request is not None
-        earlier = await self._host.mark(self._request)
-        if earlier is None:
+class Attempt(Reading):
+    """An attempt at a call. It wins its limits, is recorded if it must be, and only then leaves."""
+
+    __slots__ = ("is_departing", "is_interrupted", "late", "request")
+
+    def __init__(self, host: Host, request: Invoke) -> None:
+        self._host = host
+        self._frame = frame = request.frame
+        self.payload = request.payload
+        self.attempt = frame.attempt
+        self.request = request
+        self.is_departing = self.is_interrupted = False
+        self.late: asyncio.Future[bytes | None] | None = None
+
+    @property
+    def idempotency_key(self) -> str:
+        return self._frame.key_of(self.request.record)
+
+    @property
+    def scope(self) -> Scope:
+        return FrameScope(self._host.machine, self._frame, None, self.request.record)
+
+    @property
+    def at_most_once(self) -> bool:
+        return self.request.record.at_most_once
+
+    @property
+    def is_repeat(self) -> bool:
+        return self.request.record.fate == "in_doubt"
+
+    async def depart(self) -> None:
+        host, request = self._host, self.request
+        if request.has_left:
             return
-        if earlier[0] is None:
-            raise outcome_unknown("it was sent before, and no result was recorded")
-        raise _AlreadyReturned(earlier[0])
+        if host.stopping:
+            await asyncio.Event().wait()  # It is left for whoever goes on with the execution.
+        self.is_departing = True
+        if request.record.at_most_once:
+            calls.mark(host.machine, request)
+            await asyncio.shield(host.with_next_commit(lambda _: None))
+        request.has_left = True
 
+    def outlives_its_task(self) -> None:
+        self.late = asyncio.get_running_loop().create_future()
+        self._host.await_late(self.idempotency_key, self.late)
 
-def cancelled_itself() -> StateError:
-    return OutcomeLost("execution_failure", "CancelledError", "the function cancelled its own task")
-
-
-class _AlreadyReturned(Exception):
-    def __init__(self, result: bytes) -> None:
-        self.result = result
-
-
-async def _hold_back() -> None:
-    """A call that wins its limits while the engine stops is left for the resume to make."""
-    await asyncio.Event().wait()
+    def ended_late(self, result: bytes | None) -> None:
+        assert self.late is not None
+        self.late.set_result(result)

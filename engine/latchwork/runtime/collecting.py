@@ -1,88 +1,133 @@
 """Reads a batch's collection or source into the journal, a page at a time."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+import hashlib
+import os
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
-from typing import Protocol
 
-from latchwork.journal import frames
-from latchwork.journal.database import Row
-from latchwork.journal.journal import Journal
-from latchwork.machine.addresses import below
-from latchwork.machine.intake import Intake, twin_keys
+from latchwork.journal import item_pages, kept_files, keys
+from latchwork.journal.executions import ExecutionRow
+from latchwork.machine.intake import EntryPage, Intake, twin_keys
 from latchwork.machine.requests import Collect
-from latchwork.runtime.attempts import Attempt, Host
-from latchwork_bindings.clock import Clock
-from latchwork_bindings.outside import Outside
-from latchwork_circuits.errors import StateError
-from latchwork_circuits.model import FileSource, FunctionSource, Json
+from latchwork.runtime.attempts import Host, Reading
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.model import FileSource, FunctionSource, Json, PagedSource
 
 _PAGE = 1000
 
 
-class Collector(Host, Protocol):
-    def drop_entries(self, batch: str) -> None: ...
-
-    def add_entries(self, rows: Sequence[Row]) -> asyncio.Future[None]:
-        """The future ends once they are committed."""
+async def collect(host: Host, row: ExecutionRow, request: Collect) -> int:
+    with host.services.clock.busy:
+        return await _Collection(host, row, request).read()
 
 
-async def collect(
-    host: Collector, request: Collect, outside: Outside, journal: Journal, clock: Clock
-) -> int | StateError:
-    clock.busy += 1
-    try:
-        return await _collect(host, request, outside, journal)
-    except StateError as error:
-        return error
-    finally:
-        clock.busy -= 1
+class _Collection:
+    def __init__(self, host: Host, row: ExecutionRow, request: Collect) -> None:
+        self._host, self._row = host, row
+        self._batch, self._state = request.frame, request.state
+        self._outside = host.services.outside
+        self._intake = Intake(host.machine, request.frame, request.state)
+        self._saving: asyncio.Future[item_pages.Twins | None] | None = None
 
+    async def read(self) -> int:
+        batch, intake, source = self._batch, self._intake, self._state.source
+        if self._state.write_to is not None:
+            self._check_result_file(intake.path(self._state.write_to.file, "the `write_to` file"))
+        if batch.bookmark is None:  # A crash may have cut an earlier reading short.
+            drop = partial(item_pages.drop_entries, chain=self._row.chain, batch=batch.address)
+            self._host.with_next_commit(drop)
+        if isinstance(source, PagedSource):
+            await self._read_paged(source)
+        else:
+            async with aclosing(self._pages()) as pages:
+                async for page in pages:
+                    taken = intake.take(page)
+                    # One page is made while the one before is written, and no more are held.
+                    await self._saved()
+                    self._save(taken)
+                    # A file is still read to its end, since a bad row anywhere refuses it.
+                    if intake.full and not isinstance(source, FileSource):
+                        break
+            if (rest := intake.take([], is_last=True)).values:
+                await self._saved()
+                self._save(rest)
+        if self._state.key is not None:
+            await self._saved()
+        return intake.total
 
-async def _collect(host: Collector, request: Collect, outside: Outside, journal: Journal) -> int:
-    batch, state, setting = request.frame, request.state, host.machine.setting
-    intake = Intake(host.machine, batch, state)
-    place = (batch.level + 1, setting.generation)
-    saved: asyncio.Future[None] | None = None
+    async def _read_paged(self, source: PagedSource) -> None:
+        """Each page is committed with its bookmark before the next is asked for."""
+        batch, intake, host = self._batch, self._intake, self._host
+        if batch.bookmark is not None and intake.position is None:
+            return
+        reading = Reading(host, intake.holder, intake.payload(source.parameters))
+        async with aclosing(self._outside.read_pages(source, reading, intake.position)) as pages:
+            while True:
+                # A page may wait for a rate limit or a pause, over which a test's clock may jump.
+                host.services.clock.busy.end()
+                try:
+                    items, position = await anext(pages)
+                finally:
+                    host.services.clock.busy.begin()
+                page = intake.take(items, is_last=position is None)
+                position = None if intake.full else position
+                batch.bookmark = intake.bookmark(position)
+                host.machine.effects.frames[batch.address] = batch
+                self._save(page)
+                await self._saved()
+                if position is None:
+                    return
 
-    async def save(entries: list[tuple[int, bytes | None, bytes | None, bytes]]) -> None:
-        nonlocal saved
-        rows = [(setting.chain, below(batch.address, e[0]), *place, *e[1:]) for e in entries]
-        # One page is made while the one before is written, and no more are held.
-        if saved is not None:
-            await asyncio.shield(saved)
-        saved = host.add_entries(rows)
+    async def _pages(self) -> AsyncGenerator[list[Json], None]:
+        intake, source = self._intake, self._state.source
+        if isinstance(source, FileSource):
+            path = intake.path(source.file, "the source's `file`")
+            async with kept_files.on_disk(self._host.services.journal, self._row.id, path) as kept:
+                if self._row.key is not None:
+                    await self._note_source(path, kept)
+                async with aclosing(self._outside.read_file(path, source.options, kept)) as pages:
+                    async for page in pages:
+                        yield page
+        elif isinstance(source, FunctionSource):
+            reading = Reading(self._host, intake.holder, intake.payload(source.parameters))
+            async with aclosing(self._outside.read_function(source.function_id, reading)) as pages:
+                async for page in pages:
+                    yield page
+        else:
+            items = intake.collection()
+            for start in range(0, len(items), _PAGE):
+                yield items[start : start + _PAGE]
 
-    host.drop_entries(batch.address)  # A crash may have cut an earlier reading short.
-    async with aclosing(_pages(host, intake, request, outside)) as pages:
-        async for page in pages:
-            await save(intake.take(page))
-            # A file is still read to its end, since a bad row anywhere refuses it.
-            if intake.full and not isinstance(state.source, FileSource):
-                break
-    if rest := intake.rest():
-        await save(rest)
-    if state.key is not None and saved is not None:
-        await asyncio.shield(saved)
-        look = partial(frames.first_twins, chain=setting.chain, batch=batch.address)
-        if (twins := await journal.read(look)) is not None:
+    def _save(self, page: EntryPage) -> None:
+        save = partial(item_pages.save_entries, chain=self._row.chain, page=page)
+        self._saving = self._host.with_next_commit(save)
+
+    async def _saved(self) -> None:
+        if self._saving is not None and (twins := await asyncio.shield(self._saving)) is not None:
             raise twin_keys(*twins)
-    return intake.total
+
+    async def _note_source(self, path: str, kept: str | None) -> None:
+        """A later start under the same key is compared with what this one read."""
+        if kept is None:
+            digest = await self._outside.file_digest(path)
+        else:
+            digest = await asyncio.to_thread(_sha256, kept)
+        if digest is not None:
+            note = partial(keys.note_file, chain=self._row.chain, path=path, digest=digest)
+            self._host.with_next_commit(note)
+
+    def _check_result_file(self, path: str) -> None:
+        self._outside.check_result_path(path)
+        if isinstance(source := self._state.source, FileSource):
+            read = self._intake.path(source.file, "the source's `file`")
+            if os.path.normpath(read).casefold() == os.path.normpath(path).casefold():
+                message = f"`write_to` would overwrite {path!r}, which is the batch's own source"
+                raise DataError("RESULT_FORBIDDEN", message)
+        self._batch.result_file = path
 
 
-def _pages(
-    host: Host, intake: Intake, request: Collect, outside: Outside
-) -> AsyncGenerator[list[Json], None]:
-    match source := request.state.source:
-        case FileSource():
-            return outside.read_file(intake.file(source), source.options)
-        case FunctionSource():
-            attempt = Attempt(host, intake.holder, intake.payload(source))
-            return outside.read_function(source.function_id, attempt)
-    return _slices(intake.collection())
-
-
-async def _slices(items: list[Json]) -> AsyncGenerator[list[Json], None]:
-    for start in range(0, len(items), _PAGE):
-        yield items[start : start + _PAGE]
+def _sha256(path: str) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,6 +1,6 @@
 """The circuits that an execution is pinned to."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Self
@@ -9,6 +9,8 @@ from latchwork.errors import Problem, Refused
 from latchwork_circuits.loading import Known, load_circuit
 from latchwork_circuits.model import Circuit
 from latchwork_circuits.values import decode, encode
+
+_KEPT = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,4 +38,34 @@ def load_pinned(body: bytes, known: Known) -> dict[str, Circuit]:
             problems += refusal.problems
     if problems:
         raise Refused(problems)
+    return circuits
+
+
+class PinnedCircuits:
+    """The definitions that were used last, loaded, by digest."""
+
+    def __init__(self, known: Callable[[], Known]) -> None:
+        self._known = known
+        self._checked: dict[str, Mapping[str, Circuit]] = {}
+        self._unchecked: dict[str, Mapping[str, Circuit]] = {}
+
+    def remember(self, definitions: Definitions) -> None:
+        _keep(self._checked, definitions.digest, definitions.circuits)
+
+    def to_run(self, digest: str, body: Callable[[], bytes]) -> Mapping[str, Circuit]:
+        found = self._checked.get(digest)
+        return found or _keep(self._checked, digest, load_pinned(body(), self._known()))
+
+    def to_read(self, digest: str, body: Callable[[], bytes]) -> Mapping[str, Circuit]:
+        """What they call need not exist any more. Any thread may ask."""
+        found = self._checked.get(digest) or self._unchecked.get(digest)
+        return found or _keep(self._unchecked, digest, load_pinned(body(), Known()))
+
+
+def _keep(
+    kept: dict[str, Mapping[str, Circuit]], digest: str, circuits: Mapping[str, Circuit]
+) -> Mapping[str, Circuit]:
+    if len(kept) >= _KEPT and digest not in kept:
+        kept.clear()
+    kept[digest] = circuits
     return circuits

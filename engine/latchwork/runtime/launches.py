@@ -2,15 +2,18 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from msgspec import msgpack
-from msgspec.structs import replace
 
 from latchwork.errors import Problem, Refused
-from latchwork.journal.executions import ExecutionRow, Launch, new_id
-from latchwork.machine.frames import Plan
+from latchwork.journal import keys
+from latchwork.journal.admission import Launch
+from latchwork.journal.audit import Act
+from latchwork.journal.executions import ExecutionRow, Plan, Sequel, new_id, plan_from
+from latchwork.machine.core import Machine
+from latchwork.machine.effects import Background
 from latchwork.machine.packing import Packer
-from latchwork.machine.requests import Background
 from latchwork.machine.scope import system
 from latchwork.runtime.definitions import Definitions
 from latchwork_circuits.errors import StateError
@@ -20,21 +23,31 @@ from latchwork_circuits.templates import FixedScope
 from latchwork_circuits.values import as_text
 
 LONGEST_LABEL = 500
-_PLAIN_PLAN = msgpack.encode(Plan())
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Start:
+    """How a start was asked for, apart from its circuit and its input."""
+
+    name: str | None
+    key: str | None
+    origin: str
+    by: str
+    again: bool
+    pause_after: int | None
+    file_digests: Mapping[str, str]
+    reads_previous: bool
 
 
 def first(
     definitions: Definitions,
+    sequels: tuple[Sequel, ...],
     given: object,
-    *,
-    name: str | None,
-    key: str | None,
-    origin: str,
+    start: Start,
     context: Mapping[str, Json],
     now: float,
 ) -> Launch:
-    circuit = definitions.circuits[definitions.circuit_id]
-    packer = _new_packer()
+    circuit, packer, key = definitions.circuits[definitions.circuit_id], _new_packer(), start.key
     try:
         value = to_json(given)
         packed = packer.pack(value)
@@ -44,69 +57,88 @@ def first(
         raise Refused([Problem(error.message, field="input")]) from None
     if key is None and circuit.key is not None:
         key = _key_of(circuit, value, context, now)
+    if start.pause_after is not None and not (
+        type(start.pause_after) is int and 0 < start.pause_after < 2**62
+    ):
+        raise Refused([Problem("It must be a whole number, 1 or more.", field="pause_after")])
     execution_id = new_id(now)
     row = ExecutionRow(
         id=execution_id,
         chain=execution_id,
+        family=execution_id,
         circuit_id=circuit.id,
-        name=execution_id if name is None else _label("name", name),
-        key=None if key is None else _label("key", key),
-        origin=origin,
+        name=execution_id if start.name is None else checked_label("name", start.name),
+        key=None if key is None else checked_label("key", key),
+        origin=start.origin,
         max_running=circuit.max_running,
         started_at=now,
+        started_by=start.by,
         definitions=definitions.digest,
-        plan=_PLAIN_PLAN,
+        plan=msgpack.encode(Plan(sequels=sequels)),
         input=packed,
+        pause_after=start.pause_after,
+        is_test=int(start.origin == "draft"),
+        previous=b"" if start.reads_previous else None,
     )
-    return Launch(row, definitions.body, packer.take_unsaved())
+    documents = {name: each.document for name, each in definitions.circuits.items()}
+    marks = {} if key is None else keys.marks_of(value, documents)
+    told = {"key": key, "again": start.again, "pause_after": start.pause_after}
+    details: dict[str, Json] = {"circuit_id": circuit.id, "origin": start.origin}
+    details |= {name: each for name, each in told.items() if each}
+    return Launch(
+        row,
+        definitions.body,
+        packer.take_unsaved(),
+        keys.Given(marks, start.file_digests, start.again),
+        [Act(now, start.by, "start", execution_id, execution_id, details)],
+    )
 
 
-def background(parent: ExecutionRow, batch: Background, now: float) -> Launch:
-    packer = _new_packer()
+def background(parent: ExecutionRow, batch: Background, machine: Machine, now: float) -> Launch:
+    packer, sequels = _new_packer(), plan_from(parent.plan).sequels
+    plan = Plan(background_state=batch.state, depth=batch.depth, item=batch.item, sequels=sequels)
     row = ExecutionRow(
         id=batch.id,
         chain=batch.id,
+        family=parent.family,
         circuit_id=batch.circuit_id,
-        name=batch.plan.background_state or batch.id,
+        name=batch.state,
         origin="background",
         parent_id=parent.id,
         started_at=now,
+        started_by=parent.started_by,
         definitions=parent.definitions,
-        plan=msgpack.encode(batch.plan),
+        plan=msgpack.encode(plan),
         input=packer.adopt(batch.input),
         owner=parent.owner,
+        halt=parent.halt,
+        pause_after=parent.pause_after,
+        is_test=parent.is_test,
+        previous=parent.previous and packer.adopt(machine.packer.text(parent.previous)),
     )
     return Launch(row, b"", packer.take_unsaved())
 
 
-def retry(
-    latest: ExecutionRow, plan: Plan, definitions: Definitions | None, origin: str, now: float
-) -> Launch:
-    execution_id = new_id(now)
-    row = replace(
-        latest,
+def sequel(ended: ExecutionRow, what: Sequel, given: Json, owner: str | None, now: float) -> Launch:
+    packer, execution_id = _new_packer(), new_id(now)
+    row = ExecutionRow(
         id=execution_id,
-        generation=latest.generation + 1,
-        name=execution_id if latest.name == latest.id else latest.name,
-        origin=origin,
-        retry_of=latest.id,
+        chain=execution_id,
+        family=execution_id,
+        circuit_id=what.circuit_id,
+        name=f"after {ended.circuit_id} {ended.key or ended.id}"[:LONGEST_LABEL],
+        origin="on_end",
+        follows=ended.id,
+        max_running=what.max_running,
         started_at=now,
-        plan=msgpack.encode(plan),
-        status="running",
-        ended_at=None,
-        output=None,
-        error=None,
-        history_length=0,
-        backgrounds=0,
-        owner=None,
-        aborting=0,
+        definitions=ended.definitions,
+        plan=msgpack.encode(Plan()),
+        input=packer.pack(given, limited=False),
+        owner=owner,
+        is_test=ended.is_test,
+        previous=None if ended.previous is None else b"",
     )
-    if definitions is None:
-        return Launch(row, b"")
-    row.definitions = definitions.digest
-    if row.parent_id is None:
-        row.max_running = definitions.circuits[row.circuit_id].max_running
-    return Launch(row, definitions.body)
+    return Launch(row, b"", packer.take_unsaved())
 
 
 def _new_packer() -> Packer:
@@ -129,10 +161,11 @@ def _key_of(circuit: Circuit, value: Json, context: Mapping[str, Json], now: flo
     if fault is not None:
         message = f"The input gives this execution no key: {fault}"
         raise Refused([Problem(message, circuit.id, field="$circuit.key")])
-    return as_text(key)
+    # 2027.10 and 2027.1 are one number, and so one key.
+    return as_text(float(key) if isinstance(key, float) else key)
 
 
-def _label(field: str, text: str) -> str:
+def checked_label(field: str, text: str) -> str:
     if not isinstance(text, str) or not 0 < len(text) <= LONGEST_LABEL:
         fault = f"It must be text of 1 to {LONGEST_LABEL} characters."
     elif "\0" in text or text.encode(errors="replace").decode() != text:

@@ -2,87 +2,90 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
-from latchwork.journal import frames
+from latchwork.errors import JournalError
+from latchwork.journal import doubts, executions, frames, history, open_work, reads
 from latchwork.journal.commits import Commit, Receipt
-from latchwork.journal.database import Row
+from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
-from latchwork.journal.journal import Journal
-from latchwork.machine.core import Effects, Machine
+from latchwork.machine.core import Machine
+from latchwork.machine.effects import Effects
 from latchwork.machine.frames import PathFrame
-from latchwork.machine.requests import Collect, Invoke, Pause, Read, Request, Timer
-from latchwork.runtime import launches
-from latchwork.runtime.attempts import Attempt, cancelled_itself
-from latchwork.runtime.collecting import collect
-from latchwork_bindings.clock import Clock
-from latchwork_bindings.outside import Outside
+from latchwork.machine.messages import Message
+from latchwork.machine.requests import Invoke, Read, Request
+from latchwork.repair.answers import Answers, is_for_repair
+from latchwork.runtime import launches, sequels
+from latchwork.runtime.mail import Mail
+from latchwork.runtime.services import Services
+from latchwork.runtime.supervisor import Supervisor
+from latchwork.traces.records import OpenState, TracedExecution
+from latchwork_circuits.limits import LAST_MOMENT
+
+if TYPE_CHECKING:
+    from latchwork.traces.execution_trace import ExecutionTrace
+    from latchwork.traces.exporting import Traces
 
 # An execution with nothing to do leaves memory, unless it would be back within this many seconds
 # and one more for each frame that would have to be read again.
 _STAYS_FOR = 2.0
 
 
-@dataclass(frozen=True, slots=True)
-class Services:
-    journal: Journal
-    outside: Outside
-    clock: Clock
-    others_due: Callable[[], None]
-
-
 class Run:
-    def __init__(self, row: ExecutionRow, machine: Machine, services: Services) -> None:
+    def __init__(
+        self,
+        row: ExecutionRow,
+        machine: Machine,
+        services: Services,
+        repairs: Answers,
+        messages: Sequence[tuple[int, Message]],
+    ) -> None:
         assert row.token is not None
         self.row = row
         self.token = row.token
         self.machine = machine
+        self.services = services
         self.stopping = False
-        self._services = services
+        self.is_paused = False  # It has let go of its execution, which nothing is about to wake.
+        self._repairs = repairs
         self._clock = services.clock
         self._loop = asyncio.get_running_loop()
-        self._tasks: dict[Request, asyncio.Task[None]] = {}
-        self._attempts: dict[Request, Attempt] = {}
+        self._trace = None if services.traces is None else _follow(services.traces, row, machine)
+        self._supervisor = Supervisor(self, row, self._trace, self._answer, self._break_down)
         self._stirred = asyncio.Event()
-        self._abort_wanted = bool(row.aborting)
-        self._leaving = False
-        self._lost = False
+        self._mail = Mail(row, machine, services.clock, self._stirred.set)
+        self._mail.hear(messages)
+        self._leaving = self._lost = False
         self._fault: Exception | None = None
+        self._stored = _slow_fields(row)
         # These wait for the next commit.
         self._log_lines: deque[tuple[Any, ...]] = deque()
-        self._marks: dict[Invoke, asyncio.Future[Row | None]] = {}
-        self._dropped_entries: list[str] = []
-        self._entries: list[Row] = []
-        self._entries_saved: asyncio.Future[None] | None = None
+        self._errands: list[tuple[Callable[[Session], Any], asyncio.Future[Any]]] = []
 
     async def drive(self) -> bool:
         """Until the execution ends, must wait, or is let go. False if another process took it."""
-        clock = self._clock
-        clock.busy += 1
         try:
             while self.row.token is not None:
-                self._stirred.clear()
-                if self._fault is not None:
-                    raise self._fault
-                if self._lost or not await self._commit():
-                    return False
-                if self.row.token is not None and not self._stirred.is_set():
-                    clock.busy -= 1
-                    try:
-                        await self._stirred.wait()
-                    finally:
-                        clock.busy += 1
+                with self._clock.busy:
+                    self._stirred.clear()
+                    if self._fault is not None:
+                        raise self._fault
+                    if self._lost or not await self._commit():
+                        return False
+                if self.row.token is not None:
+                    await self._stirred.wait()
             return True
         finally:
-            clock.busy -= 1
             self.stopping = self._lost = True
-            self._cancel(list(self._tasks))
+            self._supervisor.cancel_all()
+            self._mail.close()
+            for _, done in self._errands:
+                done.cancel()
 
-    def abort(self) -> None:
-        self._abort_wanted = self.stopping = True
+    def look_at_inbox(self) -> None:
         self._stirred.set()
 
     def lose(self) -> None:
@@ -95,158 +98,155 @@ class Run:
         self._stirred.set()
 
     def calls_in_flight(self) -> list[asyncio.Task[None]]:
-        return [self._tasks[request] for request, it in self._attempts.items() if it.has_left]
+        return self._supervisor.calls_in_flight()
 
     def log(self, frame: PathFrame, attempt: int, message: str) -> None:
         if self._lost:
             return
-        now = self._clock.now()
         place = (frame.address, frame.circuit, frame.state)
-        self._log_lines.append((now, *place, "log", attempt, frame.item, (message,)))
+        self._log_lines.append((self._clock.now(), *place, "log", attempt, frame.item, (message,)))
         with suppress(RuntimeError):  # A thread that was given up can outlive the loop.
             self._loop.call_soon_threadsafe(self._stirred.set)
 
-    def mark(self, request: Invoke) -> Awaitable[Row | None]:
-        marked = self._marks[request] = self._loop.create_future()
+    def with_next_commit(self, errand: Callable[[Session], Any]) -> asyncio.Future[Any]:
+        """The future has what the errand gave, once that is committed."""
+        self._errands.append((errand, done := self._loop.create_future()))
         self._stirred.set()
-        return marked
+        return done
 
-    def drop_entries(self, batch: str) -> None:
-        self._dropped_entries.append(batch)
-        if self._entries:
-            self._entries = [row for row in self._entries if not row[1].startswith(batch)]
+    def await_late(self, key: str, result: asyncio.Future[bytes | None]) -> None:
+        task = self._loop.create_task(self._record_late(key, result))
+        self.services.lingering.add(task)
+        task.add_done_callback(self.services.lingering.discard)
 
-    def add_entries(self, rows: Sequence[Row]) -> asyncio.Future[None]:
-        self._entries += rows
-        self._entries_saved = self._entries_saved or self._loop.create_future()
-        self._stirred.set()
-        return self._entries_saved
+    async def _record_late(self, key: str, late: asyncio.Future[bytes | None]) -> None:
+        if (result := await asyncio.shield(late)) is None:
+            return
+        if not self._lost and self.row.token is not None:
+            # The doubt must be in the journal before it can be settled there.
+            await asyncio.wait([self.with_next_commit(lambda _: None)])
+
+        def record(session: Session) -> None:
+            for latest in executions.chain_of(session, self.row.chain)[-1:]:
+                doubts.settle(session, latest.chain, latest.generation, key, result)
+                open_work.refresh(session, latest)
+
+        with suppress(JournalError):  # The call then simply stays in doubt.
+            await self.services.journal.write(record)
 
     async def _commit(self) -> bool:
         machine, now = self.machine, self._clock.now()
         self._take_log_lines()
-        if self._abort_wanted:
-            self.row.aborting = 1
-            machine.abort(now)
+        self._mail.act(now, is_leaving=self._leaving)
         effects = machine.take_effects(now)
-        self._cancel(list(self._tasks) if self._leaving else effects.withdrawn)
-        marks = {request: it for request, it in self._marks.items() if request in self._tasks}
-        entries_saved, self._entries_saved, self._marks = self._entries_saved, None, {}
-        commit = self._commit_of(effects, list(marks), now)
-        receipt = await self._services.journal.write(commit)
+        self._supervisor.cancel(effects.withdrawn)
+        errands, self._errands = self._errands, []
+        asked = [it for it in effects.requests if isinstance(it, Read) and machine.is_open(it)]
+        commit = self._commit_of(
+            effects, [*(it for it, _ in errands), *map(self._errand, asked)], now
+        )
+        try:
+            receipt = await self.services.journal.write(commit)
+        finally:
+            self._errands[:0] = errands  # They are cancelled with the rest, if the run ends here.
         if receipt is None:
             return False
-        if receipt.others_due or (receipt.aborting and self.row.token is None):
-            self._services.others_due()
-        if entries_saved is not None:
-            entries_saved.set_result(None)
-        if receipt.aborting:
-            self.abort()
-        else:
-            self._carry_out(effects, commit, receipt, marks)
+        del self._errands[: len(errands)]
+        if self._trace is not None:
+            self._trace.committed(effects.history)
+            if self.row.ended_at is not None:
+                self._trace.ended(self.row.status, self.row.ended_at)
+        self._take_receipt(receipt)
+        for (_, done), answer in zip(errands, receipt.answers, strict=False):
+            done.set_result(answer)
+        if self.row.token is not None and not self.stopping:
+            self._carry_out(effects, asked, receipt.answers[len(errands) :])
         return True
 
-    def _commit_of(self, effects: Effects, to_mark: list[Invoke], now: float) -> Commit:
-        machine, row = self.machine, self.row
-        for batch in effects.abandoned:
-            self.drop_entries(batch)
-        dropped, entries = self._dropped_entries, self._entries
-        self._dropped_entries, self._entries = [], []
-        tally, status = machine.tally, row.status
+    def _errand(self, read: Read) -> Callable[[Session], Any]:
+        if is_for_repair(read):
+            return partial(self._repairs.answer, read)
+        return partial(reads.answer, row=self.row, read=read)
+
+    def _commit_of(
+        self, effects: Effects, errands: list[Callable[[Session], Any]], now: float
+    ) -> Commit:
+        machine, row, tally = self.machine, self.row, self.machine.tally
         row.total, row.succeeded = tally.total, tally.succeeded
         row.failed, row.reverted = tally.failed, tally.reverted
-        row.history_length += len(effects.history)
+        row.history_length += history.length_of(effects.history)
         row.backgrounds += len(effects.backgrounds)
+        if not row.made_calls:
+            has_call = any(type(request) is Invoke for request in effects.requests)
+            row.made_calls = int(has_call or bool(effects.backgrounds))
         self._set_status(now)
+        if row.ended_at is not None and sequels.due_after(row):
+            services = self.services
+            owner = row.owner if services.has_functions() else None
+            errands.append(
+                partial(
+                    sequels.start, row=row, owner=owner, public_url=services.public_url, now=now
+                )
+            )
+        before, self._stored = self._stored, _slow_fields(row)
+        heard, unclaimed, passed_on = self._mail.take_heard()
+        backgrounds = [launches.background(row, it, machine, now) for it in effects.backgrounds]
         return Commit(
             row=row,
             token=self.token,
-            status_changed=row.status != status,
-            frames=frames.to_rows(row.chain, effects.frames.values()),
+            row_changed=self._stored != before,
+            effects=effects,
+            frames=frames.to_rows(row.chain, row.generation, effects.frames.values()),
             large_values=machine.packer.take_unsaved(),
-            history=effects.history,
-            dropped_entries=dropped,
-            entries=entries,
-            settled=effects.settled,
-            to_mark=[request.frame.idempotency_key for request in to_mark],
-            backgrounds=[launches.background(row, batch, now) for batch in effects.backgrounds],
-            reads=[request for request in effects.requests if isinstance(request, Read)],
+            heard=heard,
+            unclaimed=unclaimed,
+            passed_on=passed_on,
+            backgrounds=backgrounds,
+            errands=errands,
             now=now,
         )
 
     def _set_status(self, now: float) -> None:
         machine, row = self.machine, self.row
         if (ending := machine.ending) is not None:
-            assert ending.status != "reverted"
+            assert ending.status not in ("reverted", "not_started")
             row.status, row.output, row.error = ending.status, ending.output, ending.error
-            row.ended_at, row.token = now, None
+            row.ended_at, row.token, row.reached_end = now, None, int(ending.reached_end)
             return
         wake_at = machine.idle_until()
+        if self._leaving and machine.parked and row.halt != "pause":
+            wake_at = None  # It is only this process that holds them back.
         row.status = "running" if wake_at is None else "waiting"
+        is_trial_over = bool(machine.parked) and not machine.open_requests and row.halt is None
+        if wake_at is not None and (row.halt == "pause" or is_trial_over):
+            row.status, wake_at = "paused", float(LAST_MOMENT)
         far_off = wake_at is not None and wake_at > now + _STAYS_FOR + len(machine.frames)
         if far_off or self._leaving:
             row.token, row.wake_at = None, wake_at or now
-            self._cancel(list(self._tasks))
+            self._supervisor.cancel_all()
 
-    def _carry_out(
-        self,
-        effects: Effects,
-        commit: Commit,
-        receipt: Receipt,
-        marks: dict[Invoke, asyncio.Future[Row | None]],
-    ) -> None:
-        for (call, marked), key in zip(marks.items(), commit.to_mark, strict=True):
-            if not marked.cancelled():
-                call.sent = receipt.marks[key] is None
-                marked.set_result(receipt.marks[key])
-        if self.stopping or self.row.token is None:
-            return
-        for read, answer in zip(commit.reads, receipt.answers, strict=True):
+    def _take_receipt(self, receipt: Receipt) -> None:
+        row = self.row
+        if receipt.is_open is not None:
+            row.is_open = receipt.is_open
+        self.is_paused = row.status == "paused" and not receipt.messages
+        if receipt.others_due or (row.ended_at is not None and sequels.due_after(row)):
+            self.services.others_due()
+        if receipt.messages and row.token is not None:
+            self._mail.hear(receipt.messages)
+            self._stirred.set()
+
+    def _carry_out(self, effects: Effects, asked: list[Read], answers: list[Any]) -> None:
+        for read, answer in zip(asked, answers, strict=False):
             self._answer(read, answer)
-        tasks, create_task = self._tasks, self._loop.create_task
+        is_open, start = self.machine.is_open, self._supervisor.start
         for request in effects.requests:
-            if not self.machine.is_open(request):
-                continue
-            if isinstance(request, Invoke):
-                tasks[request] = create_task(self._call(request))
-            elif isinstance(request, Timer):
-                tasks[request] = create_task(self._sleep(request))
-            elif isinstance(request, Collect):
-                tasks[request] = create_task(self._collect(request))
-            elif isinstance(request, Pause):
-                self._answer(request, None)
-
-    async def _call(self, request: Invoke) -> None:
-        attempt = self._attempts[request] = Attempt(self, request.frame, request.payload, request)
-        try:
-            answer = await attempt.make(self._services.outside)
-            # The signal that stops this process also reaches any program that a function runs. Such
-            # a failure is not the item's, so the call is left in flight, for the resume to repeat.
-            if not self.stopping or isinstance(answer, bytes) or request.state.type == "webhook":
-                self._answer(request, answer)
-        except asyncio.CancelledError:
-            if request not in self._tasks:
-                raise
-            self._answer(request, cancelled_itself())
-        except Exception as fault:
-            self._break_down(fault)
-
-    async def _sleep(self, timer: Timer) -> None:
-        await self._clock.sleep_until(timer.until)
-        self._answer(timer, None)
-
-    async def _collect(self, request: Collect) -> None:
-        services = self._services
-        try:
-            total = await collect(self, request, services.outside, services.journal, self._clock)
-        except Exception as fault:
-            self._break_down(fault)
-        else:
-            self._answer(request, total)
+            if not isinstance(request, Read) and is_open(request):
+                start(request)
+        for call in effects.interrupted:
+            self._supervisor.interrupt(call)
 
     def _answer(self, request: Request, value: Any) -> None:
-        self._tasks.pop(request, None)
-        self._attempts.pop(request, None)
         if self._log_lines:
             self._take_log_lines()
         try:
@@ -265,8 +265,19 @@ class Run:
         while self._log_lines:
             self.machine.effects.history.append(self._log_lines.popleft())
 
-    def _cancel(self, requests: Sequence[Request]) -> None:
-        for request in requests:
-            self._attempts.pop(request, None)
-            if (task := self._tasks.pop(request, None)) is not None:
-                task.cancel()
+
+def _follow(traces: "Traces", row: ExecutionRow, machine: Machine) -> "ExecutionTrace":
+    before = row.retry_of or row.parent_id
+    return traces.follow(
+        TracedExecution(row.id, row.family, before, row.circuit_id, row.started_at),
+        [
+            OpenState(it.entered_at, it.address, it.circuit, it.state, it.item)
+            for it in machine.frames.values()
+            if isinstance(it, PathFrame) and it.phase in ("work", "wait", "delay", "decide")
+        ],
+    )
+
+
+def _slow_fields(row: ExecutionRow) -> tuple[object, ...]:
+    """Those that seldom change, and are written only when they do."""
+    return row.status, row.token, row.backgrounds, row.halt, row.pause_after, row.made_calls

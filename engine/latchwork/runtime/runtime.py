@@ -2,34 +2,33 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
-from msgspec import DecodeError, msgpack
+from msgspec import DecodeError
 
 from latchwork.errors import JournalError, LatchworkError, damaged
-from latchwork.journal import frames, views
-from latchwork.journal.executions import ExecutionRow, Launch
+from latchwork.journal import frames
+from latchwork.journal.admission import Launch
+from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.journal import Journal
 from latchwork.journal.ownership import Claim
-from latchwork.machine import interpreter
-from latchwork.machine.core import Setting, Tally
-from latchwork.machine.frames import Plan
 from latchwork.machine.packing import Packer
-from latchwork.records import iso, moment
-from latchwork.runtime.definitions import load_pinned
-from latchwork.runtime.run import Run, Services
+from latchwork.runtime import callbacks
+from latchwork.runtime.definitions import PinnedCircuits
+from latchwork.runtime.loading import Surroundings, load
+from latchwork.runtime.run import Run
+from latchwork.runtime.services import Services
+from latchwork.traces import open_traces
 from latchwork_bindings.clock import Clock
 from latchwork_bindings.outside import Outside
+from latchwork_bindings.settings import Settings
 from latchwork_circuits.loading import Known
-from latchwork_circuits.model import Circuit, Json
 
-_DEFINITIONS_KEPT = 200
 _log = logging.getLogger("latchwork")
-_decode_plan = msgpack.Decoder(Plan).decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,30 +81,29 @@ class Runtime:
         outside: Outside,
         clock: Clock,
         known: Callable[[], Known],
-        context: Mapping[str, Json],
+        settings: Settings,
     ) -> None:
         self.journal = journal
         self.clock = clock
-        self.context = {"portal": {}, "requestor": {}, **context}
+        self.outside = outside
+        self.context = {"portal": {}, "requestor": {}, **settings.context}
+        self.pinned = PinnedCircuits(known)
         self.runs: dict[str, Run] = {}
         self.watchers: dict[str, set[asyncio.Future[ExecutionRow | None]]] = {}
         self.stopping = False
-        self._known = known
-        self._services = Services(journal, outside, clock, lambda: self.steward.nudge())
-        self._circuits: dict[str, Mapping[str, Circuit]] = {}
+        self._services = Services(
+            journal,
+            outside,
+            clock,
+            lambda: self.steward.nudge(),
+            lambda: known().functions is not None,
+            settings.public_url,
+            open_traces(),
+        )
+        secret = journal.read_now(callbacks.secret_of) if settings.public_url else None
+        self._surroundings = Surroundings(self._services, self.pinned, self.context, secret)
+        self._grace_over: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self._drivers: set[asyncio.Task[None]] = set()
-
-    def remember(self, digest: str, circuits: Mapping[str, Circuit]) -> Mapping[str, Circuit]:
-        self._circuits[digest] = circuits
-        if len(self._circuits) > _DEFINITIONS_KEPT:
-            del self._circuits[next(iter(self._circuits))]
-        return circuits
-
-    def circuits_of(self, row: ExecutionRow) -> Mapping[str, Circuit]:
-        if (circuits := self._circuits.get(row.definitions)) is not None:
-            return circuits
-        body = self.journal.read_now(partial(views.pinned, digest=row.definitions))
-        return self.remember(row.definitions, load_pinned(body, self._known()))
 
     def packer_for(self, chain: str) -> Packer:
         # A stored part never changes, so reading one on demand keeps the machine deterministic.
@@ -115,14 +113,15 @@ class Runtime:
             )
         )
 
-    def drive(self, claim: Claim) -> asyncio.Task[None]:
+    def drive(self, claim: Claim, *, only_to_close: bool = False) -> asyncio.Task[None]:
         """The task ends when the execution has ended, must wait, or was let go."""
         row = claim.row
         assert row.token is not None
         if (replaced := self.runs.pop(row.id, None)) is not None:
             replaced.lose()
         try:
-            run = self.runs[row.id] = self._load(claim)
+            packer = self.packer_for(row.chain)
+            run = self.runs[row.id] = load(claim, packer, self._surroundings, only_to_close)
         except Exception as fault:
             self._break_down(row.id, row.token, fault)
             return asyncio.create_task(asyncio.sleep(0))
@@ -134,7 +133,7 @@ class Runtime:
         return driver
 
     async def until_ended(self, execution_id: str) -> ExecutionRow | None:
-        """Gives its last row, if it was this process that ended it."""
+        """Also returns if it is paused. Gives its last row, if this process ended it."""
         ended: asyncio.Future[ExecutionRow | None] = asyncio.get_running_loop().create_future()
         watchers = self.watchers.setdefault(execution_id, set())
         watchers.add(ended)
@@ -157,15 +156,26 @@ class Runtime:
                 watcher.set_result(outcome)
         return bool(waiting)
 
+    def tell_of_mail(self, execution_ids: Iterable[str]) -> None:
+        """This process has put a message in their inboxes."""
+        for execution_id in execution_ids:
+            if (run := self.runs.get(execution_id)) is not None:
+                run.look_at_inbox()
+        self.steward.nudge()
+
     def reconcile(self, runs: Mapping[str, Run], driven: Mapping[str, tuple[str, int]]) -> None:
         """Acts on `ownership.driven_by`, as read after these runs were in memory."""
         for execution_id, run in runs.items():
-            token, aborting = driven.get(execution_id, (None, 0))
+            token, unread = driven.get(execution_id, (None, 0))
             if token == run.token:
-                if aborting:
-                    run.abort()
+                if unread:
+                    run.look_at_inbox()
             elif run.row.token is not None:  # It is not simply letting go.
                 run.lose()
+
+    def end_grace(self) -> None:
+        if not self._grace_over.done():
+            self._grace_over.set_result(None)
 
     async def close(self, grace: float) -> None:
         self.stopping = True
@@ -173,35 +183,25 @@ class Runtime:
             run.stopping = True
         await self.steward.stop()
         calls = [call for run in self.runs.values() for call in run.calls_in_flight()]
-        calls += self.steward.calls_in_flight()
+        calls += [*self.steward.calls_in_flight(), *self._services.lingering]
         if calls and grace > 0:
-            await asyncio.wait(calls, timeout=grace)
+            ended = asyncio.ensure_future(asyncio.wait(calls, timeout=grace))
+            await asyncio.wait([ended, self._grace_over], return_when=asyncio.FIRST_COMPLETED)
+            ended.cancel()
         for run in self.runs.values():
             run.leave()
         while self._drivers:
             await asyncio.wait(self._drivers)
+        for waiting in [*self._services.lingering]:
+            waiting.cancel()
         with suppress(JournalError):  # Others will find that this process is gone.
             await self.steward.close()
         for execution_id in list(self.watchers):
             message = f"The engine was closed before {execution_id} ended. It can be resumed."
             self.announce(execution_id, LatchworkError(message))
-        await self._services.outside.aclose()
-
-    def _load(self, claim: Claim) -> Run:
-        if claim.damage is not None:
-            raise claim.damage
-        row = claim.row
-        circuits = {} if row.aborting else self.circuits_of(row)
-        context = self.context | {"execution": _execution_context(row, circuits)}
-        plan = _decode_plan(row.plan)
-        setting = Setting(
-            row.id, row.chain, row.generation, row.circuit_id, row.input, plan, circuits, context
-        )
-        tally = Tally(row.total, row.succeeded, row.failed, row.reverted)
-        machine = interpreter.restore(setting, self.packer_for(row.chain), tally, claim.live)
-        if not row.aborting:
-            interpreter.set_going(machine, claim.root, self.clock.now())
-        return Run(row, machine, self._services)
+        await self.outside.aclose()
+        if self._services.traces is not None:
+            await self._services.traces.aclose()
 
     async def _see_through(self, run: Run) -> None:
         row = run.row
@@ -219,6 +219,8 @@ class Runtime:
             self.announce(row.id, row)
         else:
             self.steward.released(row)
+            if run.is_paused:
+                self.announce(row.id, None)
 
     def _break_down(self, execution_id: str, token: str, fault: Exception) -> None:
         if isinstance(fault, DecodeError):
@@ -227,17 +229,3 @@ class Runtime:
             unexpected = None if isinstance(fault, LatchworkError) else fault
             _log.error("%s cannot go on for now: %s", execution_id, fault, exc_info=unexpected)
         self.steward.stranded(execution_id, token)
-
-
-def _execution_context(row: ExecutionRow, circuits: Mapping[str, Circuit]) -> Json:
-    circuit = circuits.get(row.circuit_id)
-    return {
-        "id": row.id,
-        "name": row.name,
-        "description": circuit and circuit.description,
-        "type": "retry" if row.retry_of else "background" if row.parent_id else "live",
-        "origin": row.origin,
-        "start_time": iso(moment(row.started_at)),
-        "meta": {"key": row.key, "retry_of": row.retry_of},
-        "parent_execution": row.parent_id and {"id": row.parent_id},
-    }

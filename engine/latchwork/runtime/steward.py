@@ -15,8 +15,9 @@ from msgspec.structs import replace
 
 from latchwork.errors import LatchworkError
 from latchwork.journal import ownership, queueing
+from latchwork.journal.admission import Launch
 from latchwork.journal.database import Session
-from latchwork.journal.executions import ExecutionRow, Launch
+from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.ownership import Claim
 from latchwork.runtime.aborts import abort_family
 from latchwork.runtime.presence import Presence

@@ -29,8 +29,9 @@ def given_up(session: Session, name: str) -> list[str]:
     """The executions that the schedule gave up on, and that still need a person, oldest first."""
     rows = session.rows(
         """SELECT t.subject FROM ticks t JOIN executions e ON e.id = t.subject
-           WHERE t.schedule = ? AND t.outcome = 'gave_up' AND NOT EXISTS (
-               SELECT 1 FROM executions r WHERE r.chain = e.chain AND r.status = 'success')
+           WHERE t.schedule = ? AND t.outcome = 'gave_up' AND (
+               SELECT r.is_open FROM executions r WHERE r.chain = e.chain
+               ORDER BY r.generation DESC LIMIT 1) = 1
            ORDER BY t.number""",
         (name,),
     )
@@ -52,7 +53,8 @@ class Round:
         for first_id, tries in await engine.journal.read(self._open_chains):
             first = await engine.get(first_id, data=False)
             latest = await engine.get(first.retried_by, data=False) if first.retried_by else first
-            if latest.status in ("success", "aborted"):  # A person's abort is not ours to undo.
+            # What a person has aborted or dismissed is not ours to take up.
+            if latest.status in ("success", "aborted") or (latest.ended and not latest.open):
                 await engine.journal.write(partial(self._mark, first_id, tries, closed=True))
                 continue
             step = await self._decide(first, latest, tries)

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -46,7 +46,7 @@ class Start:
                 async for step in Round(self._engine, schedule, schedule.retry, tick).run():
                     report([step])
             else:
-                await self._settle(self._admission())
+                await self._settle(self._admission({}))
         except (Refused, DataError) as error:
             reason = str(error)
             if tick.subject is not None:
@@ -54,7 +54,7 @@ class Start:
             refused = replace(tick, outcome="refused", reason=reason)
             await self._settle(lambda session: ticks.settle(session, refused))
 
-    def _admission(self) -> Callable[[Session], Tick]:
+    def _admission(self, file_digests: Mapping[str, str]) -> Callable[[Session], Tick]:
         """Checks the start, and gives the step of a transaction that makes it."""
         schedule, tick, time = self._schedule, self._tick, self._tick.time.timestamp()
         launch = self._engine.prepare(
@@ -62,6 +62,7 @@ class Start:
             schedule.input(time, tick.subject),
             name=f"{schedule.name} {tick.subject or schedule.local(time)}",
             origin="schedule",
+            file_digests=file_digests,
         )
 
         def admit(session: Session) -> Tick:
@@ -76,7 +77,7 @@ class Start:
     async def _start_with_file(self, file: str) -> None:
         journal, tick = self._engine.journal, self._tick
         digest = await journal.read(lambda session: arrivals.digest_of(session, tick))
-        admit = self._admission()
+        admit = self._admission({file: digest})
         copy_id = kept_files.new_id() if self._can_be_a_source(file) else None
 
         def start(found: str | None, session: Session) -> Tick:

@@ -1,0 +1,108 @@
+"""Answers what the machine asks of the journal, as far as that is only looking."""
+
+from collections import Counter
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Any
+
+from latchwork.journal import doubts, frames, generations, waits
+from latchwork.journal.database import Session
+from latchwork.journal.executions import ExecutionRow
+from latchwork.journal.item_pages import SPAN, StoredItems
+from latchwork.machine import addresses, items, requests
+from latchwork.machine.addresses import below
+from latchwork.machine.frames import AnyFrame, BatchFrame, Call, PathFrame
+from latchwork.machine.scope import path_of
+
+
+def answer(session: Session, row: ExecutionRow, read: requests.Read) -> Any:
+    frame = read.frame
+    match read:
+        case requests.ReadEntries():
+            stored = StoredItems(session, row.chain, frame.address, row.generation)
+            entries = stored.page_from(read.start)
+            while len(entries) < read.frame.degree and entries[-1].index + 1 < read.frame.total:
+                entries += stored.page_from(entries[-1].index + 1)
+            return requests.Page([(it.index, it) for it in entries], entries[-1].index + 1)
+        case requests.ReadOutcomes():
+            return requests.Outcomes(
+                _outputs(session, row, read.frame) if read.results else None,
+                [*_failures(session, row, read.frame, read.most_errors)],
+                doubts.count_unknown(session, row.chain, frame.address) if read.frame.failed else 0,
+            )
+        case requests.ReadChildren():
+            return frames.children(session, row.chain, frame)
+        case requests.ReadLastSucceeded():
+            found = session.rows(
+                """SELECT body FROM frames WHERE chain = ? AND address >= ? AND address < ?
+                   AND level = ? AND status IN ('success', 'partial')
+                   ORDER BY address DESC LIMIT 1""",
+                [row.chain, *_between(frame, read.start, read.stop), frame.level + 1],
+            )
+            return frames.from_body(found[0][0]) if found else None
+        case requests.EndWait():
+            return waits.close(session, read.wait_id)
+    assert isinstance(read, requests.CommitFirst)
+    return None
+
+
+def live_frames(session: Session, chain: str) -> list[AnyFrame]:
+    """In order of address. Plain items that were under way are given their frames here."""
+    live = frames.live(session, chain)
+    framed = Counter(frame.parent for frame in live)
+    for batch in [it for it in live if isinstance(it, BatchFrame)]:
+        if batch.running > framed[batch.address]:
+            live += _unframed(session, chain, batch)
+    return sorted(live, key=attrgetter("address"))
+
+
+def _unframed(session: Session, chain: str, batch: BatchFrame) -> Iterator[PathFrame]:
+    stored = StoredItems(session, chain, batch.address, batch.generation)
+    for first in range(batch.unframed_from // SPAN * SPAN, batch.cursor, SPAN):
+        span, between = stored.span_with(first), _between(batch, first, first + SPAN)
+        framed = {item.item.index for item in frames.children(session, chain, batch, between)}
+        for index in sorted(span.started.keys() - span.outputs.keys() - framed):
+            if (start := span.started[index]).generation == batch.generation:
+                item = items.new_item(batch, stored.entry(index), start.time)
+                item.data = item.input = start.input or item.data
+                item.phase, item.attempt, item.generation = "work", 1, start.generation
+                item.call = Call(generation=start.generation)
+                yield item
+
+
+def _between(batch: AnyFrame, start: int, stop: int) -> tuple[str, str]:
+    return below(batch.address, start), below(batch.address, stop)
+
+
+def _outputs(session: Session, row: ExecutionRow, batch: BatchFrame) -> list[bytes]:
+    outputs, plain = [b"null"] * batch.total, 0
+    stored = StoredItems(session, row.chain, batch.address, row.generation)
+    for indexes, values in stored.outputs(batch.total):
+        plain += len(indexes)
+        for index, value in zip(indexes, values, strict=True):
+            outputs[index] = value
+    for start in range(0, batch.total if plain < batch.succeeded else 0, SPAN):
+        for item in frames.children(session, row.chain, batch, _between(batch, start, start + SPAN)):
+            if item.done and item.output is not None:
+                outputs[item.item.index] = item.output
+    return outputs
+
+
+def _failures(
+    session: Session, row: ExecutionRow, batch: BatchFrame, most: int | None
+) -> Iterator[tuple[PathFrame, PathFrame, str]]:
+    """Each item that failed, and each failure inside an item that did not fail itself."""
+    if not (batch.failed or batch.flaws):
+        return
+    span, last_told = addresses.inside(batch.address), "-"
+    for failed in generations.with_status(session, row, ["failure", "aborted"], span, "kind = 'item'"):
+        if failed.address.startswith(last_told):
+            continue
+        last_told, item, path = failed.address, failed, ""
+        if failed.level > batch.level + 1:
+            own = addresses.child_towards(batch.address, failed.address)
+            item = frames.find(session, row.chain, own)
+            path = path_of(frames.find(session, row.chain, failed.parent).outer, failed.item)
+        yield item, failed, path
+        if most is not None and (most := most - 1) == 0:
+            return

@@ -1,0 +1,298 @@
+"""Writes what a person said about an item into its frames, before anything runs."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Any
+
+from msgspec.structs import replace
+
+from latchwork.errors import Conflict, Refused
+from latchwork.journal import doubts, item_names
+from latchwork.journal.item_pages import StoredItems
+from latchwork.machine import addresses, calls, items, overrides
+from latchwork.machine.frames import (
+    BatchFrame,
+    Correction,
+    ParallelFrame,
+    PathFrame,
+    Resumption,
+    is_item,
+)
+from latchwork.repair import advice, resuming, rewinding, visits
+from latchwork.repair.chain import Chain, Hold
+from latchwork.repair.wishes import Instruction
+from latchwork_circuits.model import CallState, EventWait, Json, SubCircuit
+from latchwork_circuits.suggestions import did_you_mean
+from latchwork_circuits.values import decode, encode, merge_patch
+
+_BY_PERSON = Resumption()
+
+
+class Corrector:
+    """Corrects one item, or the main line. It raises Refused if what was said is not clear."""
+
+    def __init__(self, chain: Chain, subject: str, by: str, steps: Sequence[visits.Step]) -> None:
+        self._chain, self._subject, self._by, self._steps = chain, subject, by, steps
+        self._who = advice.name_of(chain, subject)
+        self.chosen = {subject}
+
+    def apply(self, said: Instruction) -> None:
+        chain, top = self._chain, self._top()
+        if top.status == "success" and not (said.settles and self._doubts()):
+            raise Conflict(f"{self._who} has succeeded, so there is nothing to retry.")
+        self._choose_chunk(top)
+        if not said.corrects:
+            return
+        target = self._settle(said) if said.settles else None
+        if said.from_state is not None:
+            target = self._go_back(said.from_state)
+        if said.go_on:
+            self._go_on()
+        if said.patch is not None:
+            is_record = is_item(top) and chain.batch_state(top).chunk_results is not None
+            if is_record or top.status == "reverted":
+                self._patch_input(decode(said.patch))
+            else:
+                self._patch(self._stopped_at(said.state, target), decode(said.patch))
+
+    def _top(self) -> PathFrame:
+        chain, subject = self._chain, self._subject
+        found: PathFrame | None = chain.find(subject)
+        if found is not None:
+            return found
+        if (batch := item_names.batch_of(chain.session, chain.row, subject)) is None:
+            raise Refused("It was stopped before it began, so there is nothing to correct.")
+        stored = StoredItems(chain.session, chain.row.chain, batch.address, chain.row.generation)
+        index = addresses.last_number(subject)
+        item = items.new_item(batch, stored.entry(index), 0)
+        item.status = "success" if index in stored.span_with(index).outputs else "not_started"
+        assert item.item is not None
+        item.overrides = item.corrections = overrides.for_item(batch.overrides, item.item)
+        return item
+
+    def _edit(self, frame: Any) -> Any:
+        corrected = self._chain.corrected
+        return corrected.get(frame.address) or corrected.setdefault(frame.address, copy(frame))
+
+    def _note(self, kind: Any, frame: PathFrame, state: str, **more: Any) -> None:
+        at, top = self._chain.row.started_at, self._edit(self._top())
+        said = Correction(kind=kind, by=self._by, at=at, circuit=frame.circuit, state=state, **more)
+        top.corrections = (*top.corrections, said)
+
+    def _carrier(self, top: PathFrame) -> PathFrame | None:
+        """The record that carries this one's chunk, if that must stay together."""
+        if top.carrier is not None:
+            carrier = self._chain.find(addresses.below(top.parent or "", top.carrier))
+            rides = addresses.last_number(top.address) in (carrier.members or ())
+            return carrier if rides and resuming.keeps_chunk(carrier) else None
+        return top if resuming.keeps_chunk(top) else None
+
+    def _choose_chunk(self, top: PathFrame) -> None:
+        if (carrier := self._carrier(top)) is not None:
+            others = (addresses.below(top.parent or "", index) for index in carrier.members or ())
+            self.chosen |= {carrier.address, *others}
+
+    def _doubts(self) -> list[doubts.Listed]:
+        return self._chain.doubts(self._subject, addresses.past(self._subject))
+
+    def _refuse_with_doubts(self, lead: str, in_doubt: Sequence[doubts.Listed]) -> Refused:
+        choices = advice.settling_choices(self._chain, in_doubt[:4])
+        return Refused("\n".join([lead, *advice.choice_lines(choices)]))
+
+    def _settle(self, said: Instruction) -> PathFrame:
+        everywhere = self._doubts()
+        own = [it for it in everywhere if it.item == self._subject]
+        meant = [it for it in own if said.state in (None, it.state, it.key)]
+        if len(meant) > 1:
+            lead = f"{self._who} has {len(meant)} calls in doubt. Name one with --state."
+            raise self._refuse_with_doubts(lead, meant)
+        if meant:
+            return self._settle_doubt(meant[0], said.result)
+        if said.resend or said.state is None:
+            where = "" if said.state is None else f" at {said.state!r}"
+            lead = f"{self._who} has no call of its own in doubt{where}."
+            if not everywhere and said.resend:
+                lead += " One that failed is sent again without --resend."
+            elif not everywhere:
+                lead += " To supply the result of a call that failed, name it with --state."
+            raise self._refuse_with_doubts(lead, everywhere)
+        return self._supply(said.state, said.result or b"null")
+
+    def _settle_doubt(self, doubt: doubts.Listed, result: bytes | None) -> PathFrame:
+        chain = self._chain
+        frame: PathFrame = self._edit(chain.find(doubt.address) or self._top())
+        packed = result and chain.packer.adopt(result)
+        fate, handled = "failed" if result is None else "returned", frame.last_handled
+        if frame.call is not None and frame.key_of(frame.call) == doubt.key:
+            frame.call = replace(frame.call, fate=fate)
+            frame.result, frame.supplied = packed, result is not None
+        elif handled and handled.call and frame.key_of(handled.call, handled) == doubt.key:
+            call = replace(handled.call, fate=fate)
+            frame.last_handled = replace(handled, call=call, result=packed, supplied=bool(packed))
+        chain.settled.add(doubt.key)
+        self._note("resend" if result is None else "result", frame, doubt.state)
+        return frame
+
+    def _supply(self, state_name: str, result: bytes) -> PathFrame:
+        frame = self._stopped_at(state_name, None, holders=True)
+        state = calls.state_in(self._chain.circuits, frame)
+        if not isinstance(state, CallState | EventWait | SubCircuit) or frame.carrier is not None:
+            raise Refused(f"A result cannot be supplied for {state_name!r}, which makes no call.")
+        if in_doubt := self._chain.doubts_under(frame):
+            raise self._refuse_with_doubts("A call inside it is in doubt. Settle that.", in_doubt)
+        frame.result, frame.supplied = self._chain.packer.adopt(result), True
+        frame.phase = "work"
+        self._note("result", frame, frame.state)
+        return frame
+
+    def _stopped(self, frame: Any, holders: bool) -> Iterator[PathFrame]:
+        """The innermost paths that stopped, each set where it would go on."""
+        chain = self._chain
+        if isinstance(frame, ParallelFrame):
+            for path in chain.children(frame):
+                yield from self._stopped(path, holders)
+        if not isinstance(frame, PathFrame) or frame.done:
+            return
+        if frame.phase == "gave_up":
+            ended, frame = frame, copy(frame)
+            if (reason := rewinding.after_failure_state(chain, frame, _BY_PERSON)) is not None:
+                held = advice.explain(chain, [Hold(reason, ended)], 1)
+                raise Refused("\n".join(advice.as_lines(held)))
+        child: Any = None if frame.child is None or frame.supplied else chain.find(frame.child)
+        has_items = isinstance(child, BatchFrame) and child.phase != "collect"
+        is_leaf = child is None or (isinstance(child, BatchFrame) and not has_items)
+        if is_leaf or (child.done and not child.flawed) or (holders and not has_items):
+            yield frame
+        if not is_leaf:
+            yield from self._stopped(child, holders)
+
+    def _stopped_at(
+        self, state: str | None, known: PathFrame | None, *, holders: bool = False
+    ) -> PathFrame:
+        stopped = [*self._stopped(self._top(), holders)]
+        found = [it for it in stopped if state in (None, it.state)]
+        if known is not None:
+            found = [it for it in stopped if it.address == known.address]
+        elif len(found) > 1:
+            found = [it for it in found if it.error and not it.error.in_doubt] or found
+        if not stopped:
+            raise Refused("Items failed here, so a patch or a result needs exactly one item named.")
+        if len(found) != 1:
+            states = ", ".join(repr(it.state) for it in stopped)
+            raise Refused(f"{self._who} stopped at {states}. Name one of these with --state.")
+        self._chain.corrected[found[0].address] = frame = copy(found[0])
+        return frame
+
+    def _patch(self, frame: PathFrame, patch: Json) -> None:
+        chain = self._chain
+        resuming.take_late_result(chain, frame)
+        if frame.call is not None and frame.call.fate == "in_doubt":
+            lead = (
+                f"The call at {frame.state!r} is in doubt, so its payload cannot be changed yet."
+                " Say what became of it, together with the patch."
+            )
+            raise self._refuse_with_doubts(lead, chain.doubts_under(frame))
+        if frame.call is not None and frame.call.data is None:
+            frame.call = replace(frame.call, data=frame.data)
+        before, data = frame.data, chain.packer.unpack(frame.data)
+        frame.data = chain.packer.pack(merge_patch(data, patch))
+        # If the path gives up again, it comes back to the same input, which must hold the patch.
+        if frame.last_returned is not None and frame.last_returned.output == before:
+            frame.last_returned = replace(frame.last_returned, output=frame.data)
+        if frame.role == "item" or (frame.state, frame.input) == (frame.first_state, before):
+            frame.input = frame.data
+        elif frame.role == "undo":
+            return
+        replaced = encode(overrides.touched_by(patch, data))
+        self._note("patch", frame, frame.state, patch=encode(patch), replaced=replaced)
+        if self._subject and not is_item(frame):
+            self._carry_to_input(patch, data)
+
+    def _carry_to_input(self, patch: Json, data: Json) -> None:
+        """The parts of a patch that correct the item's own input are made there too."""
+        packer, top = self._chain.packer, self._edit(self._top())
+        given = packer.unpack(top.input)
+        if all(isinstance(it, dict) for it in (patch, data, given)):
+            flows_through = given.keys() <= data.keys()
+            own = {
+                key: change
+                for key, change in patch.items()
+                if (
+                    given[key] == data.get(key)
+                    if key in given
+                    else flows_through and key not in data
+                )
+            }
+            top.input = packer.pack(merge_patch(given, own))
+
+    def _patch_input(self, patch: Json) -> None:
+        packer, top = self._chain.packer, self._edit(self._top())
+        if self._carrier(top) is not None:
+            lead = "Its chunk may have had an effect, and must be sent as it was."
+            raise self._refuse_with_doubts(lead, self._doubts())
+        data = packer.unpack(top.input)
+        top.input = packer.pack(merge_patch(data, patch))
+        replaced = encode(overrides.touched_by(patch, data))
+        self._note("patch", top, top.state, patch=encode(patch), replaced=replaced)
+
+    def _go_on(self) -> None:
+        chain, found = self._chain, False
+        self._require_no_doubt("--go-on")
+        family = [self._top()]
+        for frame in family:
+            if isinstance(frame, ParallelFrame):
+                family += chain.children(frame)
+            elif isinstance(frame, PathFrame) and frame.phase == "gave_up" and frame.last_handled:
+                rewinding.return_to(self._edit(frame), frame.last_handled)
+                found = True
+            elif isinstance(frame, PathFrame) and not frame.done and frame.child is not None:
+                family.append(chain.find(frame.child))
+        if not found:
+            raise Refused(f"{self._who} did not give up after an error, so it needs no --go-on.")
+
+    def _require_no_doubt(self, option: str) -> None:
+        if in_doubt := self._doubts():
+            lead = (
+                f"{self._who} has a call in doubt. Say what became of it, with or before {option}."
+            )
+            raise self._refuse_with_doubts(lead, in_doubt)
+
+    def _go_back(self, state: str) -> PathFrame:
+        chain, steps, top = self._chain, self._steps, self._top()
+        self._require_no_doubt("--from")
+        if top.role == "undo":
+            raise Refused(
+                f"{self._who} is undone first and then starts anew, so it needs no --from."
+            )
+        at = max((at for at, it in enumerate(steps) if it.line.state == state), default=None)
+        if at is None or (found := chain.find(steps[at].line.address)) is None:
+            visited = [*dict.fromkeys(step.line.state for step in steps)]
+            names = ", ".join(map(repr, visited[:20])) or "no state yet"
+            hint = did_you_mean(state, visited)
+            raise Refused(f"{self._who} did not visit {state!r}.{hint} It visited {names}.")
+        frame: PathFrame = self._edit(found)
+        if state not in chain.circuits[frame.circuit].states:
+            raise Refused(f"The edited circuit {frame.circuit!r} has no state {state!r}.")
+        if is_item(frame):
+            rewinding.start_again(chain, frame)
+            chain.gone_back[frame.address] = steps[at].as_visit(0)
+        else:
+            rewinding.start_anew_at(chain, frame, steps[at].as_visit(frame.lap), steps[at])
+            self._lead_to(frame, steps[:at], steps[at].line.time)
+        self._note("from", frame, state)
+        return frame
+
+    def _lead_to(
+        self, frame: PathFrame | ParallelFrame, earlier: Sequence[visits.Step], time: float
+    ) -> None:
+        """Sets each frame above back to the visit that holds this one."""
+        while frame.address != self._subject and frame.parent is not None:
+            holder = self._edit(self._chain.find(frame.parent))
+            if isinstance(holder, PathFrame) and (holder.done or holder.child != frame.address):
+                step = next(it for it in reversed(earlier) if it.line.address == holder.address)
+                lap = addresses.last_number(addresses.above(frame.address))
+                visit = replace(step.as_visit(lap), lap=lap, attempt=1, child=frame.address)
+                rewinding.return_to(holder, visit)
+                self._chain.gone_back[holder.address] = replace(visit, entered_at=time)
+            holder.done, holder.output, holder.overrides = False, None, frame.overrides
+            frame = holder

@@ -1,0 +1,46 @@
+"""Closes what will never be repaired."""
+
+from collections.abc import Sequence
+
+from latchwork.errors import Conflict
+from latchwork.journal import audit, doubts, executions, item_names, open_work
+from latchwork.journal.database import Session
+from latchwork.journal.item_search import ItemFilter, Search
+from latchwork.machine import addresses
+from latchwork.repair.wishes import Instruction
+
+
+def dismiss(
+    session: Session,
+    execution_id: str,
+    named: Sequence[Instruction],
+    note: str,
+    by: str,
+    now: float,
+) -> str:
+    """Without items, it dismisses the whole chain. Gives the chain's latest execution."""
+    chain = executions.get(session, execution_id).chain
+    executions.lock_chain(session, chain)
+    row = executions.latest_of(session, chain)
+    if row.ended_at is None:
+        raise Conflict(f"The execution {row.id} has not ended. Wait for it, or abort it first.")
+    places = [
+        item_names.by_id(session, row, it.item_id or "")
+        if it.item is None
+        else item_names.one(session, row, it.item)
+        for it in named
+    ]
+    if not places and row.status == "success" and not doubts.count(session, row):
+        raise Conflict(f"The execution {row.id} succeeded, so there is nothing to dismiss.")
+    acts = [audit.Act(now, by, "dismiss", row.id, chain, {"note": note})] * (not places)
+    for address in places:
+        item_id, path = addresses.to_id(address), item_names.path(session, row, address)
+        succeeded = Search(session, row, ItemFilter(id=item_id, status="success")).after("")
+        if next(succeeded, None) and not doubts.under(session, row, address):
+            raise Conflict(f"The item {path!r} has succeeded, so there is nothing to dismiss.")
+        details = {"note": note, "item_id": item_id}
+        acts.append(audit.Act(now, by, "dismiss", row.id, chain, details, {"item": path}))
+    open_work.dismiss(session, chain, places or [addresses.ROOT])
+    open_work.refresh(session, row)
+    audit.record(session, *acts)
+    return row.id

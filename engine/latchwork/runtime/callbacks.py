@@ -1,0 +1,41 @@
+"""Callback addresses: each names one event for one execution, and is signed by the journal."""
+
+import hmac
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from binascii import Error as NotBase64
+
+from latchwork.credentials import CALLBACK_MARK
+from latchwork.journal.database import Session
+from latchwork.machine.waiting_states import fault_in_name
+from latchwork_circuits.errors import DataError
+
+
+def secret_of(session: Session) -> bytes:
+    secret: bytes = session.rows("SELECT secret FROM callback_secret")[0][0]
+    return secret
+
+
+def address(public_url: str, secret: bytes, family: str, event: str) -> str:
+    if (fault := fault_in_name(event)) is not None:
+        raise DataError("WRONG_TYPE", f"the event of a `callback_url` {fault}")
+    return f"{public_url}/callbacks/{_token(secret, family, event)}"
+
+
+def read(secret: bytes, token: str) -> tuple[str, str] | None:
+    """The family and the event, or None if the token is not one of ours."""
+    try:
+        family, name, _ = token.removeprefix(CALLBACK_MARK).split(".")
+        event = urlsafe_b64decode(name + "==").decode()
+        is_ours = hmac.compare_digest(token.encode(), _token(secret, family, event).encode())
+    except (ValueError, NotBase64):
+        return None
+    return (family, event) if is_ours else None
+
+
+def _token(secret: bytes, family: str, event: str) -> str:
+    signed = f"{family}.{_text(event.encode())}"
+    return f"{CALLBACK_MARK}{signed}.{_text(hmac.digest(secret, signed.encode(), 'sha256')[:18])}"
+
+
+def _text(raw: bytes) -> str:
+    return urlsafe_b64encode(raw).decode().rstrip("=")

@@ -1,0 +1,116 @@
+"""Makes a run of an execution that this process has claimed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from latchwork.journal.executions import ExecutionRow, plan_from
+from latchwork.journal.ownership import Claim
+from latchwork.machine import startup
+from latchwork.machine.core import Edition, Facts, Machine
+from latchwork.machine.effects import Tally
+from latchwork.machine.frames import Resumption
+from latchwork.machine.packing import Packer
+from latchwork.records import iso, moment
+from latchwork.repair import mending
+from latchwork.repair.answers import Answers
+from latchwork.runtime import callbacks
+from latchwork.runtime.definitions import PinnedCircuits
+from latchwork.runtime.run import Run
+from latchwork.runtime.services import Services
+from latchwork_circuits.model import CallState, Circuit, Json, Scope
+
+_BEHAVIOURS = {**startup.BEHAVIOURS, mending.DETOUR: mending}
+
+
+@dataclass(frozen=True, slots=True)
+class Surroundings:
+    services: Services
+    pinned: PinnedCircuits
+    context: Mapping[str, Json]
+    callback_secret: bytes | None
+
+
+def load(claim: Claim, packer: Packer, around: Surroundings, only_to_close: bool) -> Run:
+    if claim.damage is not None:
+        raise claim.damage
+    row, services, plan = claim.row, around.services, plan_from(claim.row.plan)
+    if only_to_close:
+        row.halt = "abort"
+
+    def circuits_of(each: ExecutionRow) -> Mapping[str, Circuit]:
+        must_run = each.definitions == row.definitions and not only_to_close
+        find = around.pinned.to_run if must_run else around.pinned.to_read
+        return find(each.definitions, lambda: claim.definitions[each.definitions])
+
+    circuits, editions = circuits_of(row), dict[int, Edition]()
+
+    def edition(generation: int) -> Edition:
+        if generation not in editions:
+            of = row if generation == row.generation else claim.earlier[generation]
+            its_own = circuits if of.definitions == row.definitions else circuits_of(of)
+            editions[generation] = Edition(its_own, _context(of, its_own, packer, around))
+        return editions[generation]
+
+    def fingerprint(state: CallState, payload: bytes, scope: Scope) -> bytes:
+        return services.outside.fingerprint(state, _Unsent(payload, scope))
+
+    facts = Facts(row.id, row.chain, row.generation, circuits, plan.edits, edition, fingerprint)
+    tally = Tally(row.total, row.succeeded, row.failed, row.reverted)
+    machine = Machine(facts, packer, tally, _BEHAVIOURS)
+    machine.now, machine.may_call = services.clock.now(), not only_to_close
+    if claim.live:
+        startup.restore(machine, claim.live)
+    elif only_to_close:
+        pass  # It never began, so there is nothing to stop.
+    elif claim.root is not None:
+        startup.begin_from(machine, claim.root, plan.resumption or Resumption())
+    elif plan.background_state is None:
+        startup.begin(machine, row.circuit_id, row.input)
+    else:
+        where = (plan.background_state, plan.depth, plan.item)
+        startup.begin_in_background(machine, row.circuit_id, row.input, *where)
+    return Run(row, machine, services, Answers(row, circuits_of), claim.messages)
+
+
+def _context(
+    row: ExecutionRow, circuits: Mapping[str, Circuit], packer: Packer, around: Surroundings
+) -> dict[str, Any]:
+    context = {
+        **around.context,
+        "previous": packer.unpack(row.previous) if row.previous else None,
+        "execution": {
+            "id": row.id,
+            "name": row.name,
+            "description": circuits[row.circuit_id].description,
+            "type": "retry" if row.retry_of else "background" if row.parent_id else "live",
+            "origin": row.origin,
+            "start_time": iso(moment(row.started_at)),
+            "meta": {"key": row.key, "retry_of": row.retry_of},
+            "parent_execution": row.parent_id and {"id": row.parent_id},
+        },
+    }
+    if (url := around.services.public_url) and around.callback_secret:
+        context["callbacks"] = partial(callbacks.address, url, around.callback_secret, row.family)
+    return context
+
+
+class _Unsent:
+    """A call that is only rendered, to be compared with another."""
+
+    idempotency_key = execution_id = ""
+    attempt, item_index = 1, None
+    at_most_once = is_repeat = False
+
+    def __init__(self, payload: bytes, scope: Scope) -> None:
+        self.payload, self.scope = payload, scope
+
+    async def depart(self) -> None:
+        raise AssertionError("it is not to be sent")
+
+    def outlives_its_task(self) -> None: ...
+
+    def ended_late(self, result: bytes | None) -> None: ...
+
+    def log(self, message: str) -> None: ...

@@ -1,0 +1,94 @@
+"""Acts on the messages in one execution's inbox."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from latchwork.journal.executions import ExecutionRow
+from latchwork.machine import startup, waiting_states
+from latchwork.machine.core import Machine
+from latchwork.machine.messages import Abort, Answer, Message, Pause, Resume
+from latchwork.machine.requests import Invoke
+from latchwork_bindings.clock import Clock
+
+
+class Mail:
+    def __init__(
+        self, row: ExecutionRow, machine: Machine, clock: Clock, stir: Callable[[], None]
+    ) -> None:
+        self._row, self._machine, self._clock, self._stir = row, machine, clock, stir
+        self._heard: list[int] = []
+        self._answers: list[Answer] = []
+        self._unclaimed: list[Answer] = []
+        self._passed_on: list[Message] = []
+        self._cut_off_at: float | None = None
+        self._alarm: asyncio.Task[None] | None = None
+        machine.holding, machine.pause_after = row.halt is not None, row.pause_after
+
+    def hear(self, messages: Sequence[tuple[int, Message]]) -> None:
+        """From this moment a pause or an abort lets no call leave."""
+        row, machine = self._row, self._machine
+        for number, message in messages:
+            self._heard.append(number)
+            if isinstance(message, Answer):
+                self._answers.append(message)
+            elif isinstance(message, Abort):
+                self._hear_abort(message)
+            elif row.halt != "abort":
+                self._passed_on.append(message)
+                row.halt = "pause" if isinstance(message, Pause) else None
+                if isinstance(message, Resume):
+                    row.pause_after = None
+                    machine.release()
+        machine.holding = row.halt is not None and not machine.is_aborted
+        if machine.holding:
+            self._take_back_calls()
+
+    def act(self, now: float, *, is_leaving: bool) -> None:
+        """It comes before each commit."""
+        machine = self._machine
+        if self._answers:
+            machine.run(now)
+            answers, self._answers = self._answers, []
+            # An event goes to another wait rather than to an execution that is being aborted.
+            is_wanted = self._row.halt != "abort"
+            self._unclaimed += [
+                it for it in answers if not (is_wanted and waiting_states.hear(machine, it))
+            ]
+        if self._row.halt == "abort" and not machine.is_aborted:
+            has_time = self._cut_off_at is not None and now < self._cut_off_at and not is_leaving
+            if not (has_time and any(self._calls())):
+                startup.abort(machine, now)
+        if is_leaving:
+            machine.holding = True
+            machine.run(now)
+            self._take_back_calls()
+
+    def take_heard(self) -> tuple[list[int], list[Answer], list[Message]]:
+        taken = self._heard, self._unclaimed, self._passed_on
+        self._heard, self._unclaimed, self._passed_on = [], [], []
+        return taken
+
+    def close(self) -> None:
+        if self._alarm is not None:
+            self._alarm.cancel()
+
+    def _hear_abort(self, abort: Abort) -> None:
+        if self._row.halt != "abort":
+            self._passed_on.append(abort)
+        self._row.halt = "abort"
+        if self._cut_off_at is None or abort.cut_off_at < self._cut_off_at:
+            self._cut_off_at = abort.cut_off_at
+            self.close()
+            self._alarm = asyncio.create_task(self._ring(abort.cut_off_at))
+
+    async def _ring(self, moment: float) -> None:
+        await self._clock.sleep_until(moment)
+        self._stir()
+
+    def _calls(self) -> list[Invoke]:
+        return [it for it in self._machine.open_requests.values() if isinstance(it, Invoke)]
+
+    def _take_back_calls(self) -> None:
+        for call in self._calls():
+            if not call.has_left:
+                startup.take_back(self._machine, call)

@@ -1,0 +1,40 @@
+"""Writes a batch's result file from the items that the journal has."""
+
+import asyncio
+from collections.abc import Iterator
+from functools import partial
+
+from latchwork.journal import item_views, keys
+from latchwork.journal.database import Session
+from latchwork.journal.executions import ExecutionRow
+from latchwork.journal.item_search import ItemFilter
+from latchwork.machine import addresses
+from latchwork.machine.requests import WriteResults
+from latchwork.machine.scope import FrameScope, holder_of
+from latchwork.runtime.attempts import Host
+from latchwork_circuits.model import Json
+
+_PAGE = 2000
+
+
+async def write_results(host: Host, row: ExecutionRow, request: WriteResults) -> None:
+    batch, write_to, services = request.frame, request.state.write_to, host.services
+    assert write_to is not None and batch.result_file is not None
+    path, columns = batch.result_file, write_to.columns
+    scope = FrameScope(host.machine, holder_of(host.machine, batch))
+    wanted = ItemFilter(batch=addresses.to_id(batch.address))
+
+    def rows(session: Session) -> Iterator[Json]:
+        after: str | None = addresses.ROOT
+        while after is not None:
+            items, after = item_views.items(session, row, wanted, after, _PAGE)
+            for item in (each.to_json() for each in items):
+                yield item if columns is None else [cell(item, scope) for _, cell in columns]
+
+    def write(session: Session) -> None:
+        names = None if columns is None else [name for name, _ in columns]
+        services.outside.write_results(path, names, partial(rows, session))
+
+    await services.journal.read(write)
+    note = partial(keys.note_file, chain=row.chain, path=path, digest=None)
+    await asyncio.shield(host.with_next_commit(note))

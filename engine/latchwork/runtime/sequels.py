@@ -1,0 +1,54 @@
+"""Starts the circuits that `on_end` names, in the very commit that ends an execution."""
+
+from latchwork.journal import item_views, keys, views
+from latchwork.journal.database import Session
+from latchwork.journal.executions import ExecutionRow, Sequel, plan_from
+from latchwork.journal.item_search import ItemFilter
+from latchwork.machine import addresses
+from latchwork.runtime import launches
+from latchwork_circuits.model import Json
+
+MOST_FAILURES = 20
+_OF_AN_ERROR = ("state", "error_type", "error_code", "message")
+
+
+def due_after(row: ExecutionRow) -> list[Sequel]:
+    endings = {row.status, _ending_of(row)}
+    if row.parent_id is not None:
+        endings -= {"success", "aborted"}  # A background batch is heard of only when it needs help.
+    return [sequel for sequel in plan_from(row.plan).sequels if sequel.statuses & endings]
+
+
+def start(
+    session: Session, row: ExecutionRow, owner: str | None, public_url: str | None, now: float
+) -> None:
+    told = views.execution(session, row.id, data=False).to_json()
+    told["error"] = _without_data(told["error"])
+    failed, _ = item_views.items(
+        session, row, ItemFilter(status="failed"), addresses.ROOT, MOST_FAILURES
+    )
+    given = {
+        "status": _ending_of(row),
+        "execution": {name: it for name, it in told.items() if name not in ("input", "output")},
+        "failures": [
+            {
+                "key": it.key,
+                "path": it.path,
+                "in_doubt": it.in_doubt,
+                **(_without_data(it.error) or {}),
+            }
+            for it in failed
+        ],
+        "files": [*keys.files_of(session, row.chain, results=True)],
+        "link": public_url and f"{public_url}/#/executions/{row.id}",
+    }
+    for sequel in due_after(row):
+        launches.sequel(row, sequel, given, owner, now).admit(session)
+
+
+def _ending_of(row: ExecutionRow) -> str:
+    return "repaired" if row.status == "success" and row.retry_of is not None else row.status
+
+
+def _without_data(error: Json) -> Json:
+    return error and {name: error[name] for name in _OF_AN_ERROR}

@@ -1,0 +1,26 @@
+"""What all the runs of one process share."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from latchwork.journal.journal import Journal
+from latchwork_bindings.clock import Clock
+from latchwork_bindings.outside import Outside
+
+if TYPE_CHECKING:
+    from latchwork.traces.exporting import Traces
+
+
+@dataclass(frozen=True, slots=True)
+class Services:
+    journal: Journal
+    outside: Outside
+    clock: Clock
+    others_due: Callable[[], None]
+    has_functions: Callable[[], bool]  # A command that only looks has not loaded them.
+    public_url: str | None
+    traces: "Traces | None"
+    # A task for each thread that was given up, which records the result if one still comes.
+    lingering: set[asyncio.Task[None]] = field(default_factory=set)

@@ -1,0 +1,129 @@
+"""Runs a task for each of a machine's requests, and sees that each one is answered."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from latchwork.journal.executions import ExecutionRow
+from latchwork.machine import calls
+from latchwork.machine.requests import Collect, Invoke, Request, Timer, WriteResults
+from latchwork.runtime.attempts import Attempt, Host
+from latchwork.runtime.collecting import collect
+from latchwork.runtime.result_files import write_results
+from latchwork_bindings.calls import OutcomeLost
+from latchwork_circuits.errors import StateError
+
+if TYPE_CHECKING:
+    from latchwork.traces.execution_trace import ExecutionTrace
+
+# A thread cannot be interrupted, so a block that has timed out waits this long for its result.
+LATE_RESULT_SECONDS = 10.0
+
+
+class Supervisor:
+    def __init__(
+        self,
+        host: Host,
+        row: ExecutionRow,
+        trace: "ExecutionTrace | None",
+        answer: Callable[[Request, Any], None],
+        break_down: Callable[[Exception], None],
+    ) -> None:
+        self._host = host
+        self._row = row
+        self._trace = trace
+        self._tell = answer
+        self._break_down = break_down
+        self._call_outside = host.services.outside.call
+        self._create_task = asyncio.get_running_loop().create_task
+        self._tasks: dict[Request, asyncio.Task[None]] = {}
+        self._attempts: dict[Request, Attempt] = {}
+
+    def start(self, request: Request) -> None:
+        if type(request) is Invoke:
+            attempt = self._attempts[request] = Attempt(self._host, request)
+            self._tasks[request] = self._create_task(self._call(attempt))
+        else:
+            self._tasks[request] = self._create_task(self._see_to(request))
+
+    def cancel(self, requests: Iterable[Request]) -> None:
+        for request in requests:
+            if (task := self._tasks.pop(request, None)) is not None:
+                self._attempts.pop(request, None)
+                task.cancel()
+
+    def cancel_all(self) -> None:
+        self.cancel([*self._tasks])
+
+    def interrupt(self, request: Invoke) -> None:
+        """Has a call time out now."""
+        if (attempt := self._attempts.get(request)) is not None and attempt.request.has_left:
+            attempt.is_interrupted = True
+            self._tasks[request].cancel()
+        else:
+            self.cancel([request])
+            self._tell(request, (request, calls.timed_out(calls.BLOCK_TIMED_OUT)))
+
+    def calls_in_flight(self) -> list[asyncio.Task[None]]:
+        return [self._tasks[request] for request, it in self._attempts.items() if it.is_departing]
+
+    async def _call(self, attempt: Attempt) -> None:
+        request = attempt.request
+        outcome: bytes | StateError
+        try:
+            if self._trace is None:
+                outcome = await self._call_outside(request.state, attempt)
+            else:
+                with self._trace.call(request.frame.address, request.state, attempt.attempt):
+                    outcome = await self._call_outside(request.state, attempt)
+        except StateError as error:
+            # The signal that stops this process also reaches any program that a function runs. Such
+            # a failure is not the item's, so the call is left for the resume.
+            if self._host.stopping and request.state.type == "function":
+                return
+            outcome = error
+        except asyncio.CancelledError:
+            if request not in self._tasks:
+                raise
+            outcome = await self._after_cancellation(attempt)
+        except Exception as fault:
+            self._break_down(fault)
+            return
+        if self._tasks.pop(request, None) is not None:
+            del self._attempts[request]
+            self._tell(request, (request, outcome))
+
+    async def _after_cancellation(self, attempt: Attempt) -> bytes | StateError:
+        if not attempt.is_interrupted:
+            message = "the function cancelled its own task"
+            return OutcomeLost("execution_failure", "CancelledError", message)
+        if attempt.late is not None:
+            with self._host.services.clock.busy, suppress(TimeoutError):
+                late = await asyncio.wait_for(asyncio.shield(attempt.late), LATE_RESULT_SECONDS)
+                if late is not None:
+                    return late
+        return OutcomeLost("timeout_error", "EXC_TME_EXC", calls.BLOCK_TIMED_OUT)
+
+    async def _see_to(self, request: Request) -> None:
+        try:
+            answer = await self._work_for(request)
+        except StateError as error:
+            answer = error
+        except asyncio.CancelledError:
+            if request not in self._tasks:
+                raise
+            answer = StateError("execution_failure", "CancelledError", "it cancelled its own task")
+        except Exception as fault:
+            self._break_down(fault)
+            return
+        self._tasks.pop(request, None)
+        self._tell(request, answer)
+
+    def _work_for(self, request: Request) -> Awaitable[Any]:
+        if isinstance(request, Timer):
+            return self._host.services.clock.sleep_until(request.until)
+        if isinstance(request, Collect):
+            return collect(self._host, self._row, request)
+        assert isinstance(request, WriteResults)
+        return write_results(self._host, self._row, request)
