@@ -12,6 +12,7 @@ class Relay:
         self._sockets = []
         self._threads = [threading.Thread(target=self._accept)]
         self.is_down = False
+        self.is_silent = False  # It then accepts connections, and passes nothing on.
         self.refused = 0
         # What to do with each coming commit: lose its "answer", lose the "request", or "pass".
         self.commits = []
@@ -61,7 +62,8 @@ class Relay:
                     break
                 if fate == "answer":
                     deaf.set()
-                far.sendall(data)
+                if not self.is_silent:
+                    far.sendall(data)
         _cut(near, far)
 
     def _answers(self, near, far, deaf):

@@ -188,3 +188,26 @@ async def test_writes_that_deadlock_are_each_made_once(cluster, grouped):
 
     await asyncio.gather(*crossing(one, "a", "b"), *crossing(two, "b", "a"))
     assert sorted(await query(one, "SELECT name FROM notes")) == [("a",), ("a",), ("b",), ("b",)]
+
+
+async def test_workers_take_jobs_again_after_an_outage(postgres_server, cluster):
+    cluster.circuits = {"main": {"B": batch(degree=2)}}
+    cluster.settings = {"functions": {"act": {"queue": "heavy"}}}
+    desk = Desk()
+    desk.hold(0, 1)
+    client = await cluster.client(act=Desk().act)
+    with Relay(postgres_server) as relay:
+        cluster.url = relay.through(cluster.url)
+        engines = [await cluster.worker([it], act=desk.act) for it in ("default", "heavy")]
+        first = await client.start("main", over(range(4)))
+        await desk.begun(0, 1)
+        relay.is_down = True
+        relay.cut_all()
+        desk.let_go()
+        await until(lambda: relay.refused > 30)
+        relay.is_down = False
+        await until(lambda: len(desk.calls) == 4)
+        second = await engines[1].start("main", over("a"))
+        assert [(await client.wait(it.id)).status for it in (first, second)] == ["success"] * 2
+        await asyncio.gather(*(engine.close() for engine in engines))
+    assert desk.counts == dict.fromkeys([0, 1, 2, 3, "a"], 1)

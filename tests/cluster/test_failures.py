@@ -5,7 +5,10 @@ import signal
 from collections import Counter
 from functools import partial
 
+import pytest
+
 from latchwork import Engine
+from tests.cluster.relay import Relay
 from tests.cluster.workers import BINDS, DEGREE, Workers
 from tests.cluster.world import is_empty, jobs_are_done, query, until
 from tests.engine.desk import over
@@ -141,3 +144,42 @@ async def test_a_worker_frozen_inside_a_transaction_is_taken_over_and_fenced(
                 number**2 for number in range(8)
             ]
             assert (await engine.logs(started.id), workers.calls()) == (history, calls)
+
+
+async def test_a_killed_worker_is_taken_over_without_the_wait_for_a_frozen_one(
+    tmp_path, postgres_url
+):
+    with Workers(tmp_path, postgres_url, 3600) as workers:
+        async with Engine.from_project(tmp_path, journal=postgres_url) as engine:
+            killed = await workers.add(engine)
+            started = await engine.start("once", over(range(6)))
+            await until(lambda: len(workers.calls()) == DEGREE)
+            await workers.add(engine)
+            workers.processes[killed].kill()
+            workers.processes[killed].wait()
+            workers.allow(6)
+            assert (await engine.wait(started.id)).status == "partial"
+            codes = [it.error and it.error["error_code"] for it in await engine.items(started.id)]
+    assert codes == ["OUTCOME_UNKNOWN"] * DEGREE + [None, None]
+    assert [len(keys) for keys in workers.calls().values()] == [1] * 6
+
+
+@pytest.mark.parametrize("outage", ["is_down", "is_silent"])
+async def test_sigterm_stops_a_worker_during_an_outage(
+    tmp_path, postgres_server, postgres_url, outage
+):
+    with (
+        Relay(postgres_server) as relay,
+        Workers(tmp_path, relay.through(postgres_url), 30) as workers,
+    ):
+        async with Engine.from_project(tmp_path, journal=postgres_url) as engine:
+            worker = workers.processes[await workers.add(engine)]
+            await engine.start("queued", over(range(8)))
+            await until(lambda: len(workers.calls()) == DEGREE)
+        setattr(relay, outage, True)
+        if relay.is_down:
+            relay.cut_all()
+        workers.allow(8)
+        worker.terminate()
+        assert await asyncio.to_thread(worker.wait) == 0
+    assert "Traceback" not in workers.output()

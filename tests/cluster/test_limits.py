@@ -1,9 +1,11 @@
 import asyncio
+import threading
+import time
 
 from latchwork import testing
 from latchwork.testing import JumpingClock, Response
-from tests.cluster.world import query, until
-from tests.engine.desk import Desk, batch, call, over
+from tests.cluster.world import is_empty, query, transaction, until
+from tests.engine.desk import ACT, Desk, batch, call, over
 
 
 async def test_concurrency_holds_across_processes_and_each_gets_its_turn(cluster):
@@ -74,3 +76,42 @@ async def test_a_429_pauses_other_processes_too(postgres_url):
     async with engine(clock) as second:
         assert (await second.run("main")).status == "success"
     assert asked[1] - asked[0] >= 300
+
+
+async def test_queued_calls_that_waited_for_their_caller_keep_to_the_rate(cluster):
+    cluster.circuits = {"main": {"B": batch(degree=6)}}
+    cluster.settings = {"functions": {"act": {"queue": "heavy", "rate": "4/s"}}}
+    starts = []
+
+    async def act(payload):
+        starts.append(time.monotonic())
+
+    driver = await cluster.worker(["default"], act=act)
+    started = await driver.start("main", over(range(6)))
+    await until(lambda: query(driver, "SELECT 1 FROM queued_calls"))
+    with transaction(driver) as session:
+        # The caller reads no mail until the worker has won a start for every call.
+        await driver.journal.write(lambda _: None)
+        session.lock("held")
+        held_up = driver.journal.write(lambda it: it.lock("held"))
+        await cluster.worker(["heavy"], act=act)
+        await until(lambda: query(driver, "SELECT 1 FROM mail HAVING count(*) = 6"))
+    await held_up
+    assert (await driver.wait(started.id)).status == "success"
+    assert min(later - start for start, later in zip(starts, starts[4:], strict=False)) >= 1
+
+
+async def test_stuck_threads_of_several_processes_cannot_stall_a_batch(cluster):
+    cluster.circuits = {"main": {"B": batch(ACT | {"timeout": 0.05})}}
+    cluster.settings = {"functions": {"act": {"concurrency": 2}}}
+    let_go = threading.Event()
+    cluster.callback(let_go.set)
+    codes = []
+    for _ in "abc":
+        engine = await cluster.client(act=lambda payload: let_go.wait())
+        [item] = await engine.items((await engine.run("main", over([1]))).id)
+        codes.append(item.error["error_code"])
+    assert codes == ["EXC_TME_EXC", "EXC_TME_EXC", "THREADS_STUCK"]
+    let_go.set()
+    await until(lambda: is_empty(engine, "places WHERE stuck > 0"))
+    assert (await engine.run("main", over([1]))).status == "success"

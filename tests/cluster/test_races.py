@@ -1,7 +1,6 @@
 """Moments at which two processes meet, each held open by a lock."""
 
 import asyncio
-from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
 
@@ -10,7 +9,7 @@ import pytest
 from latchwork.cluster import takeover
 from latchwork.errors import Conflict, NotFound
 from latchwork.journal import ownership, pruning
-from tests.cluster.world import is_empty, owner_of, query, until
+from tests.cluster.world import is_empty, owner_of, query, transaction, until
 from tests.engine.desk import ACT, Desk, batch, call, keyed, over
 
 HEAVY = {"functions": {"act": {"queue": "heavy"}}}
@@ -18,18 +17,6 @@ BEHIND = {
     "Behind": keyed(background=True, result_path=None, next="Act"),
     "Act": call("front"),
 }
-
-
-@contextmanager
-def transaction(engine):
-    """Of a connection of its own. It commits at the end of the block."""
-    session = engine.journal.database.connect()
-    try:
-        session.script("BEGIN")
-        yield session
-        session.script("COMMIT")
-    finally:
-        session.close()
 
 
 async def someone_waits(engine):

@@ -1,7 +1,7 @@
 """Several engines on one journal in this process, and a way to wait for what only a query shows."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, contextmanager
 
 from latchwork import Engine
 from latchwork.runtime.runtime import Duties
@@ -35,6 +35,18 @@ async def is_empty(engine, table):
 async def jobs_are_done(engine):
     """Those that stand for work. Each process also has one that stands for itself."""
     await until(lambda: is_empty(engine, "procrastinate_jobs WHERE task_name ~ 'drive|call'"))
+
+
+@contextmanager
+def transaction(engine):
+    """Of a connection of its own. It commits at the end of the block."""
+    session = engine.journal.database.connect()
+    try:
+        session.script("BEGIN")
+        yield session
+        session.script("COMMIT")
+    finally:
+        session.close()
 
 
 def owner_of(engine):

@@ -17,10 +17,10 @@ from typing import Any, Protocol
 import psycopg
 from procrastinate import App, PsycopgConnector
 from procrastinate.exceptions import ConnectorException
-from procrastinate.jobs import Status
 from psycopg_pool import AsyncConnectionPool
 
 from latchwork.cluster import notices
+from latchwork.cluster.jobs import roll_call
 from latchwork.cluster.jobs.deferring import DRIVE, MAKE_CALLS
 from latchwork.cluster.postgres.database import PostgresDatabase
 from latchwork.cluster.postgres.journal import RECONNECT_SECONDS
@@ -28,17 +28,21 @@ from latchwork.cluster.postgres.session import SCHEMA, parameters_of
 from latchwork.errors import JournalError
 
 _NAME = "latchwork-jobs"
-_ATTEND, _TIDY = "attend", "tidy"
+_TIDY = "tidy"
 # A worker can miss the notification of a job that arrives while it fetches.
 _POLL_SECONDS = 0.25
 _STOP_SECONDS = 2.0
-_STALLED_PER_ROLL_CALL = 500
 _log = logging.getLogger("latchwork")
-# These loggers would tell of each job, and of each outage with tracebacks. The journal tells once.
+
+
+def _is_not_ours(record: logging.LogRecord) -> bool:
+    """These would tell of each job, and of each outage with tracebacks. The journal tells once."""
+    return threading.current_thread().name not in (_NAME, "journal")
+
+
+logging.getLogger("psycopg.pool").addFilter(_is_not_ours)
 for _name in ("worker", f"worker.{_NAME}", "utils", "periodic", "jobs", "blueprints"):
-    _logger = logging.getLogger(f"procrastinate.{_name}")
-    _logger.addFilter(lambda _: threading.current_thread().name != _NAME)
-logging.getLogger("psycopg.pool").addFilter(lambda _: threading.current_thread().name != _NAME)
+    logging.getLogger(f"procrastinate.{_name}").addFilter(_is_not_ours)
 
 
 class Handlers(Protocol):
@@ -61,11 +65,11 @@ class JobWorkers:
         self._handlers = handlers
         self._home = asyncio.get_running_loop()
         self._handling: set[asyncio.Task[None]] = set()
-        self._app = self._new_app()
         self._attending: asyncio.Task[Any] | None = None
         self._serving: list[asyncio.Task[None]] = []
         self._closing = asyncio.Event()
         self._loop = asyncio.SelectorEventLoop()  # psycopg cannot use Windows' default loop.
+        # Finishing a job fails in an outage, or if another ended it. The rows make that harmless.
         self._loop.set_exception_handler(lambda _, it: _log.debug("%s", it.get("exception")))
         self._thread = threading.Thread(target=self._live, name=_NAME, daemon=True)
         self._thread.start()
@@ -95,10 +99,9 @@ class JobWorkers:
         async def make_calls(tickets: list[str]) -> None:
             await self._at_home(partial(handlers.make_calls, tickets))
 
-        @app.task(name=_ATTEND)
+        @app.task(name=roll_call.ATTEND)
         async def attend(owner: str) -> None:
-            """Runs as long as its process, so it is a stalled job once the heartbeats stop."""
-            if self._attending is not None:
+            if self._attending is not None:  # Another process has ended that job as stalled.
                 self._attending.cancel()
             self._attending = asyncio.current_task()
             await asyncio.Event().wait()
@@ -116,7 +119,7 @@ class JobWorkers:
             runner.run(self._run())
 
     async def _run(self) -> None:
-        database = self._database
+        database, self._app = self._database, self._new_app()
         parameters = parameters_of(database.address, database.owner)
         pool = AsyncConnectionPool(
             kwargs=parameters,
@@ -129,7 +132,7 @@ class JobWorkers:
         )
         async with pool, self._app.open_async(pool):
             duties: list[Callable[[], Awaitable[None]]] = [
-                partial(self._work, [f"@{database.owner}", _TIDY], 3, listens=False),
+                partial(self._work, [roll_call.own_queue(database.owner), _TIDY], 3, listens=False),
                 partial(notices.listen, parameters, database.owner, self._tell),
                 self._call_the_roll,
             ]
@@ -164,38 +167,17 @@ class JobWorkers:
         )
 
     async def _call_the_roll(self) -> None:
-        manager, owner, beat = (
-            self._app.job_manager,
-            self._database.owner,
-            self._database.beat_seconds,
-        )
+        owner, beat = self._database.owner, self._database.beat_seconds
         while True:
-            stalled = {
-                it.id: it for it in await manager.get_stalled_jobs(seconds_since_heartbeat=3 * beat)
-            }
-            alive = [
-                it for it in await manager.list_jobs_async(task=_ATTEND) if it.id not in stalled
-            ]
-            if not any(job.task_kwargs["owner"] == owner for job in alive):
-                await self._app.configure_task(_ATTEND, queue=f"@{owner}").defer_async(owner=owner)
-            self.beating = {str(it.task_kwargs["owner"]) for it in alive if it.status == "doing"}
+            self.beating, stalled = await roll_call.call_the_roll(self._app, owner, 3 * beat)
             self._tell(notices.ROLL_CALL)
-            # A frozen worker could still finish a job that was retried, so `tidy` defers new ones.
-            for job in list(stalled.values())[:_STALLED_PER_ROLL_CALL]:
-                with suppress(ConnectorException):  # Another process was quicker.
-                    await manager.finish_job(job, Status.ABORTED, delete_job=True)
             if stalled:
+                await roll_call.end_stalled(self._app, stalled)
                 await self._tidy()
             await asyncio.sleep(beat)
 
     async def _tidy(self) -> None:
-        manager, ids = self._app.job_manager, set[str]()
-        for job in await manager.list_jobs_async(status="todo"):
-            arguments: dict[str, Any] = job.task_kwargs
-            ids.update(arguments.get("tickets") or [arguments.get("execution", "")])
-            if job.task_name == _ATTEND and job.id and arguments["owner"] != self._database.owner:
-                # Its process may have gone. One that has not defers another.
-                await manager.cancel_job_by_id_async(job.id, delete_job=True)
+        ids = await roll_call.review_waiting_jobs(self._app, self._database.owner)
         self._at_home(partial(self._handlers.tidy, ids))
 
     def _at_home(self, handler: Callable[[], Coroutine[Any, Any, None]]) -> Awaitable[object]:

@@ -24,6 +24,7 @@ def least_slack(rate: Rate) -> float:
 class Allowance:
     starts: list[float]  # By the clock of the process that asked. Each comes with a place.
     not_before: float | None = None  # When to ask again, if it is time that stands in the way.
+    is_stuck: bool = False  # Threads that were given up hold every place.
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +33,7 @@ class Request:
     target: str
     limit: Limit
     inside: int
+    stuck: int
     waiting: int
     slack: float
     lead: float  # How long the answer may take to arrive, beyond the slack.
@@ -58,6 +60,9 @@ class Request:
             count = min(count, rate.calls, 1 + int(_RUN_SECONDS * rate.calls / rate.seconds))
         if concurrency is not None:
             count = self._take_places(session, concurrency, count, now)
+            stuck = "SELECT sum(stuck) >= ? FROM places WHERE target = ?"
+            if not count and session.rows(stuck, [concurrency, self.target])[0][0]:
+                return Allowance([], is_stuck=True)
         if rate is None or not count:
             return Allowance([now - ahead] * count, not_before)
         starts = self._take_starts(session, rate, count, max(now + self.lead, next_start))
@@ -75,10 +80,11 @@ class Request:
         count = max(0, min(wanted, free - sum(other < since for other in rivals.values())))
         waiting_since = None if count == wanted else now if count else since
         session.insert(
-            "places (target, owner, held, waiting_since, asked_at)",
-            [(self.target, owner, self.inside + count, waiting_since, now)],
+            "places (target, owner, held, stuck, waiting_since, asked_at)",
+            [(self.target, owner, self.inside + count, self.stuck, waiting_since, now)],
             """ON CONFLICT (target, owner) DO UPDATE SET held = excluded.held,
-               waiting_since = excluded.waiting_since, asked_at = excluded.asked_at""",
+               stuck = excluded.stuck, waiting_since = excluded.waiting_since,
+               asked_at = excluded.asked_at""",
         )
         longest_first = sorted(rivals, key=rivals.__getitem__)
         notices.tell(session, notices.PLACES, longest_first[: max(0, free - count)])

@@ -13,6 +13,7 @@ from latchwork.cluster.membership import Membership
 from latchwork.cluster.step_loop import StepLoop
 from latchwork.errors import JournalError
 from latchwork_bindings.limits import UNLIMITED, Gate, Leave, Limit, Rate
+from latchwork_bindings.thread_calls import threads_stuck
 
 _OLDEST_VIEW = 0.5  # Of the pauses. A process that is at work reads them more often anyway.
 _LONGEST_LATENCY = 0.5  # Anything longer was an outage, and says nothing of the next request.
@@ -27,6 +28,9 @@ class SharedLimits:
     def gate(self, target: str, limit: Limit) -> Gate:
         if limit == UNLIMITED:
             return OpenGate(self._member, target)
+        return self.limited_gate(target, limit)
+
+    def limited_gate(self, target: str, limit: Limit) -> "LimitedGate":
         if (rate := self._queued_rates.get(target)) is not None:
             limit = Limit(Rate(rate.calls, rate.seconds + _time_for_go(rate)), limit.concurrency)
         if (target, limit) not in self._gates:
@@ -87,6 +91,7 @@ class LimitedGate(OpenGate):
         self._limit = limit
         self._line: OrderedDict[asyncio.Future[None], None] = OrderedDict()
         self._inside = 0
+        self.stuck: set[object] = set()  # The calls inside whose threads were given up long ago.
         self._least_slack = self._slack = allowances.least_slack(limit.rate) if limit.rate else 0
         self._steps = StepLoop(self._ask, member.clock)
         self._timer: asyncio.Task[None] | None = None  # Lets in those who have a start.
@@ -101,13 +106,17 @@ class LimitedGate(OpenGate):
         try:
             await turn
         except asyncio.CancelledError:
-            if not turn.cancelled():
+            if not turn.cancelled() and turn.exception() is None:
                 self._leave()
             self._line.pop(turn, None)
             if not self._line and self._timer is not None:
                 self._timer.cancel()
             raise
         return self._leave
+
+    def stick(self, call: object) -> None:
+        self.stuck.add(call)
+        self._steps.kick()
 
     def ask_if_waiting(self) -> None:
         if self._line:
@@ -130,12 +139,23 @@ class LimitedGate(OpenGate):
             return None
         held = self._inside + self._promised
         lead, began = max(0, 2 * self._latency - self._slack), monotonic()
-        request = Request(self._member, self._target, self._limit, held, waiting, self._slack, lead)
+        request = Request(
+            self._member,
+            self._target,
+            self._limit,
+            held,
+            len(self.stuck),
+            waiting,
+            self._slack,
+            lead,
+        )
         allowance = await self._member.journal.write(request)
         self._latency = min(monotonic() - began, _LONGEST_LATENCY)
         if not waiting:
             return None
-        if allowance.starts and self._limit.rate is None:
+        if allowance.is_stuck:
+            self._turn_all_away()
+        elif allowance.starts and self._limit.rate is None:
             if not all(self._let_one_in() for _ in allowance.starts):
                 self._steps.kick()  # To give back the places that nobody took.
         elif allowance.starts or allowance.not_before is not None:
@@ -163,6 +183,13 @@ class LimitedGate(OpenGate):
     def _ask_anew(self, _: object) -> None:
         self._timer, self._promised = None, 0
         self._steps.kick()
+
+    def _turn_all_away(self) -> None:
+        kind, _, name = self._target.partition(":")
+        for turn in self._line:
+            if not turn.cancelled():
+                turn.set_exception(threads_stuck(f"{kind} {name!r}", self._limit))
+        self._line.clear()
 
     def _let_one_in(self) -> bool:
         while self._line and not self._is_paused():

@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from types import MappingProxyType
 from typing import Any
+from weakref import WeakSet
+
+import psycopg
+from psycopg.errors import ConnectionTimeout
 
 from latchwork.cluster.postgres.address import Address
 from latchwork.cluster.postgres.server_checks import check_server
@@ -48,6 +52,7 @@ class PostgresDatabase:
         self.address = address
         self._sequence = 0
         self._idle_readers: list[PostgresSession] = []
+        self._sessions: WeakSet[PostgresSession] = WeakSet()
         self._closed = False
         self._writer = PostgresSession(address, self.owner)
         try:
@@ -59,8 +64,22 @@ class PostgresDatabase:
 
     def connect(self) -> PostgresSession:
         session = PostgresSession(self.address, self.owner)
+        self._sessions.add(session)
         session.script(SETTINGS)
         return session
+
+    def is_silent(self, seconds: float) -> bool:
+        """Whether the server neither accepts nor refuses a new connection in that time."""
+        parameters: dict[str, Any] = self.address.parameters | {"connect_timeout": int(seconds)}
+        try:
+            psycopg.connect(**parameters).close()
+        except psycopg.Error as error:
+            return isinstance(error, ConnectionTimeout)
+        return False
+
+    def cut_connections(self) -> None:
+        for session in (self._writer, *self._sessions):
+            session.cut()
 
     @contextmanager
     def writing(self, *, impatient: bool = False) -> Iterator[PostgresSession]:

@@ -1,5 +1,6 @@
 """A journal that waits out a lost connection, and still makes each write exactly once."""
 
+import asyncio
 import logging
 import math
 import time
@@ -26,6 +27,7 @@ class PatientJournal(Journal):
         self._patience = math.inf
         self._lost_at = 0.0
         self._loss: Unreachable | None = None
+        self._watchdog: asyncio.Task[None] | None = None
         super().__init__(database, clock)
 
     def transact(self, works: Sequence[Callable[[Session], Any]]) -> list[Any]:
@@ -45,11 +47,24 @@ class PatientJournal(Journal):
     def lose_patience(self, after: float = _WHILE_CLOSING) -> None:
         """From now on, an outage that has lasted that many seconds is an error."""
         self._patience = min(self._patience, after)
+        if self._watchdog is None:
+            self._watchdog = self._loop.create_task(self._give_up_on_silence())
 
     async def close(self) -> None:
         self.lose_patience()
         await super().close()
         self.lose_patience(0)
+        if self._watchdog is not None:
+            self._watchdog.cancel()
+
+    async def _give_up_on_silence(self) -> None:
+        """A frozen server, or a network that drops packets, fails no statement by itself."""
+        await asyncio.sleep(1)
+        while not await asyncio.to_thread(self.database.is_silent, max(self._patience - 1, 2)):
+            await asyncio.sleep(1)
+        self._lost_at = -math.inf
+        self._loss = Unreachable(f"The journal {self.database.name} does not answer.")
+        self.database.cut_connections()
 
     def _attempt(self, works: Sequence[Callable[[Session], Any]], grouped: bool) -> list[Any]:
         try:

@@ -5,8 +5,9 @@ several times for a statement, and beside a busy thread each time costs 5 ms.
 """
 
 import hashlib
+import socket
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
@@ -67,6 +68,8 @@ class PostgresSession:
         except (psycopg.Error, UnicodeError) as error:
             raise self._unreachable(str(error)) from None
         self.libpq = self._connection.pgconn
+        # Another thread can safely shut this copy, even while the connection is being closed.
+        self._socket = socket.socket(fileno=socket.dup(self.libpq.socket))
         self._adapter = Transformer(self._connection)
         self._prepared: dict[str, bytes] = {}
         self._columns: dict[str, _Columns] = {}
@@ -77,6 +80,12 @@ class PostgresSession:
 
     def close(self) -> None:
         self._connection.close()
+        self._socket.close()
+
+    def cut(self) -> None:
+        """Makes a statement that waits for the server fail now. It is safe from any thread."""
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
 
     def script(self, sql: str) -> list[Row]:
         """Any number of statements, without parameters. Gives the rows of the last."""

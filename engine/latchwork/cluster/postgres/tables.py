@@ -25,10 +25,12 @@ CREATE TABLE members (
 );
 
 -- How much of a target's concurrency each process holds, and since when it has waited for more.
+-- `stuck` is the part of `held` that is taken by threads which were given up.
 CREATE TABLE places (
     target TEXT NOT NULL,
     owner TEXT NOT NULL REFERENCES members ON DELETE CASCADE,
     held INTEGER NOT NULL,
+    stuck INTEGER NOT NULL,
     waiting_since DOUBLE PRECISION,
     asked_at DOUBLE PRECISION NOT NULL,
     PRIMARY KEY (target, owner)

@@ -30,7 +30,7 @@ from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Scope
 from latchwork_circuits.templates import FixedScope
 
-# Calls that share a job go back to the queue if they find no room here within these seconds.
+# When calls that share jobs turn out slow, those that find no room for this long are given back.
 _LONGEST_WAIT = 1.0
 # A worker that stops waits this long for the `Go` of a call that its caller may be marking as sent.
 _LAST_GO_SECONDS = 2.0
@@ -107,7 +107,7 @@ class Answerer:
         calls = [_Taken(self, *row) for row in await self.member.journal.write(take)]
         for call in calls:
             self.taken[call.ticket] = call
-            call.task = asyncio.create_task(self._make(call, is_first=call is calls[0]))
+            call.task = asyncio.create_task(self._make(call))
             call.task.add_done_callback(partial(self._answer, call))
             if self._stopping:
                 call.drop()
@@ -135,10 +135,10 @@ class Answerer:
             if call.began_at is None:
                 call.drop()
 
-    async def _make(self, call: _Taken, is_first: bool) -> bytes:
+    async def _make(self, call: _Taken) -> bytes:
         order, room = call.order, self._room[call.order.function_id]
         traceparent.set(order.traceparent)
-        if room.locked() and not is_first:
+        if room.locked():
             timer = asyncio.get_running_loop().call_later(_LONGEST_WAIT, call.drop)
             await room.acquire()
             timer.cancel()

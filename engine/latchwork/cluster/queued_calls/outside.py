@@ -2,11 +2,12 @@
 
 from collections.abc import Coroutine
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 from latchwork.cluster import notices
 from latchwork.cluster.jobs.deferring import function_queue
 from latchwork.cluster.limits.gates import SharedLimits
+from latchwork.cluster.limits.stuck_threads import WatchedCall
 from latchwork.cluster.membership import Membership
 from latchwork.cluster.queued_calls.answering import Answerer
 from latchwork.cluster.queued_calls.calling import Caller
@@ -38,12 +39,15 @@ class ClusterOutside(Outside):
         self._mailbox = Mailbox(member, self._deliver, self._lose)
         queues = {it: function_queue(name, it) for it, name in self.queue_names.items()}
         self.caller = Caller(member, self._mailbox, queues)
-        self.answerer = Answerer(member, self._mailbox, self._limits, self._functions.call_by_id)
+        self.answerer = Answerer(member, self._mailbox, self._limits, self._call_here)
 
     def call(self, state: CallState, call: Call) -> Coroutine[Any, Any, bytes]:
-        if isinstance(state, Function) and state.function_id in self.queue_names:
-            return self.caller.call(state, call, partial(super().call, state))
-        return super().call(state, call)
+        if not isinstance(state, Function):
+            return super().call(state, call)
+        if state.function_id in self.queue_names:
+            here = partial(self._call_here, state.function_id, timeout=state.timeout)
+            return self.caller.call(state, call, here)
+        return super().call(state, self._watched(state.function_id, call, state.timeout))
 
     def hear(self, topic: str) -> None:
         if topic == notices.PLACES:
@@ -65,6 +69,17 @@ class ClusterOutside(Outside):
         await self.answerer.close()
         await self._mailbox.close()
         await self._limits.close()
+
+    async def _call_here(self, function_id: str, call: Call, timeout: float | None) -> bytes:
+        call = self._watched(function_id, call, timeout)
+        return await self._functions.call_by_id(function_id, call, timeout)
+
+    def _watched(self, function_id: str, call: Call, timeout: float | None) -> Call:
+        given = self._settings.functions.get(function_id)
+        if given is None or given.limit.concurrency is None:
+            return call
+        gate = self._limits.limited_gate(f"function:{function_id}", given.limit)
+        return cast(Call, WatchedCall(call, gate, timeout))
 
     def _deliver(self, letter: Letter) -> None:
         if not isinstance(letter, ToWorker):
