@@ -23,7 +23,8 @@ export function useMay(least: (typeof RANKS)[number]): boolean {
 }
 
 export async function signOut(): Promise<void> {
-  await request(apiPath(["sign-out"]), "POST");
+  // Without its proof the cookie is useless, so this works even if the server does not answer.
+  await request(apiPath(["sign-out"]), "POST").catch(() => undefined);
   setProof(null);
 }
 

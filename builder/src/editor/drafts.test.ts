@@ -1,5 +1,15 @@
 import { expect, test } from "vitest";
-import { draftOf, edited, isUnsaved, redone, reloaded, saved, textToSave, undone } from "./drafts";
+import {
+  draftOf,
+  edited,
+  following,
+  isUnsaved,
+  redone,
+  reloaded,
+  saved,
+  textToSave,
+  undone,
+} from "./drafts";
 
 const opened = draftOf({ id: "c", text: "a", version: "1" });
 
@@ -31,4 +41,9 @@ test("undo goes back over one's own save freely, but remembers a change by someo
   const theirs = reloaded(mine, { id: "c", text: "theirs", version: "3" });
   expect([theirs.basis, undone(undone(theirs)).basis]).toEqual(["3", "2"]);
   expect(redone(undone(theirs)).basis).toBe("3");
+});
+
+test("a draft that is undone to a text that the file no longer has does not pass for saved", () => {
+  const behind = undone(following(edited(opened, "b"), { id: "c", text: "theirs", version: "2" }));
+  expect([behind.text, behind.basis, isUnsaved(behind)]).toEqual(["a", "1", true]);
 });

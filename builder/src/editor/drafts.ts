@@ -74,6 +74,11 @@ export function reloaded(draft: Draft, base: CircuitFile): Draft {
   return { ...edited(draft, editable(base.text)), base, basis: base.version };
 }
 
+/** A saved draft takes a changed file. An unsaved one keeps its text, and so meets a conflict. */
+export function following(draft: Draft, base: CircuitFile): Draft {
+  return isUnsaved(draft) ? { ...draft, base } : reloaded(draft, base);
+}
+
 /** After saving a text that grew from `basis`. Its relatives in the history may be saved over it. */
 export function saved(draft: Draft, basis: string | null, base: CircuitFile): Draft {
   const moved = (step: Step) => (step.basis === basis ? { ...step, basis: base.version } : step);

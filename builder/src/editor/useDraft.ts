@@ -10,14 +10,13 @@ import type { CircuitFile } from "./drafts";
 
 /** The text is the one truth. The canvas and the forms read it parsed, and write it back. */
 export function useDraft(file: CircuitFile) {
-  const [draft, setDraft] = useState(() => {
-    const kept = drafts.keptDraft(file.id) ?? drafts.draftOf(file);
-    return drafts.isUnsaved(kept) ? kept : drafts.reloaded(kept, file);
-  });
+  const [draft, setDraft] = useState(() =>
+    drafts.following(drafts.keptDraft(file.id) ?? drafts.draftOf(file), file),
+  );
   const [lastSeen, setLastSeen] = useState(file.version);
   if (file.version !== lastSeen) {
     setLastSeen(file.version);
-    if (!drafts.isUnsaved(draft) && file.version !== null) setDraft(drafts.reloaded(draft, file));
+    setDraft(drafts.following(draft, file));
   }
   useEffect(() => drafts.keepDraft(draft), [draft]);
 
