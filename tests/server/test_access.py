@@ -57,6 +57,16 @@ def test_a_name_lasts_across_a_restart_and_ends_when_it_is_removed(folder, journ
     assert token not in first.log + server.log
 
 
+def test_catalysts_starts_and_aborts_are_recorded_under_the_callers_name(server):
+    theirs = {"Authorization": f"Zoho-oauthtoken {add(server.folder, 'crm', 'operator')}"}
+    nap = "/baas/v1/project/1/circuit/nap"
+    started = server.send("POST", f"{nap}/execute", {"input": {"seconds": 9999}}, theirs)
+    its = started.json["data"]["id"]
+    assert server.send("DELETE", f"{nap}/execution/{its}", None, theirs).status == 200
+    acts = server.get("/api/audit", execution=its)["acts"]
+    assert [(act["who"], act["action"]) for act in acts] == [("crm", "abort"), ("crm", "start")]
+
+
 def test_the_journal_holds_no_token_and_no_half_of_a_sign_in(server):
     token = add(server.folder, "kept", "viewer")
     browser = sign_in(server, token)

@@ -15,10 +15,11 @@ from starlette.responses import Response
 
 from latchwork.credentials import new_token
 from latchwork.engine import Engine
+from latchwork.errors import Forbidden
 from latchwork.journal import access
 from latchwork.journal.database import Session
 from latchwork.roles import Role, includes
-from latchwork.server.replies import Forbidden, Unauthorized
+from latchwork.server.replies import Unauthorized
 
 SCHEMES = ("bearer", "zoho-oauthtoken")
 PROOF_HEADER = "x-latchwork-proof"

@@ -9,7 +9,7 @@ from latchwork.errors import NotFound
 from latchwork.records import Execution
 from latchwork.server import shapes
 from latchwork.server.bodies import CatalystStart
-from latchwork.server.permissions import allow
+from latchwork.server.permissions import Asking, allow
 from latchwork.server.replies import reply
 from latchwork.server.service import Service, Serving
 
@@ -21,9 +21,13 @@ MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", 
 
 @router.post("/execute", response_model=shapes.Catalyst, openapi_extra=CatalystStart.described())
 @allow("operator")
-async def execute(project_id: str, circuit_id: str, request: Request, service: Serving) -> Response:
+async def execute(
+    project_id: str, circuit_id: str, request: Request, service: Serving, who: Asking
+) -> Response:
     body = await CatalystStart.of(request)
-    execution = await service.engine.start(circuit_id, body.input, name=body.name, origin="api")
+    execution = await service.engine.start(
+        circuit_id, body.input, name=body.name, origin="api", by=who.name
+    )
     return _reply(service, execution)
 
 
@@ -35,9 +39,11 @@ async def status(project_id: str, circuit_id: str, execution_id: str, service: S
 
 @router.delete("/execution/{execution_id}", response_model=shapes.Catalyst)
 @allow("operator")
-async def abort(project_id: str, circuit_id: str, execution_id: str, service: Serving) -> Response:
+async def abort(
+    project_id: str, circuit_id: str, execution_id: str, service: Serving, who: Asking
+) -> Response:
     execution = await _find(service, circuit_id, execution_id)
-    return _reply(service, await service.engine.abort(execution.id))
+    return _reply(service, await service.engine.abort(execution.id, by=who.name))
 
 
 async def _find(service: Service, circuit_id: str, execution_id: str) -> Execution:

@@ -14,7 +14,7 @@ from latchwork.schedules import standing, ticks
 from latchwork.server import shapes
 from latchwork.server.permissions import allow
 from latchwork.server.replies import ERROR_CODES, error_reply, reply
-from latchwork.server.service import Serving
+from latchwork.server.service import Service, Serving
 from latchwork.statuses import STATUSES
 from latchwork_circuits.errors import Refused
 
@@ -35,6 +35,21 @@ async def check_health(service: Serving) -> Response:
 @allow("viewer")
 async def read_metrics(service: Serving) -> Response:
     """In Prometheus's text format."""
+    problems = GaugeMetricFamily(
+        "latchwork_project_problems",
+        "Problems in the project's files.",
+        len(service.edits.problems),
+    )
+    answers = CounterMetricFamily("latchwork_http_responses", "Answers sent.", labels=["status"])
+    for status in sorted({200, *ERROR_CODES, *service.answers}):
+        answers.add_metric([str(status)], service.answers[status])
+    process = ProcessCollector(registry=None).collect()
+    journal = [*await _of_executions(service), *await _of_schedules(service)]
+    scrape = _Scrape([*journal, problems, answers, *process])
+    return Response(generate_latest(scrape), media_type="text/plain; version=0.0.4")
+
+
+async def _of_executions(service: Service) -> list[Metric]:
     engine = service.engine
     executions = GaugeMetricFamily(
         "latchwork_executions", "Executions in the journal.", labels=["circuit", "status"]
@@ -44,6 +59,17 @@ async def read_metrics(service: Serving) -> Response:
     circuit_ids = sorted({*service.project.circuit_ids(), *(circuit for circuit, _ in tally)})
     for labels in product(circuit_ids, STATUSES):
         executions.add_metric(labels, tally.get(labels, 0))
+    open_ones = GaugeMetricFamily(
+        "latchwork_open_executions", "Executions that need repair.", labels=["circuit"]
+    )
+    open_counts = await engine.open_counts()
+    for circuit_id in circuit_ids:
+        open_ones.add_metric([circuit_id], open_counts.get(circuit_id, 0))
+    return [executions, open_ones]
+
+
+async def _of_schedules(service: Service) -> list[Metric]:
+    engine = service.engine
     past = GaugeMetricFamily(
         "latchwork_schedule_ticks", "Ticks in the journal.", labels=["schedule", "outcome"]
     )
@@ -60,17 +86,7 @@ async def read_metrics(service: Serving) -> Response:
     ):
         for moment in schedule.coming(engine.clock.now(), 1):
             coming.add_metric([schedule.name], moment)
-    problems = GaugeMetricFamily(
-        "latchwork_project_problems",
-        "Problems in the project's files.",
-        len(service.edits.problems),
-    )
-    answers = CounterMetricFamily("latchwork_http_responses", "Answers sent.", labels=["status"])
-    for status in sorted({200, *ERROR_CODES, *service.answers}):
-        answers.add_metric([str(status)], service.answers[status])
-    process = ProcessCollector(registry=None).collect()
-    scrape = _Scrape([executions, past, coming, problems, answers, *process])
-    return Response(generate_latest(scrape), media_type="text/plain; version=0.0.4")
+    return [past, coming]
 
 
 @dataclass(frozen=True, slots=True)

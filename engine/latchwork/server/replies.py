@@ -9,7 +9,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from latchwork.errors import Conflict, NotFound
+from latchwork.errors import Conflict, Forbidden, NotFound
 from latchwork.records import Record
 from latchwork_circuits.errors import LatchworkError, Problem, Refused
 from latchwork_circuits.model import Json
@@ -44,10 +44,6 @@ class TooLarge(Refused):
 
 class Unauthorized(Refused):
     """The request does not show who sent it."""
-
-
-class Forbidden(Refused):
-    """The caller's role does not allow the request."""
 
 
 STATUSES = {BadRequest: 400, Forbidden: 403, NotFound: 404, Conflict: 409, TooLarge: 413}
