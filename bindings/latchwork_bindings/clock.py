@@ -3,7 +3,6 @@
 import asyncio
 import time
 from functools import cached_property
-from typing import Self
 
 # The event loop's clock stands still while a machine sleeps, so long waits look again this often.
 LONGEST_SLEEP = 60.0
@@ -31,17 +30,6 @@ class Busy:
 
     __enter__ = begin
     __exit__ = end
-
-    def __iadd__(self, count: int) -> Self:
-        self.count += count
-        return self
-
-    def __isub__(self, count: int) -> Self:
-        self.count -= count
-        return self
-
-    def __eq__(self, count: object) -> bool:
-        return self.count == count
 
 
 class Clock:

@@ -43,10 +43,20 @@ async def test_a_run_is_one_trace_without_payloads_or_a_span_for_each_item(colle
 async def test_a_retry_joins_the_trace(collector):
     circuit = {"Pay": batch({"type": "function", "function_id": "pay"})}
     async with testing.engine(circuits={"payroll": circuit}, functions={"pay": pay}) as engine:
-        first = await engine.run("payroll", {"staff": ["Ada", "private 1"]})
+        first = await engine.run("payroll", {"staff": ["Ada"] * 30 + ["private 1"]})
         await engine.retry(first.id)
-    retried = "execution payroll > execution payroll > state Pay > item Pay > function pay"
+    retried = "execution payroll > execution payroll > item Pay > function pay"
     assert collector.paths().count(retried) == 1
+
+
+async def test_a_background_batch_joins_the_trace(collector):
+    circuit = {"Pay": batch({"type": "function", "function_id": "pay"}, background=True)}
+    async with testing.engine(circuits={"payroll": circuit}, functions={"pay": pay}) as engine:
+        started = await engine.run("payroll", {"staff": ["Ada"] * 30})
+        await engine.wait(started.output["execution_id"])
+    calls = [path for path in collector.paths() if path.endswith("item Pay > function pay")]
+    assert len(calls) == 10
+    assert calls[0].startswith("execution payroll > execution payroll > ")
 
 
 def test_nothing_of_opentelemetry_is_imported_while_traces_are_off(monkeypatch):

@@ -37,10 +37,12 @@ class ExecutionTrace:
         self._execution = execution
         self._items_per_batch = items_per_batch
         self._trace_id = trace_id_of(execution.family)
+        # A retry or a background batch may run items without entering the state around them.
+        self._spare_items = 0 if execution.parent_id is None else items_per_batch
         self._open: dict[str, OpenState] = {}
         # In the order of their addresses, each state comes after those around it.
         for state in sorted(open_states, key=lambda state: state.address):
-            if self._is_traced(state.address, state.item):
+            if self._admit(state.address, state.item):
                 self._open[state.address] = state
 
     def committed(self, lines: Iterable[Sequence[Any]]) -> None:
@@ -103,21 +105,23 @@ class ExecutionTrace:
 
     def _note(self, place: OpenState, event: str, attempt: int) -> None:
         if event == "entered":
-            if self._is_traced(place.address, place.item):
+            if self._admit(place.address, place.item):
                 self._open[place.address] = place
         elif place.address in self._open:
             self._close(place.address, place.entered_at, event, attempt)
 
-    def _is_traced(self, address: str, item: ItemRef | None) -> bool:
-        """Only the first items of a batch are, and only if the batch itself is."""
+    def _admit(self, address: str, item: ItemRef | None) -> bool:
+        """Whether it gets a span. Few items do: a traced batch's first, and a retry's first."""
         if item is None or not is_within(address, item):
             return True
         if address != item.address:
             return item.address in self._open
-        if item.index >= self._items_per_batch:
-            return False
         # An item's address is that of its batch state's path, then a lap, a rank and its index.
-        return addresses.above(addresses.above(addresses.above(address))) in self._open
+        holder = addresses.above(addresses.above(addresses.above(address)))
+        if address in self._open or (item.index < self._items_per_batch and holder in self._open):
+            return True
+        self._spare_items -= 1
+        return self._spare_items >= 0
 
     def _close(self, address: str, moment: float, outcome: str, attempt: int) -> None:
         state = self._open.pop(address)
