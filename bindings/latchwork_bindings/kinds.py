@@ -29,8 +29,7 @@ class Caller(Protocol):
 def _webhooks(facilities: Facilities, functions: FunctionCallers) -> Caller:
     from latchwork_bindings.webhooks.caller import WebhookCaller
 
-    webhooks, stand_ins = facilities.settings.webhooks, facilities.stand_ins.webhooks
-    return WebhookCaller(webhooks, facilities, functions.call_by_id, stand_ins)
+    return WebhookCaller(facilities, functions.call_by_id)
 
 
 def _notices(facilities: Facilities, functions: FunctionCallers) -> Caller:

@@ -5,6 +5,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
+from latchwork_bindings.facilities import StandIns
 from latchwork_bindings.functions import load_functions, register
 from latchwork_bindings.outside import Outside
 from latchwork_bindings.settings import settings_from
@@ -42,7 +43,7 @@ async def outside_with(tmp_path, clock):
                 settings_from(settings),
                 project_dir=tmp_path,
                 clock=clock,
-                webhook_stand_ins=stand_ins,
+                stand_ins=StandIns(stand_ins or {}),
             )
         )
         return built[-1]

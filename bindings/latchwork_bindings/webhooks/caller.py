@@ -1,19 +1,17 @@
 """The door to webhooks: calls, their fingerprints, and paged sources."""
 
 import hashlib
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator
 from functools import partial
 
 from latchwork_bindings.calls import Call
 from latchwork_bindings.facilities import Facilities
 from latchwork_bindings.limits import UNLIMITED
-from latchwork_bindings.settings import WebhookSettings
 from latchwork_bindings.webhooks.auth import CallFunction, Login
 from latchwork_bindings.webhooks.conversation import Conversation
 from latchwork_bindings.webhooks.paging import read_pages
 from latchwork_bindings.webhooks.rendering import STAND_IN_ORIGIN, RequestTemplate
 from latchwork_bindings.webhooks.scope import Rendering
-from latchwork_bindings.webhooks.stand_ins import StandIn
 from latchwork_bindings.webhooks.targets import Client, Target
 from latchwork_bindings.webhooks.tls import Certificates
 from latchwork_circuits.errors import DataError, StateError
@@ -23,15 +21,9 @@ MOST_TARGETS = 10_000
 
 
 class WebhookCaller:
-    def __init__(
-        self,
-        webhooks: Mapping[str, WebhookSettings],
-        facilities: Facilities,
-        call_function: CallFunction,
-        stand_ins: Mapping[str, StandIn],
-    ) -> None:
-        self._client = Client(facilities, stand_ins)
-        self._webhooks = webhooks
+    def __init__(self, facilities: Facilities, call_function: CallFunction) -> None:
+        self._client = Client(facilities)
+        self._webhooks = webhooks = facilities.settings.webhooks
         self._targets: dict[Webhook, Target] = {}
         self._logins = {
             name: Login(name, webhook.auth, call_function, facilities.clock)

@@ -1,7 +1,6 @@
 """What stays the same for all the calls of one state, and for all the calls of one engine."""
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
@@ -12,7 +11,6 @@ from latchwork_bindings.webhooks.auth import Login
 from latchwork_bindings.webhooks.backoff import Backoff
 from latchwork_bindings.webhooks.rendering import RequestTemplate
 from latchwork_bindings.webhooks.secrets import Secrets
-from latchwork_bindings.webhooks.stand_ins import StandIn
 from latchwork_bindings.webhooks.tls import Certificates
 
 if TYPE_CHECKING:
@@ -38,9 +36,9 @@ def _digest(origin: str, url_text: str) -> str:
 
 
 class Client:
-    def __init__(self, facilities: Facilities, stand_ins: Mapping[str, StandIn]) -> None:
+    def __init__(self, facilities: Facilities) -> None:
         self.facilities = facilities
-        self.stand_ins = stand_ins
+        self.stand_ins = facilities.stand_ins.webhooks
         self.secrets = Secrets()
         self.backoffs: dict[str, Backoff] = {}  # By gate, for the services that were busy lately.
 
