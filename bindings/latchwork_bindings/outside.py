@@ -35,7 +35,6 @@ class Outside:
         clock: Clock,
         limits: Limits | None = None,
         stand_ins: StandIns | None = None,
-        webhook_stand_ins: Mapping[str, Callable[..., Any]] | None = None,
     ) -> None:
         if IMPORTING in os.environ:
             raise Refused(
@@ -50,7 +49,7 @@ class Outside:
             limits or LocalLimits(clock),
             settings,
             self._project_dir,
-            stand_ins or StandIns(webhook_stand_ins or {}),
+            stand_ins or StandIns(),
         )
         self._functions = FunctionCallers(functions, self._facilities)
         self._callers: dict[str, Caller] = {"function": self._functions}
