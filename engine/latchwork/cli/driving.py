@@ -9,7 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 from latchwork.cli.options import Invocation
 from latchwork.cli.outcome import background_batches, exit_status, summary
-from latchwork.cli.process import FAILED, INTERRUPTED, PARTIAL, REFUSED, run_async, stop_signals
+from latchwork.cli.process import (
+    FAILED,
+    INTERRUPTED,
+    PARTIAL,
+    PAUSED,
+    REFUSED,
+    run_async,
+    stop_signals,
+)
 from latchwork.cli.progress import show_progress
 from latchwork.cli.streams import PipeClosed, complain, say
 from latchwork.cli.wording import title
@@ -77,7 +85,7 @@ async def _wait_unless_stopped(
     invocation: Invocation, engine: Engine, executions: Sequence[Execution], stop: asyncio.Event
 ) -> list[Execution | BaseException] | None:
     # All at once, because one may be queued behind another, or wait for a year.
-    ends = {each.id: asyncio.create_task(engine.resume(each.id)) for each in executions}
+    ends = {each.id: asyncio.create_task(engine.wait(each.id)) for each in executions}
     everything = asyncio.gather(*ends.values(), return_exceptions=True)
     stopped = asyncio.create_task(stop.wait())
     watcher = asyncio.create_task(show_progress(invocation, engine, ends))
@@ -112,7 +120,7 @@ async def _report(
         told_with_a_parent.update(batch.id for batch in background)
         say(*await summary(invocation, engine, execution, background))
         statuses.add(exit_status(execution, background))
-    return next((worst for worst in (FAILED, PARTIAL) if worst in statuses), 0)
+    return next((worst for worst in (FAILED, PAUSED, PARTIAL) if worst in statuses), 0)
 
 
 def announce(verb: str, execution: Execution) -> None:

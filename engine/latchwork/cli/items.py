@@ -9,7 +9,7 @@ import click
 from latchwork.cli.options import Invocation, shared_options
 from latchwork.cli.streams import BYTES_PER_WRITE, Output, pages, say
 from latchwork.cli.text import coloured, columns, faint, plain
-from latchwork.statuses import ITEM_STATUSES, ItemStatus
+from latchwork.statuses import ITEM_STATUSES
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
@@ -22,19 +22,23 @@ HEADINGS = ("ID", "BATCH", "INDEX", "KEY", "STATUS", "ATTEMPTS", "OUTPUT OR ERRO
 @click.argument("execution_id", metavar="ID")
 @click.option(
     "--status",
-    type=click.Choice(ITEM_STATUSES),
+    type=click.Choice((*ITEM_STATUSES, "failed")),
     metavar="STATUS",
-    help="Only those with this status: an execution's, or reverted or not_started.",
+    help="Only those with this status. `failed` is failure and aborted together.",
 )
-@click.option("--key", metavar="KEY_OR_ID", help="Only the items with this key.")
+@click.option("--key", metavar="ITEM", help="Only those with this key, path of keys or id.")
+@click.option("--error-code", metavar="CODE", help="Only those that failed with this code.")
+@click.option("--in-doubt", is_flag=True, help="Only those with a call in doubt.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for a spreadsheet.")
 @click.option("--xlsx", "as_xlsx", is_flag=True, help="Print an Excel workbook: add > items.xlsx.")
 @shared_options
 def command(
     invocation: Invocation,
     execution_id: str,
-    status: ItemStatus | None,
+    status: str | None,
     key: str | None,
+    error_code: str | None,
+    in_doubt: bool,
     as_csv: bool,
     as_xlsx: bool,
 ) -> None:
@@ -50,14 +54,17 @@ def command(
 
     async def list_items(engine: Engine) -> None:
         await engine.get(execution_id, data=False)
-        items = engine.items(execution_id, status=status, key=key)
+        items = engine.items(
+            execution_id, status=status, key=key, error_code=error_code, in_doubt=in_doubt
+        )
         if as_csv or as_xlsx:
             await _export(output, items, "csv" if as_csv else "xlsx")
         elif invocation.as_json:
             async for page in pages(items):
                 output.json_lines(item.to_json() for item in page)
         elif not await _list(output, items):
-            say("No item matches." if status or key else "This execution has no batch items.")
+            is_narrowed = status or key or error_code or in_doubt
+            say("No item matches." if is_narrowed else "This execution has no batch items.")
         for batch in await engine.executions(parent=execution_id, limit=5, data=False):
             say(f"A background batch has items of its own: {invocation.suggest('items', batch.id)}")
 
@@ -94,18 +101,24 @@ def _print_csv(output: Output, file: BinaryIO) -> None:
 
 
 def _row(item: Item) -> tuple[str, ...]:
-    from latchwork.cli.wording import cause, failed_step, glimpse, item_name
+    from latchwork.cli.wording import cause, failed_step, glimpse, names
 
     if item.error:
         outcome = f"at {failed_step(item.error)}: {cause(item.error)}"
     else:
         outcome = glimpse(item.output) if item.status in ("success", "partial") else ""
+    notes = (
+        item.in_doubt and coloured("partial", f"in doubt at {names(item.in_doubt)}"),
+        item.supplied_by and f"result supplied by {plain(item.supplied_by, 60)}",
+        item.corrected_by and f"corrected by {plain(item.corrected_by, 60)}",
+        item.dismissed and "dismissed",
+    )
     return (
         item.id,
         plain(item.state, 40),
         str(item.index),
-        "" if item.key is None else plain(item_name(item), 60),
+        "" if item.key is None else plain(item.path, 60),
         coloured(item.status),
         str(item.attempts),
-        outcome,
+        "  ".join([*(f"({note})" for note in notes if note), outcome]),
     )

@@ -21,6 +21,12 @@ HEADINGS = ("ID", "CIRCUIT", "STATUS", "STARTED", "TOOK", "ITEMS", "NOTE")
 @click.option("--circuit", metavar="ID", help="Only this circuit's.")
 @click.option("--status", type=click.Choice(STATUSES), help="Only those with this status.")
 @click.option(
+    "--open",
+    "only_open",
+    is_flag=True,
+    help="Only what needs a person: the latest execution of each such chain of retries.",
+)
+@click.option(
     "--limit",
     type=click.IntRange(1, 10**9),
     metavar="N",
@@ -28,7 +34,11 @@ HEADINGS = ("ID", "CIRCUIT", "STATUS", "STARTED", "TOOK", "ITEMS", "NOTE")
 )
 @shared_options
 def command(
-    invocation: Invocation, circuit: str | None, status: Status | None, limit: int | None
+    invocation: Invocation,
+    circuit: str | None,
+    status: Status | None,
+    only_open: bool,
+    limit: int | None,
 ) -> None:
     """List executions, newest first."""
     for_a_glance = limit is None and invocation.output.is_terminal and not invocation.as_json
@@ -37,6 +47,7 @@ def command(
         executions = await engine.executions(
             circuit=circuit,
             status=status,
+            open=only_open,
             limit=ROWS_ON_A_TERMINAL + 1 if for_a_glance else limit,
             data=invocation.as_json,
         )
@@ -44,7 +55,8 @@ def command(
             invocation.output.json([execution.to_json() for execution in executions])
             return
         if not executions:
-            say("No execution matches." if circuit or status else "There are no executions yet.")
+            none = "Nothing is open." if only_open else "There are no executions yet."
+            say("No execution matches." if circuit or status else none)
             return
         shown = executions[:ROWS_ON_A_TERMINAL] if for_a_glance else executions
         dead = {orphan.id for orphan in await engine.orphans()}
@@ -68,6 +80,11 @@ def _row(execution: Execution, is_orphan: bool) -> tuple[str, ...]:
         execution.parent_id and f"background of {execution.parent_id}",
         execution.retry_of and f"retry of {execution.retry_of}",
         execution.repaired_by and "repaired",
+        execution.follows and f"on_end of {execution.follows}",
+        execution.in_doubt and f"{execution.in_doubt:,} in doubt",
+        execution.ended and execution.open and "open",
+        execution.dismissed and "dismissed",
+        execution.is_test and "test run",
         is_orphan and "no process",
     )
     return (

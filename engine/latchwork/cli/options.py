@@ -50,21 +50,28 @@ class Invocation:
 
         return Engine.from_project(self.project(), journal=self.journal)
 
-    def reader(self) -> Engine:
-        """An engine that only looks at the journal. It makes none, and runs no project code."""
+    def reader(self, *, keeps: bool = False) -> Engine:
+        """An engine that runs no project code. It makes a journal only if it `keeps` something."""
         from latchwork.engine import Engine
+        from latchwork.project import default_journal
 
         journal = self.existing_journal()
-        if journal is None:
-            place = self.journal or f"{self.directory.resolve()} (see --project)"
+        place = self.journal or f"{self.directory.resolve()} (see --project)"
+        if journal is None and keeps:
+            if not (self.directory / "circuits").is_dir():
+                raise Refused(f"There is no project or journal at {place}.")
+            journal = self.journal or str(default_journal(self.directory))
+        elif journal is None:
             say(f"There is no journal at {plain(without_passwords(place))}.")
         return Engine(journal=journal)
 
-    def look(self, question: Callable[[Engine], Awaitable[Answer]]) -> Answer:
+    def look(
+        self, question: Callable[[Engine], Awaitable[Answer]], *, keeps: bool = False
+    ) -> Answer:
         """Opens a `reader` for one question."""
 
         async def ask() -> Answer:
-            async with self.reader() as engine:
+            async with self.reader(keeps=keeps) as engine:
                 return await question(engine)
 
         return run_async(ask())
@@ -101,6 +108,21 @@ class Invocation:
         if self.journal and self.journal != os.environ.get(JOURNAL_VARIABLE):
             place += ["--journal", without_passwords(self.journal)]
         return " ".join(shell_word(str(word)) for word in ("latchwork", *words, *place))
+
+
+def item_options(command: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Gives a command `items` and `item_ids`."""
+    by_name = click.option(
+        "--item",
+        "items",
+        metavar="ITEM",
+        multiple=True,
+        help="Only this item: a key, a path of keys such as E2/salary, or an id. May be repeated.",
+    )
+    by_id = click.option(
+        "--item-id", "item_ids", metavar="ID", multiple=True, help="The same, by its id alone."
+    )
+    return by_name(by_id(command))
 
 
 def shared_options(command: Callable[..., int | None]) -> Callable[..., int | None]:

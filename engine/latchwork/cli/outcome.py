@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from latchwork.cli.advice import held_lines
 from latchwork.cli.options import Invocation
-from latchwork.cli.process import FAILED, PARTIAL
+from latchwork.cli.process import FAILED, PARTIAL, PAUSED
 from latchwork.cli.text import coloured, columns
 from latchwork.cli.wording import (
     cause,
     failed_item_lines,
     failed_step,
     item_counts,
-    item_name,
     time_taken,
     title,
 )
 from latchwork.records import Execution
-from latchwork_circuits.model import Json
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
@@ -38,6 +37,8 @@ async def background_batches(engine: Engine, execution_id: str) -> list[Executio
 def exit_status(execution: Execution, background: Sequence[Execution]) -> int:
     if execution.status in ("failure", "aborted"):
         return FAILED
+    if any(each.status == "paused" for each in (execution, *background)):
+        return PAUSED
     whole = all(each.status == "success" for each in (execution, *background))
     return 0 if whole else PARTIAL
 
@@ -66,6 +67,9 @@ async def _account(invocation: Invocation, engine: Engine, execution: Execution)
     if execution.status == "success":
         return lines
 
+    if execution.status == "paused":
+        return [*lines, f"  To go on: {invocation.suggest('resume', execution.id)}"]
+
     failed = []
     if execution.items.failed:
         failed = await engine.items(execution.id, status="failure", limit=MOST_ITEMS_NAMED + 1)
@@ -81,17 +85,7 @@ async def _account(invocation: Invocation, engine: Engine, execution: Execution)
         steps = [("List them:", invocation.suggest("items", execution.id, "--status", "failure"))]
     if execution.retried_by:
         steps.append(("Its latest retry:", invocation.suggest("show", execution.retried_by)))
-    lost = [item_name(item) for item in failed if _is_unknown(item.error)]
-    if execution.error and _is_unknown(execution.error):
-        lost.append(execution.error["state"])  # Outside a batch, a call goes by its state's name.
-    if len(lost) < len(failed) or not lost:
+    plan = await engine.plan_retry(execution.id)
+    if plan.runs:
         steps.append(("Try again:", invocation.suggest("retry", execution.id)))
-    if lost:
-        named = invocation.suggest("retry", execution.id, "--item", lost[0])
-        lines.append("  A call with OUTCOME_UNKNOWN may have gone through. Find out first.")
-        steps += [("If it did not:", named), ("If it did:", f"{named} --result JSON")]
-    return lines + columns(steps, "  ")
-
-
-def _is_unknown(error: dict[str, Json] | None) -> bool:
-    return error is not None and error.get("error_code") == "OUTCOME_UNKNOWN"
+    return lines + held_lines(invocation, plan, 5, "  ") + columns(steps, "  ")

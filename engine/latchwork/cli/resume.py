@@ -16,9 +16,11 @@ if TYPE_CHECKING:
 @click.argument("execution_id", metavar="[ID]", required=False)
 @shared_options
 def command(invocation: Invocation, execution_id: str | None) -> int:
-    """Go on with what a stopped or dead process left.
+    """Go on after a pause, or with what a stopped or dead process left.
 
-    Without ID, every such execution goes on. Exit status: as for `run`.
+    Without ID, all that such processes left goes on, and what is paused stays so.
+
+    Exit status: as for `run`.
     """
     from latchwork.cli.driving import announce, drive
 
@@ -26,7 +28,7 @@ def command(invocation: Invocation, execution_id: str | None) -> int:
         if execution_id is None:
             found = sorted(await engine.orphans(), key=lambda orphan: orphan.started_at)
         else:
-            found = [await engine.get(execution_id, data=False)]
+            found = [await engine.unpause(execution_id)]
         for execution in found:
             announce("Already ended:" if execution.ended else "Resuming", execution)
         if not found:

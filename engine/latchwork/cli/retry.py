@@ -1,56 +1,100 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime, timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 from latchwork.cli.arguments import JSON_METAVAR, read_json
-from latchwork.cli.options import Invocation, shared_options
-from latchwork.cli.outcome import MOST_BACKGROUND_BATCHES_NAMED, background_batches
+from latchwork.cli.options import Invocation, item_options, shared_options
+from latchwork.cli.process import run_async
 from latchwork.cli.streams import say
 from latchwork.cli.text import plain
+from latchwork_circuits.errors import Refused
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
     from latchwork.records import Execution
+    from latchwork.repair.plan import RetryPlan
+    from latchwork.repair.wishes import RetryOptions
 
 
 @click.command("retry")
 @click.argument("execution_id", metavar="ID")
-@click.option("--item", "items", metavar="KEY_OR_ID", multiple=True, help="Only these items.")
-@click.option("--patch", metavar=JSON_METAVAR, help="A merge patch for the failed state's input.")
-@click.option("--result", metavar=JSON_METAVAR, help="The result of a call whose reply was lost.")
+@item_options
+@click.option("--error-code", metavar="CODE", help="Only the items that failed with this code.")
+@click.option("--patch", metavar=JSON_METAVAR, help="A merge patch for the input where it goes on.")
+@click.option("--resend", is_flag=True, help="The call in doubt had no effect: send it again.")
+@click.option("--result", metavar=JSON_METAVAR, help="The call in doubt went through, with this.")
+@click.option("--state", metavar="NAME", help="Which call a --resend, --result or --patch is for.")
+@click.option("--from", "from_state", metavar="STATE", help="Go back there, and call anew from it.")
+@click.option("--go-on", is_flag=True, help="Nothing was taken back: go on where the error was.")
+@click.option("--corrections", metavar="FILE|-", help="Many of these, one JSON object a line.")
+@click.option("--fresh-keys", is_flag=True, help="Give calls that failed new idempotency keys.")
 @click.option("--latest", is_flag=True, help="Use the circuits as they are now.")
+@click.option("--note", metavar="TEXT", help="Kept with the retry.")
+@click.option("--plan", "only_plan", is_flag=True, help="Do nothing, and print what would happen.")
 @shared_options
 def command(
     invocation: Invocation,
     execution_id: str,
-    items: tuple[str, ...],
     patch: str | None,
     result: str | None,
-    latest: bool,
+    corrections: str | None,
+    only_plan: bool,
+    **options: Any,
 ) -> int:
     """Go on with only what did not succeed, as a new execution.
 
     A failed or aborted execution goes on from where it stopped. Of a partial one, only the items
-    that did not succeed run. Exit status: as for `run`.
-    """
-    from latchwork.cli.driving import drive
+    that did not succeed run. What might be done twice is held until you say how it goes on.
 
-    corrections = {
-        name: read_json(f"--{name}", given)
-        for name, given in (("patch", patch), ("result", result))
-        if given is not None
-    }
+    Exit status: as for `run`.
+    """
+    from latchwork.cli.corrections import Corrections, read_corrections
+
+    lines = Corrections()
+    if corrections is not None:
+        lines = read_corrections(corrections)
+        options["corrections"] = [*lines.by_line.values()]
+    if result is not None:
+        options["result"] = read_json("--result", result)
+    if patch is not None:
+        options["patch"] = read_json("--patch", patch)
+        if options["patch"] is None:
+            raise Refused('--patch: null changes nothing. To remove a field: {"field": null}')
+    if invocation.existing_journal() is None:  # Find that out without making a journal.
+        invocation.look(lambda engine: engine.get(execution_id))
+    with lines.naming_lines():
+        return (_plan if only_plan else _retry)(
+            invocation, execution_id, cast("RetryOptions", options)
+        )
+
+
+def _plan(invocation: Invocation, execution_id: str, options: RetryOptions) -> int:
+    from latchwork.cli.plans import plan_lines
+
+    async def make_plan() -> RetryPlan:
+        async with invocation.engine() as engine:
+            return await engine.plan_retry(execution_id, **options)
+
+    plan = run_async(make_plan())
+    if invocation.as_json:
+        invocation.output.json(plan.to_json())
+    else:
+        invocation.output.lines(plan_lines(invocation, plan))
+    return 0
+
+
+def _retry(invocation: Invocation, execution_id: str, options: RetryOptions) -> int:
+    from latchwork.cli.driving import drive
+    from latchwork.cli.wording import names
 
     async def begin(engine: Engine) -> list[Execution]:
         asked_at = datetime.now(UTC) - timedelta(milliseconds=1)
         left_alone = await engine.not_rerun(execution_id)
         try:
-            retry = await engine.start_retry(
-                execution_id, items=items, latest=latest, origin="cli", here=True, **corrections
-            )
+            retry = await engine.start_retry(execution_id, origin="cli", here=True, **options)
         finally:
             await _tell_of_background_batches(invocation, engine, execution_id)
         if retry.status == "success" and retry.started_at < asked_at:
@@ -58,12 +102,9 @@ def command(
             return [retry]
         say(f"Retrying {plain(retry.circuit_id)} (execution {retry.id}, after {retry.retry_of})")
         if left_alone:
-            names = ", ".join(plain(name, 60) for name in left_alone)
-            say(f"These states have run already, and do not run again: {names}")
+            say(f"These states have run already, and do not run again: {names(left_alone)}")
         return [retry]
 
-    if invocation.existing_journal() is None:  # Find that out without making a journal.
-        invocation.look(lambda engine: engine.get(execution_id))
     return drive(invocation, begin)
 
 
@@ -71,6 +112,8 @@ async def _tell_of_background_batches(
     invocation: Invocation, engine: Engine, execution_id: str
 ) -> None:
     """A retry leaves failed ones alone, and its success must not suggest that they were done."""
+    from latchwork.cli.outcome import MOST_BACKGROUND_BATCHES_NAMED, background_batches
+
     batches = await background_batches(engine, execution_id)
     left = []
     for batch in batches:

@@ -20,15 +20,30 @@ if TYPE_CHECKING:
 @click.option("--input", "given", metavar=JSON_METAVAR, help="Its input.  [default: {}]")
 @click.option("--name", help="A name for the execution.")
 @click.option("--key", help="Stands in for the circuit's key: one execution is run for each.")
+@click.option(
+    "--again", is_flag=True, help="Run it although its key was used. All its calls are new."
+)
+@click.option(
+    "--pause-after",
+    type=click.IntRange(1, 10**15),
+    metavar="N",
+    help="A trial: start only N items of a batch, and pause when they have ended.",
+)
 @shared_options
 def command(
-    invocation: Invocation, circuit: str, given: str | None, name: str | None, key: str | None
+    invocation: Invocation,
+    circuit: str,
+    given: str | None,
+    name: str | None,
+    key: str | None,
+    again: bool,
+    pause_after: int | None,
 ) -> int:
     """Run a circuit to its end, and print its output.
 
     CIRCUIT is an id or the path of a file.
 
-    Exit status: 0 success, 1 failure or aborted, 2 refused, 3 partial, 130 interrupted.
+    Exit status: 0 success, 1 failure or aborted, 2 refused, 3 partial, 4 paused, 130 interrupted.
     """
     from latchwork.cli.driving import announce, drive
 
@@ -38,7 +53,14 @@ def command(
     async def begin(engine: Engine) -> list[Execution]:
         asked_at = datetime.now(UTC) - timedelta(milliseconds=1)
         execution = await engine.start(
-            id_or_path, value, name=name, key=key, origin="cli", here=True
+            id_or_path,
+            value,
+            name=name,
+            key=key,
+            again=again,
+            pause_after=pause_after,
+            origin="cli",
+            here=True,
         )
         if execution.key is not None and execution.started_at < asked_at:
             began = local_time(execution.started_at)

@@ -17,6 +17,7 @@ _COLOURS = {
     "success": "green",
     "partial": "yellow",
     "reverted": "yellow",
+    "paused": "yellow",
     "failure": "red",
     "aborted": "red",
     "running": "cyan",

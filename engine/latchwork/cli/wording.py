@@ -21,6 +21,14 @@ def title(execution: Execution) -> str:
     return plain(execution.circuit_id)
 
 
+def headline(execution: Execution) -> str:
+    return f"{coloured(execution.status)}: {title(execution)} (execution {execution.id})"
+
+
+def names(words: Sequence[str]) -> str:
+    return ", ".join(plain(word, 60) for word in words)
+
+
 def time_taken(record: Execution | BatchProgress) -> str:
     return duration(((record.ended_at or datetime.now(UTC)) - record.started_at).total_seconds())
 
