@@ -3,6 +3,7 @@ import json
 import pytest
 from aiohttp import web
 
+from latchwork import testing
 from latchwork_circuits.model import PagedSource, Webhook
 from latchwork_circuits.templates import compile_template
 from tests.bindings.calling import Attempt, failure
@@ -62,6 +63,25 @@ async def test_paging_goes_on_from_any_position(outside_with, serve, next, field
     assert {it.method for it in server.requests} == {fields.get("method", "GET")}
     assert len({it.headers["Idempotency-Key"] for it in server.requests}) == 3
     assert all(it.target.count("key=sample") == 1 for it in server.requests)
+
+
+async def test_a_retry_goes_on_at_the_page_that_failed():
+    asked = []
+
+    def answer(request):
+        asked.append(page := int(request.query.get("page", 0)))
+        if len(asked) == 3:
+            return testing.Response(500)
+        return {"data": PAGES[page], "next": page + 1 if page < 2 else None}
+
+    source = {"webhook_id": "crm", "items": "$.data", "next": CURSOR}
+    bind = {"type": "webhook", "webhook_id": "echo", "body": "$.n"}
+    state = {"source": source, "collection_variable": "n", "bind": bind, "keep_results": True}
+    circuits = {"main": {"Copy": {"type": "batch", **state}}}
+    webhooks = {"crm": answer, "echo": lambda request: request.json}
+    async with testing.engine(circuits=circuits, webhooks=webhooks) as engine:
+        retried = await engine.retry((await engine.run("main")).id)
+    assert (retried.output["results"], asked) == ([1, 2, 3], [0, 1, 2, 2])
 
 
 async def test_a_login_s_token_in_a_link_is_not_stored(outside_with, serve):

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import pytest
 
+from latchwork import testing
 from latchwork.testing import JumpingClock, Response
 from latchwork_bindings.functions import Failure
 from latchwork_circuits.errors import StateError
@@ -113,6 +114,26 @@ async def test_a_service_that_stays_busy_ends_a_batch_within_minutes(
     error = await failure(send(outside, webhook_id="w"))
     await clock.sleep_until(clock.now() + error.extra["retry_after"] + 0.01)
     assert await batch(outside, 50, degree=10) == ["done"] * 50
+
+
+async def test_a_batch_that_a_busy_service_stopped_is_finished_by_a_retry(clock):
+    taken, is_busy = [], True
+
+    def answer(request):
+        return Response(429) if is_busy else taken.append(request.json["n"])
+
+    bind = {"type": "webhook", "webhook_id": "w"}
+    over = {"collection_path": "$", "collection_variable": "n", "degree": 5}
+    main = {"Send": {"type": "batch", **over, "bind": bind}}
+    async with testing.engine(
+        circuits={"main": main}, webhooks={"w": answer}, clock=clock
+    ) as engine:
+        stopped = await engine.run("main", list(range(100)))
+        assert stopped.error["report"]["not_started"] == 95
+        is_busy = False
+        await clock.sleep_until(clock.now() + 60)
+        assert (await engine.retry(stopped.id)).status == "success"
+    assert sorted(taken) == list(range(100))
 
 
 async def test_a_quota_that_is_met_again_and_again_fails_no_item(service, clock):

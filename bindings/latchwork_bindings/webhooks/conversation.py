@@ -84,7 +84,7 @@ class Conversation:
             raise self._unreadable(error) from None
 
     async def response(self) -> Received:
-        """The 2xx that ends the call. Raises StateError or OutcomeLost."""
+        """The 2xx that ends the call. Raises StateError, Declined or OutcomeLost."""
         try:
             return await self._ask_until_answered()
         except StateError as error:
