@@ -31,7 +31,7 @@ from latchwork.runtime.runtime import Duties, Runtime
 from latchwork_bindings.clock import Clock
 from latchwork_circuits.values import encode
 
-__all__ = ["NOT_GIVEN", "CircuitLike", "Engine", "Functions", "Location"]
+__all__ = ["NOT_GIVEN", "CircuitLike", "Engine", "Functions", "Location", "StartOptions"]
 
 T = TypeVar("T")
 CircuitLike: TypeAlias = str | Path | Source

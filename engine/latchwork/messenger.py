@@ -84,7 +84,9 @@ class Messenger(Reader):
         now, text = self.runtime.clock.now(), _event_data(data)
 
         def send(session: Session) -> Delivery:
-            delivery = _delivered(name, *waits.send(session, name, text, id and f"id {id}", None, now))
+            delivery = _delivered(
+                name, *waits.send(session, name, text, id and f"id {id}", None, now)
+            )
             if delivery.outcome != "repeated":
                 audit.record(session, Act(now, by or system_user(), "send", name, None, {"id": id}))
             return delivery
@@ -121,7 +123,9 @@ class Messenger(Reader):
     ) -> Decision:
         return await self._decide(approval_id, False, checked_note(note), by or system_user())
 
-    async def _decide(self, approval_id: str, approved: bool, note: str | None, by: str) -> Decision:
+    async def _decide(
+        self, approval_id: str, approved: bool, note: str | None, by: str
+    ) -> Decision:
         now = self.runtime.clock.now()
 
         def decide(session: Session) -> Decision:
@@ -138,7 +142,9 @@ class Messenger(Reader):
             session.insert("decisions (id, chain, who, approved)", [decided])
             details = {"approval_id": wait.id, "state": wait.state, "note": note}
             action = "approve" if approved else "reject"
-            audit.record(session, Act(now, by, action, row.id, row.chain, details, {"title": wait.name}))
+            audit.record(
+                session, Act(now, by, action, row.id, row.chain, details, {"title": wait.name})
+            )
             return Decision(
                 id=wait.id, execution_id=row.id, approved=approved, by=by, at=moment(now), note=note
             )
@@ -203,7 +209,9 @@ def _event_data(data: object) -> bytes:
 def _delivered(name: str, is_new: bool, execution_id: str | None) -> Delivery:
     if not is_new:
         return Delivery(name=name, outcome="repeated", execution_id=None)
-    return Delivery(name=name, outcome="delivered" if execution_id else "kept", execution_id=execution_id)
+    return Delivery(
+        name=name, outcome="delivered" if execution_id else "kept", execution_id=execution_id
+    )
 
 
 def _open_approval(session: Session, approval_id: str, now: float) -> tuple[Wait, str]:
@@ -219,7 +227,9 @@ def _open_approval(session: Session, approval_id: str, now: float) -> tuple[Wait
     raise NotFound(f"There is no open approval {approval_id[:100]!r}.")
 
 
-def _check_approver(session: Session, approvers: tuple[str, ...], chains: set[str], by: str) -> None:
+def _check_approver(
+    session: Session, approvers: tuple[str, ...], chains: set[str], by: str
+) -> None:
     if by not in approvers:
         raise Forbidden(f"Only {', '.join(approvers)} may decide this, and not {by}.")
     if any(row.started_by == by for chain in chains for row in executions.chain_of(session, chain)):

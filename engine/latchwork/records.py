@@ -194,8 +194,8 @@ class BatchProgress(Record):
 class LogEntry(Record):
     """One line of history.
 
-    `details` by event: entered {input}; called {parameters}; waiting {until, and event or
-    approval if it waits for one}; log {message}; traceback {message};
+    `details` by event: entered {input}; called {parameters}; waiting {until, and waits_for
+    or approval with its name}; log {message}; traceback {message};
     retrying {error, delay}; succeeded {output, next, and result if the state has one};
     fallback {error, next}; failed {error}; aborted {}.
     """

@@ -40,7 +40,8 @@ def test_hanging_up_does_not_stop_an_execution(server):
         connection.request("POST", "/api/executions", body, {"Authorization": f"Bearer {TOKEN}"})
         server.until(lambda: "left" in server.folder.lines_of("calls"))
     server.folder.write("left", "")
-    assert server.start("gated", key="left", wait=True)["output"] == {"gate": "left"}
+    joined = server.start("gated", {"gate": "left"}, key="left", wait=True)
+    assert joined["output"] == {"gate": "left"}
     assert server.folder.lines_of("calls").count("left") == 1
 
 

@@ -76,7 +76,7 @@ class Launch:
 
 
 def withdraw(session: Session, execution_id: str, now: float) -> bool:
-    """Ends an execution as aborted, if it is still queued. It has done nothing, so nobody is told."""
+    """Ends an execution as aborted, if it is still queued. Its `on_end` does not run."""
     sql = """UPDATE executions SET status = 'aborted', ended_at = ?, owner = NULL, unread = 0
              WHERE id = ? AND status = 'queued'"""
     if not session.execute(sql, [now, execution_id]):

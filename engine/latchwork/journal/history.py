@@ -186,7 +186,8 @@ def _details(line: Line, packer: Packer, data: bool) -> dict[str, Json]:
         case "waiting", [until]:
             return {"until": iso(moment(until))}
         case "waiting", [until, kind, name]:
-            return {"until": iso(moment(until)) if until < LAST_MOMENT else None, kind: name}
+            ends = iso(moment(until)) if until < LAST_MOMENT else None
+            return {"until": ends, "waits_for" if kind == "event" else "approval": name}
         case "log" | "traceback", [message]:
             return {"message": message}
         case "retrying", [error, delay]:

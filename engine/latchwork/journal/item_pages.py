@@ -94,7 +94,7 @@ class Span:
 
 
 class StoredItems:
-    """One batch's pages, as one execution of the chain sees them. It keeps the last that it read."""
+    """One batch's pages, as one execution of the chain sees them. It keeps the last one read."""
 
     def __init__(self, session: Session, chain: str, batch: str, generation: int) -> None:
         self._session = session

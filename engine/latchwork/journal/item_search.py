@@ -77,7 +77,9 @@ class Search:
             found = self._framed(span)
         else:
             found = self._below(addresses.ROOT, cursor) if only is None else self._own(only, cursor)
-        return (it for it in found if self._fits(it) and (not only or it.batch.address == only.address))
+        return (
+            it for it in found if self._fits(it) and (not only or it.batch.address == only.address)
+        )
 
     def _fits(self, item: Found) -> bool:
         wanted, error = self._wanted, item.frame and item.frame.error

@@ -79,7 +79,7 @@ def take(session: Session, row: ExecutionRow, given: Given) -> str | None:
 
 
 def check_retry(session: Session, row: ExecutionRow) -> None:
-    """An execution that did nothing may have lost its key, and must not run beside the new holder."""
+    """One that made no call may have lost its key, and must not run beside the new holder."""
     if row.key is None or row.made_calls:
         return
     session.lock(f"key {row.circuit_id} {row.key}")
@@ -105,7 +105,7 @@ def note_file(session: Session, chain: str, path: str, digest: str | None) -> No
 
 def files_of(session: Session, chain: str, *, results: bool) -> dict[str, str]:
     sql = "SELECT path, digest FROM chain_files WHERE chain = ? AND is_result = ? ORDER BY path"
-    return {path: digest for path, digest in session.rows(sql, [chain, int(results)])}
+    return dict(session.rows(sql, [chain, int(results)]))
 
 
 def _digest(value: Json) -> str:

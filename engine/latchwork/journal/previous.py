@@ -19,7 +19,7 @@ def fix(session: Session, row: ExecutionRow) -> None:
 
 
 def keep(session: Session, row: ExecutionRow) -> None:
-    """Saves it from the pruning of this execution. A circuit that does not read it keeps nothing."""
+    """Saves it from the pruning of this execution, if the circuit reads it."""
     if row.previous is None or not row.reached_end:
         return
     ended_at, told = _last_end(session, row.circuit_id)

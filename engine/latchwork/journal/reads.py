@@ -82,7 +82,9 @@ def _outputs(session: Session, row: ExecutionRow, batch: BatchFrame) -> list[byt
         for index, value in zip(indexes, values, strict=True):
             outputs[index] = value
     for start in range(0, batch.total if plain < batch.succeeded else 0, SPAN):
-        for item in frames.children(session, row.chain, batch, _between(batch, start, start + SPAN)):
+        for item in frames.children(
+            session, row.chain, batch, _between(batch, start, start + SPAN)
+        ):
             if item.done and item.output is not None:
                 outputs[item.item.index] = item.output
     return outputs
@@ -95,7 +97,9 @@ def _failures(
     if not (batch.failed or batch.flaws):
         return
     span, last_told = addresses.inside(batch.address), "-"
-    for failed in generations.with_status(session, row, ["failure", "aborted"], span, "kind = 'item'"):
+    for failed in generations.with_status(
+        session, row, ["failure", "aborted"], span, "kind = 'item'"
+    ):
         if failed.address.startswith(last_told):
             continue
         last_told, item, path = failed.address, failed, ""

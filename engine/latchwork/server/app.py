@@ -9,7 +9,18 @@ from fastapi.routing import APIRoute
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from latchwork.server import access, catalyst, circuits, executions, monitoring, schedules, shapes
+from latchwork.server import (
+    access,
+    catalyst,
+    circuits,
+    downloads,
+    executions,
+    monitoring,
+    schedules,
+    shapes,
+    steering,
+    waits,
+)
 from latchwork.server.callers import Callers
 from latchwork.server.guard import Guard
 from latchwork.server.permissions import allow, check_role, role_for
@@ -32,9 +43,12 @@ ROUTERS = (
     access.router,
     catalyst.router,
     circuits.router,
+    downloads.router,
     executions.router,
     monitoring.router,
     schedules.router,
+    steering.router,
+    waits.router,
 )
 
 

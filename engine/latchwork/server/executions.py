@@ -1,4 +1,4 @@
-"""Routes that start, read and steer executions."""
+"""Routes that start and read executions."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from latchwork.engine import NOT_GIVEN, Engine
+from latchwork.engine import StartOptions
 from latchwork.records import Execution, Record
 from latchwork.server import shapes
 from latchwork.server.bodies import (
@@ -16,10 +16,10 @@ from latchwork.server.bodies import (
     ItemPage,
     LogPage,
     OneExecution,
-    Retry,
     Start,
 )
 from latchwork.server.events import follow
+from latchwork.server.permissions import Asking, allow
 from latchwork.server.replies import BadRequest, page_reply, reply
 from latchwork.server.service import Service, Serving
 from latchwork_circuits.errors import LatchworkError, Problem
@@ -29,30 +29,28 @@ router = APIRouter(prefix="/api/executions", tags=["executions"])
 
 
 @router.post("", response_model=Execution, openapi_extra=Start.described())
-async def start_execution(request: Request, service: Serving) -> Response:
+@allow("operator")
+async def start_execution(request: Request, service: Serving, who: Asking) -> Response:
     """Starts a saved circuit, or the draft in `text`."""
     body = await Start.of(request)
     key = None if body.key is None else str(body.key)
+    options = StartOptions(
+        name=body.name, key=key, again=body.again, pause_after=body.pause_after, by=who.name
+    )
     if body.text is not None:
-        execution = await service.engine.start(
-            body.text.encode(),
-            body.input,
-            name=body.name,
-            key=key,
-            origin="draft",
-            circuit_id=body.circuit_id or "draft",
-        )
+        who.require("admin", "run a draft")
+        options |= {"origin": "draft", "circuit_id": body.circuit_id or "draft"}
+        execution = await service.engine.start(body.text.encode(), body.input, **options)
     elif body.circuit_id is not None:
-        execution = await service.engine.start(
-            body.circuit_id, body.input, name=body.name, key=key, origin="api"
-        )
+        options |= {"origin": "api"}
+        execution = await service.engine.start(body.circuit_id, body.input, **options)
     else:
         message = "Name the circuit to run, or send a draft as `text`."
         raise BadRequest([Problem(message, field="circuit_id")])
-    return await _reply_after_waiting(service, execution, body.seconds)
+    return await reply_after_waiting(service, execution, body.seconds)
 
 
-async def _reply_after_waiting(service: Service, execution: Execution, seconds: float) -> Response:
+async def reply_after_waiting(service: Service, execution: Execution, seconds: float) -> Response:
     # It has started, whatever happens now. An error would have the caller start another.
     with suppress(LatchworkError):
         if seconds:
@@ -62,12 +60,16 @@ async def _reply_after_waiting(service: Service, execution: Execution, seconds: 
 
 
 @router.get("", response_model=shapes.Executions)
+@allow("viewer")
 async def list_executions(query: Annotated[ExecutionFilter, Query()], service: Serving) -> Response:
     """Newest first, with `input` and `output` left null."""
     found = await service.engine.executions(
         circuit=query.circuit,
         status=query.status,
         parent=query.parent,
+        open=query.open,
+        latest=query.latest,
+        search=query.search,
         before=query.cursor,
         limit=query.limit + 1,
         data=False,
@@ -76,6 +78,7 @@ async def list_executions(query: Annotated[ExecutionFilter, Query()], service: S
 
 
 @router.get("/{execution_id}", response_model=Execution)
+@allow("viewer")
 async def read_execution(
     execution_id: str, query: Annotated[OneExecution, Query()], service: Serving
 ) -> Response:
@@ -84,30 +87,30 @@ async def read_execution(
 
 
 @router.get("/{execution_id}/details", response_model=shapes.Details)
+@allow("viewer")
 async def read_details(execution_id: str, service: Serving) -> Response:
-    """Its batches, its background batches and its chain of retries."""
+    """Its batches, its relatives, what went wrong, what it waits for, and the files it wrote."""
     engine = service.engine
     execution = await engine.get(execution_id, data=False)
+    chain = await engine.executions(chain=execution.first_id, data=False)
     linked: dict[str, Sequence[Record]] = {
         "batches": await service.batches_to_show(execution.id),
         "children": await engine.executions(parent=execution.id, limit=1000, data=False),
-        "retries": await _retry_chain(engine, execution),
+        "retries": chain[::-1] if len(chain) > 1 else [],
+        "followers": await engine.executions(follows=execution.id, data=False),
+        "causes": await engine.causes(execution.id),
+        "in_doubt": await engine.calls_in_doubt(execution.id),
+        "waits": await engine.waits(execution.id),
     }
     details = {name: [each.to_json() for each in records] for name, records in linked.items()}
     not_rerun = await engine.not_rerun(execution.id) if execution.status == "partial" else []
-    return reply({**details, "not_rerun": not_rerun})
-
-
-async def _retry_chain(engine: Engine, execution: Execution) -> list[Execution]:
-    chain = [execution]
-    if execution.retried_by:
-        chain = [await engine.get(execution.retried_by, data=False)]
-    while earlier := chain[-1].retry_of:
-        chain.append(await engine.get(earlier, data=False))
-    return chain[::-1] if len(chain) > 1 else []
+    return reply(
+        {**details, "not_rerun": not_rerun, "files": await engine.result_files(execution.id)}
+    )
 
 
 @router.get("/{execution_id}/definitions", response_model=shapes.Definitions)
+@allow("viewer")
 async def read_definitions(execution_id: str, service: Serving) -> Response:
     """The circuits that it runs, as they were when it began."""
     documents = await service.engine.definitions(execution_id)
@@ -115,29 +118,26 @@ async def read_definitions(execution_id: str, service: Serving) -> Response:
 
 
 @router.get("/{execution_id}/items", response_model=shapes.Items)
+@allow("viewer")
 async def list_items(
     execution_id: str, query: Annotated[ItemPage, Query()], service: Serving
 ) -> Response:
     """Batch items at any depth, in input order."""
     found = await service.engine.items(
-        execution_id,
-        status=query.status,
-        key=query.key,
-        key_prefix=query.key_prefix,
-        batch=query.batch,
-        after=query.cursor,
-        limit=query.limit + 1,
+        execution_id, **query.filters(), after=query.cursor, limit=query.limit + 1
     )
     return page_reply("items", found, query.limit, lambda item: item.id)
 
 
 @router.get("/{execution_id}/logs", response_model=shapes.Logs)
+@allow("viewer")
 async def list_logs(
     execution_id: str, query: Annotated[LogPage, Query()], service: Serving
 ) -> Response:
     found = await service.engine.logs(
         execution_id,
         item=query.item,
+        item_id=query.item_id,
         frames=query.frames,
         data=query.data,
         after=query.cursor,
@@ -151,6 +151,7 @@ async def list_logs(
     response_class=StreamingResponse,
     responses={200: {"content": {"text/event-stream": {}}}},
 )
+@allow("viewer")
 async def follow_execution(
     execution_id: str, query: Annotated[Following, Query()], request: Request, service: Serving
 ) -> Response:
@@ -163,25 +164,3 @@ async def follow_execution(
         media_type="text/event-stream",
         headers={"x-accel-buffering": "no"},  # Or nginx holds the events back.
     )
-
-
-@router.post("/{execution_id}/abort", response_model=Execution)
-async def abort_execution(execution_id: str, service: Serving) -> Response:
-    return reply((await service.engine.abort(execution_id)).to_json())
-
-
-@router.post("/{execution_id}/retry", response_model=Execution, openapi_extra=Retry.described())
-async def retry_execution(execution_id: str, request: Request, service: Serving) -> Response:
-    """Starts a linked execution that runs only what did not succeed."""
-    body = await Retry.of(request)
-    # A result of null is a result, so only its absence means that there is none.
-    result = body.result if "result" in body.model_fields_set else NOT_GIVEN
-    execution = await service.engine.start_retry(
-        execution_id,
-        items=body.items,
-        patch=body.patch,
-        result=result,
-        latest=body.latest,
-        origin="api",
-    )
-    return await _reply_after_waiting(service, execution, body.seconds)

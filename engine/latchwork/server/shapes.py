@@ -3,10 +3,9 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from latchwork.records import BatchProgress, Event, Execution, Item
-from latchwork.schedules.ticks import Tick
+from latchwork.records import BatchProgress, CallInDoubt, Cause, Event, Execution, Item, Waiting
 from latchwork_circuits.errors import Problem
 
 
@@ -27,33 +26,6 @@ class Error(BaseModel):
     error: ErrorDetails
 
 
-class Project(Problems):
-    name: str
-    circuits: list[str]
-    functions: list[str]
-    generators: list[str]
-    webhooks: list[str]
-
-
-class CircuitSummary(Problems):
-    id: str
-    description: str
-
-
-class Circuits(BaseModel):
-    circuits: list[CircuitSummary]
-
-
-class CircuitFile(Problems):
-    id: str
-    text: str
-    version: str
-
-
-class Text(BaseModel):
-    text: str
-
-
 class Executions(BaseModel):
     executions: list[Execution]
     next: str | None
@@ -64,6 +36,19 @@ class Details(BaseModel):
     children: list[Execution]
     retries: list[Execution]
     not_rerun: list[str]
+    followers: list[Execution]
+    causes: list[Cause]
+    in_doubt: list[CallInDoubt]
+    waits: list[Waiting]
+    files: list[str]
+
+
+class Approvals(BaseModel):
+    approvals: list[Waiting]
+
+
+class Acknowledgement(BaseModel):
+    received: bool
 
 
 class Definitions(BaseModel):
@@ -75,10 +60,15 @@ class Items(BaseModel):
     next: str | None
 
 
+def _may_be_left_out() -> Any:
+    return Field(None, json_schema_extra={"x-omitted": True})
+
+
 class LogLine(BaseModel, extra="allow"):
     """Each event adds fields of its own, such as `input`, `output` or `error`."""
 
     position: int
+    execution_id: str
     time: datetime
     frame: str
     circuit_id: str
@@ -87,32 +77,21 @@ class LogLine(BaseModel, extra="allow"):
     attempt: int
     item_id: str | None
     item_key: Any
+    input: Any = _may_be_left_out()
+    parameters: Any = _may_be_left_out()
+    result: Any = _may_be_left_out()
+    output: Any = _may_be_left_out()
+    error: dict[str, Any] | None = _may_be_left_out()
+    next: str | None = _may_be_left_out()
+    until: datetime | None = _may_be_left_out()
+    waits_for: str | None = _may_be_left_out()
+    approval: str | None = _may_be_left_out()
+    message: str | None = _may_be_left_out()
+    delay: float | None = _may_be_left_out()
 
 
 class Logs(BaseModel):
     logs: list[LogLine]
-    next: int | None
-
-
-class Schedule(BaseModel):
-    name: str
-    circuit_id: str
-    description: str
-    timezone: str
-    on_file: str | None
-    enabled: bool
-    overlap: Literal["skip", "queue", "allow"]
-    missed: Literal["last", "all", "none"]
-    next_times: list[datetime]
-    last_tick: Tick | None
-
-
-class Schedules(Problems):
-    schedules: list[Schedule]
-
-
-class Ticks(BaseModel):
-    ticks: list[Tick]
     next: int | None
 
 
