@@ -43,5 +43,5 @@ def test_generated_requests_get_the_answers_that_openapi_describes(folder, tmp_p
     )
     assert done.returncode == 0, done.stdout + done.stderr
     answered = server.send("GET", "/metrics").text
-    assert 'status="400"' in answered and 'status="500"' not in answered
+    assert 'status="400"} 0.0' not in answered and 'status="500"} 0.0' in answered
     server.stop()

@@ -2,6 +2,8 @@
 
 import asyncio
 import sqlite3
+import threading
+from collections import UserDict
 from contextlib import asynccontextmanager, closing, contextmanager
 from functools import partial
 
@@ -136,3 +138,18 @@ async def test_a_silent_client_is_hung_up_on_but_not_one_that_waits(folder, monk
         assert (await ask("/api/executions", nap))[1]["status"] == "success"
         assert await reader.read() == b""
         writer.close()
+
+
+async def test_a_large_start_leaves_the_event_loop_free_while_it_is_checked():
+    loop, turned = asyncio.get_running_loop(), threading.Event()
+
+    class Slow(UserDict):
+        def __iter__(self):
+            loop.call_soon_threadsafe(turned.set)
+            assert turned.wait(30)
+            return super().__iter__()
+
+    rows = [{"n": n} for n in range(50_000)]
+    async with Engine({"main": {"A": {"type": "pass"}}}) as engine:
+        execution = await engine.start("main", {"rows": rows, "last": Slow(a=1)})
+    assert execution.input == {"rows": rows, "last": {"a": 1}}

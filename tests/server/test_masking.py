@@ -1,6 +1,7 @@
 """A viewer cannot read a callback address."""
 
 import io
+import re
 from itertools import pairwise
 from urllib.parse import quote
 
@@ -11,7 +12,7 @@ from starlette.responses import FileResponse
 
 from latchwork.credentials import CallbackMask, without_credentials
 from latchwork.server.masking import WORKBOOK, MaskCallbacks
-from tests.server.harness import bearer
+from tests.server.harness import Server, bearer
 from tests.server.test_access import add
 
 OPAQUE = "Ab3_x-9.SECRETsecret"
@@ -29,6 +30,26 @@ def test_no_answer_or_stream_shows_an_address_to_a_viewer(server):
         seen = server.send("GET", path, None, viewer).text
         assert MASKED in seen
         assert "SECRET" not in seen
+
+
+def test_a_viewer_cannot_answer_with_the_address_of_a_real_wait(folder):
+    folder.write("latchwork.toml", "public_url = 'https://pay.test'")
+    ask = {"type": "pass", "result": "{{ callback_url('bank') }}", "next": "Wait"}
+    folder.circuit("bank", {"Ask": ask, "Wait": {"type": "wait", "event": "bank"}})
+    viewer, server = bearer(add(folder, "vi", "viewer")), Server(folder)
+    its = server.reaches(server.start("bank")["id"], "waiting")["id"]
+    seen, real = (
+        re.search(
+            r'/callbacks/[^"]+', server.send("GET", f"/api/executions/{its}/logs", None, who).text
+        )[0]
+        for who in (viewer, bearer(server.token))
+    )
+    assert set(seen.removeprefix("/callbacks/lwcb_")) == {"*"}
+    assert server.send("POST", seen, {"paid": False}, {}).status == 404
+    assert server.send("POST", real, {"paid": True}, {}).status == 200
+    assert server.reaches(its, "success")["output"] == {"paid": True}
+    server.stop()
+    assert real not in server.log
 
 
 @settings(derandomize=True, deadline=None, database=None)

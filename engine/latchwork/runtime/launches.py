@@ -23,6 +23,8 @@ from latchwork_circuits.templates import FixedScope
 from latchwork_circuits.values import as_text
 
 LONGEST_LABEL = 500
+MOST_BYTES_ON_THE_LOOP = 2**18
+_MOST_PARTS_ON_THE_LOOP = 5000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +39,18 @@ class Start:
     pause_after: int | None
     file_digests: Mapping[str, str]
     reads_previous: bool
+
+
+def is_large(value: object) -> bool:
+    """Whether checking and packing it would hold up the event loop for more than a moment."""
+    waiting, parts = [value], 0
+    while waiting:
+        each = waiting.pop()
+        if isinstance(each, dict | list | tuple):
+            if (parts := parts + len(each)) > _MOST_PARTS_ON_THE_LOOP:
+                return True
+            waiting.extend(each.values() if isinstance(each, dict) else each)
+    return False
 
 
 def first(

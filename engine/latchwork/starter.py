@@ -1,0 +1,190 @@
+"""The part of the engine that starts executions and waits for them."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeAlias, TypedDict, Unpack
+
+import anyio
+
+from latchwork.journal import keys, ownership, views
+from latchwork.journal.admission import Launch, withdraw
+from latchwork.journal.audit import system_user
+from latchwork.journal.database import Session
+from latchwork.journal.executions import ExecutionRow, Sequel, plan_from
+from latchwork.messenger import Messenger
+from latchwork.project import Project, Source
+from latchwork.records import Execution
+from latchwork.repair.wishes import NOT_GIVEN
+from latchwork.runtime import launches
+from latchwork.runtime.definitions import Definitions
+from latchwork_bindings.clock import Clock
+from latchwork_circuits.values import encode
+
+CircuitLike: TypeAlias = str | Path | Source
+
+
+class StartOptions(TypedDict, total=False):
+    name: str | None
+    key: str | None
+    again: bool  # Run it although its key was used.
+    pause_after: int | None  # Start only this many items of a batch, and then pause.
+    by: str | None
+    origin: str
+    circuit_id: str | None  # For a circuit that is given as a definition.
+    file_digests: Mapping[str, str]  # Of source files, to be compared if the key was used.
+
+
+class Starter(Messenger):
+    project: Project
+    clock: Clock
+
+    def prepare(
+        self, circuit: CircuitLike, input: object = NOT_GIVEN, **options: Unpack[StartOptions]
+    ) -> Launch:
+        """Checks a start without making it, for a caller that admits it in its own transaction."""
+        return self._preparation(circuit, input, options)()
+
+    async def start(
+        self,
+        circuit: CircuitLike,
+        input: object = NOT_GIVEN,
+        *,
+        here: bool = False,
+        **options: Unpack[StartOptions],
+    ) -> Execution:
+        """Returns once the execution is recorded. `circuit` is an id, a Path or a definition.
+
+        On PostgreSQL it goes to a worker, if one is up, unless `here` keeps it in this process.
+        """
+        return await self._launch(await self._prepared(circuit, input, options), here)
+
+    async def run(
+        self, circuit: CircuitLike, input: object = NOT_GIVEN, **options: Unpack[StartOptions]
+    ) -> Execution:
+        """Starts it and waits. Joining one that a dead process left resumes it."""
+        return await self._see_through(await self._prepared(circuit, input, options))
+
+    async def wait(self, execution_id: str) -> Execution:
+        """Until it has ended or is paused, with its background batches and its `on_end`.
+
+        It takes over those whose process has died.
+        """
+        runtime = self.runtime
+        if execution_id not in runtime.runs:
+            await self.get(execution_id, data=False)
+        row = await runtime.until_ended(execution_id)
+        if row is not None and not (
+            row.backgrounds or row.is_open or row.is_test or _has_more(row)
+        ):
+            return views.describe(row, runtime.packer_for(row.chain))
+        unfinished = partial(ownership.still_going, execution_id=execution_id)
+        while others := await self.journal.read(unfinished):
+            await asyncio.gather(*map(runtime.until_ended, others))
+        return await self.get(execution_id)
+
+    async def resume(self, execution_id: str, *, by: str | None = None) -> Execution:
+        """Goes on after a pause, or with what a dead process left, and waits as `wait` does."""
+        await self.unpause(execution_id, by=by)
+        return await self.wait(execution_id)
+
+    async def withdraw(self, execution_id: str) -> bool:
+        """Ends an execution that is still queued, so that it does not run later."""
+        now = self.clock.now()
+        return await self.journal.write(partial(withdraw, execution_id=execution_id, now=now))
+
+    async def orphans(self) -> list[Execution]:
+        """What dead or stopped processes left unfinished, oldest first. None of it is paused."""
+        ids = await self.runtime.steward.orphans()
+        return await self.journal.read(lambda s: [views.execution(s, it, data=False) for it in ids])
+
+    def _preparation(
+        self, circuit: CircuitLike, given: object, options: StartOptions
+    ) -> Callable[[], Launch]:
+        """What is left to do reads nothing that changes, so a thread may do it."""
+        if unknown := options.keys() - StartOptions.__optional_keys__:
+            raise TypeError(f"There is no option {min(unknown)!r} for a start.")
+        origin = options.get("origin", "python")
+        bundle, sequels = self._with_sequels(circuit, options.get("circuit_id"), origin == "draft")
+        webhooks = (it.request for it in self.project.settings.webhooks.values())
+        start = launches.Start(
+            name=options.get("name"),
+            key=options.get("key"),
+            origin=origin,
+            by=options.get("by") or default_name(origin),
+            again=options.get("again", False),
+            pause_after=options.get("pause_after"),
+            file_digests=options.get("file_digests", {}),
+            reads_previous=any(it.reads_previous for it in bundle.circuits.values())
+            or any(b"$$.previous" in encode(dict(it)) for it in webhooks),
+        )
+        given, context = {} if given is NOT_GIVEN else given, self.runtime.context
+        return partial(launches.first, bundle, sequels, given, start, context, self.clock.now())
+
+    async def _prepared(self, circuit: CircuitLike, given: object, options: StartOptions) -> Launch:
+        prepare = self._preparation(circuit, given, options)
+        if launches.is_large(given):
+            with self.clock.busy:
+                launch = await asyncio.to_thread(prepare)
+        else:
+            launch = prepare()
+        if launch.row.key is None or launch.given.again:
+            return launch
+
+        def files_read_before(session: Session) -> dict[str, str]:
+            return keys.files_of(session, keys.holder_of(session, launch.row) or "", results=False)
+
+        paths = await self.journal.read(files_read_before)
+        found = {path: await self.runtime.outside.file_digest(path) for path in paths}
+        digests = {path: digest for path, digest in found.items() if digest is not None}
+        return replace(launch, given=replace(launch.given, file_digests=digests))
+
+    def _with_sequels(
+        self, circuit: CircuitLike, circuit_id: str | None, is_test: bool
+    ) -> tuple[Definitions, tuple[Sequel, ...]]:
+        """The circuits of `on_end` are pinned with the rest, so no later edit can lose a notice."""
+        bundle = self.project.definitions(circuit, circuit_id)
+        endings = bundle.circuits[bundle.circuit_id].on_end
+        if endings is None:
+            default = () if is_test else self.project.settings.on_end
+            endings = tuple(it for it in default if it.circuit_id != bundle.circuit_id)
+        circuits = dict(bundle.circuits)
+        for ending in endings:
+            if ending.circuit_id not in circuits:
+                circuits = {**self.project.definitions(ending.circuit_id).circuits, **circuits}
+        if len(circuits) > len(bundle.circuits):
+            bundle = Definitions.of(bundle.circuit_id, {**bundle.circuits, **circuits})
+        self.runtime.pinned.remember(bundle)
+        sequels = [
+            Sequel(it.circuit_id, it.statuses, circuits[it.circuit_id].max_running)
+            for it in endings
+        ]
+        return bundle, tuple(sequels)
+
+    async def _launch(self, launch: Launch, here: bool) -> Execution:
+        execution_id, row = await self.runtime.steward.start(launch, here)
+        # Large values are unpacked by `get`, which does that off the event loop.
+        is_large = sum(map(len, launch.large_values.values())) > launches.MOST_BYTES_ON_THE_LOOP
+        if row is None or row.generation or is_large:
+            return await self.get(execution_id)
+        return views.describe(row, self.runtime.packer_for(row.chain))
+
+    async def _see_through(self, launch: Launch) -> Execution:
+        try:
+            execution_id, _ = await self.runtime.steward.start(launch, here=True)
+            return await self.wait(execution_id)
+        except asyncio.CancelledError:
+            if launch.row.max_running is not None and launch.acts and not self.runtime.stopping:
+                with anyio.CancelScope(shield=True):
+                    await self.withdraw(launch.id)
+            raise
+
+
+def _has_more(row: ExecutionRow) -> bool:
+    return bool(plan_from(row.plan).sequels)
+
+
+def default_name(origin: str) -> str:
+    return "schedule" if origin == "schedule" else system_user()
