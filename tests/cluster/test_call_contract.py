@@ -24,7 +24,7 @@ class Probe:
     payload, idempotency_key, attempt, item_index, is_repeat = b'"x"', "key", 1, None, False
 
     def __init__(self, engine, execution_id, at_most_once=False):
-        self.outside = engine.runtime.steward._outside
+        self.outside = engine.runtime.outside
         self.execution_id, self.at_most_once = execution_id, at_most_once
         self.told = []
         self.may_depart = asyncio.Event()
@@ -134,11 +134,11 @@ async def test_the_repeat_of_a_lost_call_says_so_and_keeps_the_doubt(cluster, pr
     await first.close(0)
 
     async def act(payload):
-        [taken] = second.runtime.steward._outside.answerer.taken.values()
+        [taken] = second.runtime.outside.answerer.taken.values()
         raise ConnectionError(taken.is_repeat)
 
     second = await cluster.client(act=act)
-    cluster.callback(asyncio.create_task(second.serve_forever(queues=["heavy"])).cancel)
+    await second.take_up_work(queues=["heavy"])
     with pytest.raises(OutcomeLost, match="True"):
         await making
 

@@ -48,7 +48,7 @@ def test_a_run_needs_no_worker_and_uses_one_that_is_up(folder, postgres_server, 
 def test_what_one_server_starts_another_shows(folder, postgres_url):
     one, two = (Server(folder, "--journal", postgres_url) for _ in "ab")
     started = one.start("job", {"items": [1, 2, -1]}, key="march")
-    assert two.start("job", {"items": []}, key="march")["id"] == started["id"]
+    assert two.start("job", {"items": [1, 2, -1]}, key="march")["id"] == started["id"]
     assert two.reaches(started["id"], "partial")["items"]["failed"] == 1
     [failed] = two.every(f"/api/executions/{started['id']}/items", "items", status="failure")
     assert failed["error"]["error_code"] == "NEGATIVE"

@@ -1,6 +1,7 @@
 """Moments at which two processes meet, each held open by a lock."""
 
 import asyncio
+from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
 
@@ -8,7 +9,8 @@ import pytest
 
 from latchwork.cluster import takeover
 from latchwork.errors import Conflict, NotFound
-from latchwork.journal import ownership, pruning
+from latchwork.journal import inbox, pruning
+from latchwork.machine.messages import Abort
 from tests.cluster.world import is_empty, owner_of, query, transaction, until
 from tests.engine.desk import ACT, Desk, batch, call, keyed, over
 
@@ -49,31 +51,40 @@ async def test_a_call_whose_notifications_are_lost_is_only_late(cluster, monkeyp
     assert ((await client.run("main")).status, desk.calls) == ("success", ["x"])
 
 
+@asynccontextmanager
+async def marking_held_up(desk, worker, caller):
+    """Starts an at_most_once call, and keeps the commit that marks it as sent from ending."""
+    desk.hold("ahead")
+    await worker.start({"Act": call("ahead")})  # It keeps the call in the queue for now.
+    await desk.begun("ahead")
+    started = await caller.start({"Act": call("x", at_most_once=True)}, here=True)
+    await until(lambda: query(caller, "SELECT 1 FROM queued_calls WHERE worker IS NULL"))
+    with transaction(caller) as session:
+        session.execute("SELECT FROM executions WHERE id = ? FOR UPDATE", [started.id])
+        desk.let_go()
+        await someone_waits(caller)
+        yield started
+
+
 async def test_a_stop_while_a_call_is_being_marked_leaves_no_doubt(cluster):
-    cluster.circuits, cluster.settings = {"main": {"Act": call("x", at_most_once=True)}}, HEAVY
-    desk = Desk()
-    worker = await cluster.worker(act=desk.act)
-    with transaction(worker) as session:
-        session.execute("LOCK TABLE sent_marks")
-        started = await worker.start("main")
-        await someone_waits(worker)
+    cluster.settings, desk = HEAVY, Desk()
+    worker = await cluster.worker(concurrency=1, act=desk.act)
+    async with marking_held_up(desk, worker, worker) as started:
         closing = asyncio.create_task(worker.close(grace=3600))
         await until(lambda: worker.runtime.stopping)
     await closing
     successor = await cluster.worker(act=desk.act)
-    assert ((await successor.wait(started.id)).status, desk.calls) == ("success", ["x"])
+    assert ((await successor.wait(started.id)).status, desk.calls) == ("success", ["ahead", "x"])
 
 
 async def test_run_makes_a_marked_call_that_the_last_worker_gave_back(cluster):
-    cluster.circuits, cluster.settings = {"main": {"Act": call("x", at_most_once=True)}}, HEAVY
-    own, other = Desk(), Desk()
-    worker, client = await cluster.worker(act=other.act), await cluster.client(act=own.act)
-    with transaction(client) as session:
-        session.execute("LOCK TABLE sent_marks")
-        running = asyncio.create_task(client.run("main"))
-        await someone_waits(client)
+    cluster.settings, own, other = HEAVY, Desk(), Desk()
+    worker = await cluster.worker(concurrency=1, act=other.act)
+    client = await cluster.client(act=own.act)
+    async with marking_held_up(other, worker, client) as started:
         await worker.close()
-    assert ((await running).status, own.calls, other.calls) == ("success", ["x"], [])
+    assert (await client.wait(started.id)).status == "success"
+    assert (own.calls, other.calls) == (["x"], ["ahead"])
 
 
 @pytest.mark.parametrize("at_most_once", [False, True])
@@ -111,7 +122,7 @@ async def test_a_retry_takes_its_aborted_background_batches_to_the_workers(clust
     assert await client.tally() == {("main", "aborted"): 2, ("main", "success"): 2}
     assert (sorted(desk.calls), own.calls) == (["a", "front"], [])
     assert await client.prune(timedelta(0)) == 4
-    for table in ("executions", "frames", "old_frames", "entries", "history"):
+    for table in ("executions", "frames", "old_frames", "entry_pages", "history"):
         assert await is_empty(client, table)
 
 
@@ -126,7 +137,9 @@ async def test_a_retry_is_refused_while_a_background_batch_has_yet_to_stop(clust
     desk.let_go()
     engine = await cluster.client(act=desk.act)
     # An abort that got as far as the parent, and then died.
-    await engine.journal.write(partial(ownership.request_abort, execution_id=started.id, now=0))
+    await engine.journal.write(
+        partial(inbox.post, execution_id=started.id, message=Abort(0), now=0)
+    )
     await engine.runtime.until_ended(started.id)
     with pytest.raises(Conflict, match="has not stopped yet"):
         await engine.retry(started.id)
@@ -144,9 +157,10 @@ async def test_of_a_prune_and_a_retry_only_the_first_takes_effect(cluster, first
     engine = await cluster.client(act=desk.act)
     failed = await engine.run("main")
     launch = await engine.prepare_retry(failed.id)
+    await engine.dismiss(failed.id, note="Pruning keeps what is open.")
     with transaction(engine) as session:
         if first == "prune":
-            pruning.prune_some(session, engine.clock.now(), 0)
+            pruning.strike_some(session, engine.clock.now(), 0)
             second = engine.journal.write(launch.admit)
         else:
             launch.admit(session)
@@ -169,7 +183,7 @@ async def test_pruning_needs_no_more_of_the_lock_table_for_a_larger_family(clust
     for size in (1, 20):
         await engine.run("main", over([[0]] * size))
         with transaction(engine) as session:
-            assert pruning.prune_some(session, engine.clock.now(), 0)[0] == size + 1
+            assert pruning.strike_some(session, engine.clock.now(), 0).deleted == size + 1
             sql = "SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid() AND relation IS NULL"
             held += session.rows(sql)
     assert held[0] == held[1]

@@ -4,7 +4,6 @@ import asyncio
 from contextlib import AsyncExitStack, contextmanager
 
 from latchwork import Engine
-from latchwork.runtime.runtime import Duties
 
 
 async def until(condition):
@@ -66,9 +65,10 @@ class Cluster(AsyncExitStack):
         engine = Engine(
             self.circuits, functions, journal=self.url, settings=self.settings, clock=clock
         )
+        engine.grace = 0  # A call that a test holds would never end in any grace period.
         return await self.enter_async_context(engine)
 
     async def worker(self, queues=None, concurrency=20, **functions):
         engine = await self.client(**functions)
-        await engine.runtime.steward.serve(Duties(queues, concurrency))
+        await engine.take_up_work(queues=queues, concurrency=concurrency)
         return engine

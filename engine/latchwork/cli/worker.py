@@ -34,7 +34,6 @@ def command(invocation: Invocation, queues: tuple[str, ...], concurrency: int, g
     import asyncio
 
     from latchwork.assembly import is_postgres
-    from latchwork.runtime.runtime import Duties
 
     if not is_postgres(invocation.journal):
         raise Refused(
@@ -46,7 +45,7 @@ def command(invocation: Invocation, queues: tuple[str, ...], concurrency: int, g
 
     async def work() -> None:
         async with engine:
-            await engine.runtime.steward.serve(Duties(queues or None, concurrency))
+            await engine.take_up_work(queues=queues or None, concurrency=concurrency)
             stop, journal = asyncio.Event(), engine.journal.database.name
             with stop_signals(stop.set):
                 which = plain(", ".join(queues)) or "every queue"
