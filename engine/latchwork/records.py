@@ -194,10 +194,10 @@ class BatchProgress(Record):
 class LogEntry(Record):
     """One line of history.
 
-    `details` by event: entered {input}; called {parameters}; waiting {until, and waits_for
-    or approval with its name}; log {message}; traceback {message};
-    retrying {error, delay}; succeeded {output, next, and result if the state has one};
-    fallback {error, next}; failed {error}; aborted {}.
+    `details` by event: entered {input, and undo if it is one}; called {parameters}; waiting {until,
+    and waits_for or approval with its name}; log {message}; traceback {message}; retrying {error,
+    delay}; succeeded {output, next, and result if the state has one}; fallback {error, next};
+    failed {error}; aborted {}.
     """
 
     position: int  # Rises through a listing, with gaps.

@@ -16,7 +16,10 @@ from latchwork_circuits.model import Json
 _THIS_KEY = "circuit_id = ? AND key = ?"
 _AGAIN = "To run it all the same, under new idempotency keys, start it with --again."
 _MOST_NAMED = 5
-_encode_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
+# The order of fields and the closing zeros of an amount make no other input.
+_encode_sorted = msgspec.json.Encoder(
+    enc_hook=float, decimal_format="number", order="sorted"
+).encode
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,8 @@ def take(session: Session, row: ExecutionRow, given: Given) -> str | None:
     """Gives the execution that this start joins, or None if it is to run. It may refuse."""
     key = [row.circuit_id, row.key]
     session.lock(f"key {row.circuit_id} {row.key}")
+    if executions.find(session, row.id) is not None:  # The same start, sent again.
+        return row.id
     holder = holder_of(session, row)
     is_free = holder is None or _did_nothing(session, holder)
     if row.is_test:
@@ -60,8 +65,7 @@ def take(session: Session, row: ExecutionRow, given: Given) -> str | None:
     if holder is not None and not (is_free or given.again):
         _check_same(session, row, holder, given)
         return holder
-    tests = session.rows(f"SELECT chain FROM test_keys WHERE {_THIS_KEY} ORDER BY chain", key)
-    busy = [chain for (chain,) in tests if not _did_nothing(session, chain)]
+    busy = _busy_tests(session, row)
     if busy and not given.again:
         raise Conflict(
             f"The test run {busy[0]} used the key {row.key!r} and has made calls, or may yet."
@@ -76,6 +80,14 @@ def take(session: Session, row: ExecutionRow, given: Given) -> str | None:
     taken = (*key, row.id, msgspec.json.encode(given.marks))
     session.insert("execution_keys (circuit_id, key, execution_id, marks)", [taken], replace)
     return None
+
+
+def user_of(session: Session, row: ExecutionRow) -> str | None:
+    """The chain whose work this start would repeat under its key, if it were made `again`."""
+    holder = holder_of(session, row)
+    if holder is not None and not _did_nothing(session, holder):
+        return holder
+    return None if row.is_test else next(iter(_busy_tests(session, row)), None)
 
 
 def check_retry(session: Session, row: ExecutionRow) -> None:
@@ -106,6 +118,12 @@ def note_file(session: Session, chain: str, path: str, digest: str | None) -> No
 def files_of(session: Session, chain: str, *, results: bool) -> dict[str, str]:
     sql = "SELECT path, digest FROM chain_files WHERE chain = ? AND is_result = ? ORDER BY path"
     return dict(session.rows(sql, [chain, int(results)]))
+
+
+def _busy_tests(session: Session, row: ExecutionRow) -> list[str]:
+    sql = f"SELECT chain FROM test_keys WHERE {_THIS_KEY} ORDER BY chain"
+    tests = session.rows(sql, [row.circuit_id, row.key])
+    return [chain for (chain,) in tests if not _did_nothing(session, chain)]
 
 
 def _digest(value: Json) -> str:

@@ -1,13 +1,15 @@
-"""`$$.previous`: the last real execution of a circuit that reached its end."""
+"""`$$.previous`: the last real execution of a circuit that reached its end.
+
+"Last" goes by when the work was first started, so repairing an old run moves no bookmark back.
+"""
 
 from latchwork.journal import executions, frames
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.records import iso, moment
+from latchwork.statuses import ENDED
 from latchwork_circuits.model import Json
 from latchwork_circuits.values import decode, encode
-
-_COUNTS = "reached_end = 1 AND is_test = 0 AND parent_id IS NULL"
 
 
 def fix(session: Session, row: ExecutionRow) -> None:
@@ -22,27 +24,28 @@ def keep(session: Session, row: ExecutionRow) -> None:
     """Saves it from the pruning of this execution, if the circuit reads it."""
     if row.previous is None or not row.reached_end:
         return
-    ended_at, told = _last_end(session, row.circuit_id)
+    begun_at, told = _last_end(session, row.circuit_id)
     if told is not None and told["id"] == row.id:
         replace = """ON CONFLICT (circuit_id) DO UPDATE
-                     SET ended_at = excluded.ended_at, body = excluded.body"""
-        kept = (row.circuit_id, ended_at, encode(told))
-        session.insert("pruned_ends (circuit_id, ended_at, body)", [kept], replace)
+                     SET begun_at = excluded.begun_at, body = excluded.body"""
+        kept = (row.circuit_id, begun_at, encode(told))
+        session.insert("pruned_ends (circuit_id, begun_at, body)", [kept], replace)
 
 
 def _last_end(session: Session, circuit_id: str) -> tuple[float, Json]:
-    where = f"circuit_id = ? AND status = ? AND {_COUNTS} ORDER BY number DESC LIMIT 1"
-    found = [
-        row
-        for status in ("success", "partial")
-        for row in executions.select(session, where, [circuit_id, status])
-    ]
-    last = max(found, key=lambda row: row.ended_at or 0, default=None)
-    sql = "SELECT ended_at, body FROM pruned_ends WHERE circuit_id = ? AND ended_at >= ?"
-    for ended_at, body in session.rows(sql, [circuit_id, (last and last.ended_at) or 0]):
-        return ended_at, decode(body)
-    if last is None:
+    """When its chain began, and what `$$.previous` tells of it."""
+    sql = """SELECT number, started_at, id FROM executions f
+             WHERE circuit_id = ? AND status = ? AND generation = 0 AND is_test = 0
+             AND parent_id IS NULL AND EXISTS (
+                 SELECT 1 FROM executions e WHERE e.chain = f.id AND e.reached_end = 1)
+             ORDER BY number DESC LIMIT 1"""
+    found = [it for status in sorted(ENDED) for it in session.rows(sql, [circuit_id, status])]
+    _, begun_at, chain = max(found, default=(0, 0.0, None))
+    sql = "SELECT begun_at, body FROM pruned_ends WHERE circuit_id = ? AND begun_at >= ?"
+    for pruned_at, body in session.rows(sql, [circuit_id, begun_at]):
+        return pruned_at, decode(body)
+    if chain is None:
         return 0, None
-    output = frames.packer_for(session, last.chain).unpack(last.output or b"null")
-    told = {"id": last.id, "started_at": iso(moment(last.started_at)), "output": output}
-    return last.ended_at or 0, told
+    last = [it for it in executions.chain_of(session, chain) if it.reached_end][-1]
+    output = frames.packer_for(session, chain).unpack(last.output or b"null")
+    return begun_at, {"id": last.id, "started_at": iso(moment(begun_at)), "output": output}

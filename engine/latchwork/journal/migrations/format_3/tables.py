@@ -53,7 +53,7 @@ CREATE TABLE chain_files (
 -- The `$$.previous` of a circuit whose last execution was pruned.
 CREATE TABLE pruned_ends (
     circuit_id TEXT PRIMARY KEY,
-    ended_at {time} NOT NULL,
+    begun_at {time} NOT NULL,
     body {bytes} NOT NULL
 );
 
