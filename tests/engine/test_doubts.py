@@ -1,0 +1,196 @@
+"""How a call ends, which key it has, and what a person can say of it."""
+
+import asyncio
+import threading
+
+import pytest
+
+from latchwork import Conflict, Context, Failure, Refused, testing
+from tests.engine.desk import ACT, call, fallback, keyed, over, retry, statuses
+
+LOST = {"timeout": 0.01}
+ONCE = {"at_most_once": True}
+
+
+def both(first, second, **fields):
+    paths = [{"name": "a", "root": "A"}, {"name": "b", "root": "B"}]
+    return {
+        "Both": {"type": "parallel", "start": True, "paths": paths, **fields},
+        "A": first,
+        "B": second,
+    }
+
+
+async def test_a_call_in_doubt_is_repeated_as_it_was_whatever_has_changed(desk, journal):
+    def circuit(amount):
+        given = {"id": "a", "amount": amount, "run": "$$.execution.id", "try": "$$.state.attempt"}
+        return {"Pay": call("a", parameters=given, **LOST)}
+
+    desk.hold("a")
+    async with desk.engine(journal, circuit(1)) as engine:
+        first = await engine.run("main")
+        with pytest.raises(Refused, match="in doubt"):
+            await engine.retry(first.id, patch={"x": 1})
+    desk.let_go()
+    async with desk.engine(journal, circuit(2)) as engine:
+        (repeat,) = (await engine.plan_retry(first.id, latest=True)).repeated
+        second = await engine.retry(first.id, latest=True, fresh_keys=True)
+        assert ((await engine.get(first.id)).in_doubt, second.in_doubt) == (1, 0)
+    assert (repeat.state, repeat.outcome, repeat.same_key) == ("Pay", "in_doubt", True)
+    assert desk.payloads["a"] == [{"id": "a", "amount": 1, "run": first.id, "try": 1}] * 2
+    assert len(set(desk.keys["a"])) == 1
+
+
+async def test_a_webhook_in_doubt_keeps_its_body_through_an_edit(journal):
+    def circuit(amount):
+        body = {"amount": amount, "run": "$$.execution.id"}
+        return {"main": {"Pay": {"type": "webhook", "webhook_id": "bank", "body": body}}}
+
+    def bank(request):
+        seen.append((request.idempotency_key, request.json))
+        return testing.Response([500, 503, 422, 200][len(seen) - 1])
+
+    seen = []
+    async with testing.engine(
+        circuits=circuit(1), webhooks={"bank": bank}, journal=journal
+    ) as engine:
+        first = await engine.run("main")
+    async with testing.engine(
+        circuits=circuit(2), webhooks={"bank": bank}, journal=journal
+    ) as engine:
+        ends = [await engine.retry(first.id, latest=True) for _ in range(3)]
+    # A 503 says nothing of the first try, and a 422 settles it.
+    assert [end.in_doubt for end in ends] == [1, 0, 0]
+    assert seen[0] == seen[1] == seen[2]
+    assert seen[3][0] != seen[0][0] and seen[3][1] == {"amount": 2, "run": ends[2].id}
+
+
+@pytest.mark.parametrize(
+    "handlers, options, keys",
+    [
+        (retry(1), None, 1),
+        (retry(1, fresh_key=True), None, 2),
+        ([], {}, 1),
+        ([], {"fresh_keys": True}, 2),
+        ([], {"patch": {"unread": 1}}, 1),
+        ([], {"patch": {"account": 2}}, 2),
+    ],
+)
+async def test_after_a_failure_the_key_changes_with_the_payload_or_on_request(
+    desk, handlers, options, keys
+):
+    desk.fail("a", times=1)
+    pay = call("a", parameters={"id": "a", "account": "$.account"}, on_error=handlers)
+    async with desk.engine(None, {"Pay": pay}) as engine:
+        execution = await engine.run("main", {"account": 1})
+        if options is not None:
+            execution = await engine.retry(execution.id, **options)
+    assert (execution.status, len(desk.keys["a"]), len(set(desk.keys["a"]))) == ("success", 2, keys)
+
+
+@pytest.mark.parametrize("code, calls", [(None, ["a"]), ("OUTCOME_UNKNOWN", ["a", "cheque"])])
+@pytest.mark.parametrize("shape", ["call", "circuit", "parallel", "batch"])
+async def test_only_a_handler_that_names_the_doubt_may_pay_another_way(desk, shape, code, calls):
+    desk.hold("a")
+    code = code and [code, "ALL_ITEMS_FAILED"]
+    handlers = {"on_error": [fallback("Cheque")[0] | ({"error_code": code} if code else {})]}
+    main = {
+        "call": {"A": call("a", **ONCE, **LOST, **handlers)},
+        "circuit": {"A": {"type": "circuit", "circuit_id": "sub", **handlers}},
+        "parallel": both(call("a", **ONCE), {"type": "circuit", "circuit_id": "late"}, **handlers),
+        "batch": {"A": keyed(ACT | ONCE | LOST, **handlers)},
+    }[shape] | {"Cheque": call("cheque")}
+
+    async def give_up(payload):
+        await desk.begun("a")
+        raise Failure("no")
+
+    late = {"L": {"type": "function", "function_id": "give_up"}}
+    circuits = {"main": main, "sub": {"A": call("a", **ONCE, **LOST)}, "late": late}
+    async with testing.engine(
+        circuits=circuits, functions={"act": desk.act, "give_up": give_up}
+    ) as engine:
+        execution = await engine.run("main", over("a"))
+    assert (desk.calls, execution.in_doubt, execution.open) == (calls, 1, True)
+
+
+async def test_one_word_settles_one_call(desk, journal):
+    desk.hold("a", "b")
+    one = both(call("a", **ONCE), call("b", **ONCE))
+    async with desk.engine(journal, {"B": keyed("one")}, one=one) as engine:
+        first = await engine.start("main", over(["E1"]))
+        await desk.begun("a", "b")
+        await engine.abort(first.id)
+        desk.let_go()
+        (item,) = await engine.items(first.id, in_doubt=True)
+        assert (item.in_doubt, item.error["error_code"]) == (["A", "B"], "OUTCOME_UNKNOWN")
+        with pytest.raises(Refused, match="--item E1 --state A --resend"):
+            await engine.retry(first.id, items=["E1"], resend=True)
+        second = await engine.retry(first.id, items=["E1"], state="A", result="paid", by="clerk")
+        (item,) = await engine.items(second.id)
+        assert (item.in_doubt, item.supplied_by, desk.calls) == (["B"], "clerk", ["a", "b"])
+        last = await engine.retry(first.id, items=["E1"], resend=True)
+    assert (last.status, desk.calls) == ("success", ["a", "b", "b"])
+
+
+async def test_a_resend_may_carry_a_patch_which_gets_a_fresh_key(desk, journal):
+    desk.hold("a")
+    async with desk.engine(journal, {"B": keyed(ACT | ONCE | LOST)}) as engine:
+        first = await engine.run("main", over("a"))
+        second = await engine.retry(first.id, items=["a"], resend=True, patch={"item": "z"})
+        (item,) = await engine.items(second.id)
+    assert (second.status, item.input, item.attempts) == ("success", {"item": "z"}, 2)
+    assert desk.keys["a"] != desk.keys["z"]
+
+
+@pytest.mark.parametrize("once", [False, True])
+async def test_a_late_result_is_recorded_and_taken_by_another_process(journal, once):
+    may_return, calls = threading.Event(), []
+
+    def pay(payload, context: Context):
+        calls.append(context.idempotency_key)
+        may_return.wait()
+        return "paid"
+
+    state = {"type": "function", "function_id": "pay", "at_most_once": once, **LOST}
+    options = {"circuits": {"main": {"Pay": state}}, "functions": {"pay": pay}, "journal": journal}
+    async with testing.engine(**options) as engine:
+        first = await engine.run("main")
+        assert first.in_doubt == 1
+        may_return.set()
+    async with testing.engine(**options) as engine:
+        assert (await engine.get(first.id)).in_doubt == 0
+        assert ((await engine.retry(first.id)).output, len(calls)) == ("paid", 1)
+
+
+async def test_an_abort_records_what_ends_in_time_and_starts_nothing_more(desk, journal):
+    desk.hold("a", "b")
+    async with desk.engine(journal, {"B": keyed(degree=2, pace="rolling")}) as engine:
+        execution = await engine.start("main", over("abc"))
+        await desk.begun("a", "b")
+        patient = asyncio.create_task(engine.abort(execution.id, grace=600))
+        while not await engine.journal.read(
+            lambda it: it.rows("SELECT 1 FROM executions WHERE halt = 'abort'")
+        ):
+            await asyncio.sleep(0)
+        desk.let_go("a")
+        while not await engine.items(execution.id, status="success"):
+            await asyncio.sleep(0)
+        await engine.abort(execution.id, grace=0)
+        assert (await patient).status == "aborted"
+        assert await statuses(engine, execution) == {
+            "a": "success",
+            "b": "aborted",
+            "c": "not_started",
+        }
+        assert [it.key for it in await engine.items(execution.id, in_doubt=True)] == ["b"]
+
+
+async def test_a_retry_for_the_latest_circuits_never_joins_another(desk, journal):
+    desk.fail("a", times=1)
+    async with desk.engine(journal, {"B": keyed()}) as engine:
+        first = await engine.run("main", over("ab"))
+        edited = await engine.prepare_retry(first.id, latest=True)
+        await engine.retry(first.id)
+        with pytest.raises(Conflict, match="began first"):
+            await engine.journal.write(edited.admit)
