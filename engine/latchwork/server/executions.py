@@ -7,7 +7,6 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
-from latchwork.engine import StartOptions
 from latchwork.records import Execution, Record
 from latchwork.server import shapes
 from latchwork.server.bodies import (
@@ -22,6 +21,7 @@ from latchwork.server.events import follow
 from latchwork.server.permissions import Asking, allow
 from latchwork.server.replies import BadRequest, page_reply, reply
 from latchwork.server.service import Service, Serving
+from latchwork.starter import StartOptions
 from latchwork_circuits.errors import LatchworkError, Problem
 from latchwork_circuits.values import pretty
 
