@@ -3,11 +3,26 @@ from latchwork import function
 
 @function
 def report(payload):
-    """What finance needs: how many are done, and who is stuck at which step."""
+    """How many are done, and who is stuck at which step."""
     paid = payload["paid"]
     return {
         "period": payload["period"],
+        "approved_by": payload["approval"]["by"],
         "people": paid["total"],
         "done": paid["succeeded"],
         "stuck": {error["key"]: error["state"] for error in paid["errors"]},
     }
+
+
+@function
+def describe_ending(ending):
+    """The body of the mail to finance."""
+    execution = ending["execution"]
+    lines = [f"{it['path']}: {it.get('message', 'it was stopped')}" for it in ending["failures"]]
+    if (more := execution["items"]["failed"] - len(lines)) > 0:
+        lines.append(f"And {more} more.")
+    if execution["error"]:
+        lines.insert(0, execution["error"]["message"])
+    if ending["status"] in ("success", "repaired"):
+        lines.append("Everyone has been paid.")
+    return "\n".join([*lines, ending["link"]])

@@ -10,10 +10,12 @@
     ```sh, ```text           are left alone
 
 A `$ ` line must exit with 0, unless it ends in `# exits with N`. One that ends in `&` runs in the
-background until the page ends. ID stands for the latest execution that `latchwork run` started,
-and FIRST_ID for the first. `cd` and `export` carry over to later lines.
+background until the page ends, or until `wait $!`. ID stands for the latest execution that
+`latchwork run` started, FIRST_ID for the first, and APPROVAL for the oldest open approval. `cd` and
+`export` carry over to later lines.
 """
 
+import json
 import os
 import re
 import shlex
@@ -110,21 +112,32 @@ class Reader(ExitStack):
 
     def type(self, line):
         line = re.sub(r"(?<= )(FIRST_)?ID\b", lambda found: self.ids[found[0]], line)
+        line = re.sub(r"(?<= )APPROVAL\b", lambda _: wait_until(self.approvals)[0]["id"], line)
         if line.startswith("cd "):
             self.folder = self.folder / shlex.split(line)[1]
         elif line.startswith("export "):
             self.environment.update(word.split("=", 1) for word in shlex.split(line, True)[1:])
         elif line.endswith(" &"):
-            process, printed = self.start(line[:-2])
+            process, printed = self.in_background = self.start(line[:-2])
             wait_until(lambda: printed.stat().st_size, process)
+            self.note_id(printed.read_text(encoding="utf-8"))
         else:
-            process, printed = self.start(line)
+            is_wait = line.startswith("wait $!")
+            process, printed = self.in_background if is_wait else self.start(line)
             process.wait(PATIENCE)
             said = printed.read_text(encoding="utf-8")
             expected = re.search(r"# exits with (\d+)$", line)
             assert process.returncode == (int(expected[1]) if expected else 0), f"{line}\n{said}"
-            if started := re.search(r"^(?:Running|Joined) .*\(execution (\S+)\)", said, re.M):
-                self.ids = {"FIRST_ID": started[1]} | self.ids | {"ID": started[1]}
+            self.note_id(said)
+
+    def note_id(self, said):
+        if started := re.search(r"^(?:Running|Joined) .*\(execution (\S+)\)", said, re.M):
+            self.ids = {"FIRST_ID": started[1]} | self.ids | {"ID": started[1]}
+
+    def approvals(self):
+        process, printed = self.start("latchwork approvals --json")
+        process.wait(PATIENCE)
+        return json.loads(printed.read_text(encoding="utf-8"))
 
     def start(self, line):
         printed = self.scratch / f"printed-{len(list(self.scratch.iterdir()))}"

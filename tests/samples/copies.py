@@ -9,14 +9,15 @@ import threading
 from contextlib import contextmanager
 
 from aiohttp import web
+from aiosmtpd.controller import Controller
 
-from tests.cli.harness import REPOSITORY, Folder
+from tests.cli.harness import PATIENCE, REPOSITORY, Folder
 
 SAMPLES = REPOSITORY / "samples"
 
 
 def copy_sample(name, destination):
-    leftovers = shutil.ignore_patterns(".latchwork", "out", "__pycache__")
+    leftovers = shutil.ignore_patterns(".latchwork", "out", "uploads", "__pycache__")
     return shutil.copytree(SAMPLES / name, destination, ignore=leftovers)
 
 
@@ -37,7 +38,7 @@ def sample_with(name, app, tmp_path):
         with Folder(copy_sample(name, tmp_path / name)) as cli:
             settings = (cli.path / "latchwork.toml").read_text()
             cli.write(
-                "latchwork.toml", re.sub(r":88\d\d", f":{listener.getsockname()[1]}", settings)
+                "latchwork.toml", re.sub(r":880\d", f":{listener.getsockname()[1]}", settings)
             )
             yield cli
     finally:
@@ -45,3 +46,24 @@ def sample_with(name, app, tmp_path):
         server.join()
         loop.run_until_complete(runner.cleanup())
         loop.close()
+
+
+@contextmanager
+def payroll_with(bank, tmp_path):
+    """Gives the project, finance's mails, and the port that its server is to listen on."""
+    inbox = stand_in_class("payroll/mail.py", "Inbox")()
+    mail_server = Controller(inbox, "127.0.0.1", _free_port(), ready_timeout=PATIENCE)
+    mail_server.start()
+    try:
+        with sample_with("payroll", bank.app(), tmp_path) as cli:
+            port, settings = _free_port(), (cli.path / "latchwork.toml").read_text()
+            settings = settings.replace(":8825", f":{mail_server.port}")
+            cli.write("latchwork.toml", settings.replace(":8700", f":{port}"))
+            yield cli, inbox.mails, port
+    finally:
+        mail_server.stop()
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
