@@ -19,7 +19,7 @@ from latchwork.runtime.runtime import Duties, Runtime
 from latchwork.starter import CircuitLike
 from latchwork_bindings.clock import Clock
 
-__all__ = ["NOT_GIVEN", "CircuitLike", "Engine", "Functions", "Location", "StartOptions"]
+__all__ = ["NOT_GIVEN", "CircuitLike", "Engine", "Functions", "Location"]
 
 Location: TypeAlias = str | os.PathLike[str]
 Functions: TypeAlias = Mapping[str, Callable[..., Any]]

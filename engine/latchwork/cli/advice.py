@@ -1,8 +1,8 @@
 """What to do next about an execution, as whole commands that are safe to paste."""
 
+from latchwork.choices import as_options
 from latchwork.cli.options import Invocation
 from latchwork.cli.text import columns, plain
-from latchwork.repair.advice import as_options
 from latchwork.repair.plan import RetryPlan
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from latchwork.choices import Choice, question
 from latchwork.errors import NotFound, Refused
 from latchwork.journal import generations
 from latchwork.journal.database import Session
@@ -31,13 +32,16 @@ def one(session: Session, row: ExecutionRow, text: str) -> str:
         raise NotFound(f"The execution {row.id} has no item with the key or id {text[:200]!r}.")
     if len(found) > 1:
         choices = [
-            f"  --item-id {addresses.to_id(it)}  ({path(session, row, it)}, in {batch.state!r})"
+            Choice(
+                when=f"For {path(session, row, it)!r}, in {batch.state!r}",
+                correction={"item_id": addresses.to_id(it)},
+            )
             for it in sorted(found)[:_MOST_CHOICES]
             if (batch := batch_of(session, row, it)) is not None
         ]
         more = ["  and more"] * (len(found) > _MOST_CHOICES)
         lead = f"{text[:200]!r} fits more than one item. Name one by its path of keys, or its id:"
-        raise Refused("\n".join([lead, *choices, *more]))
+        raise Refused(question(lead, *choices, *more))
     return found[0]
 
 

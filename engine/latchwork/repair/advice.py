@@ -1,19 +1,18 @@
 """Says why work is held, and what a person can say to move it."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from latchwork.choices import Choice
 from latchwork.journal import doubts, item_names
 from latchwork.machine import addresses
 from latchwork.machine.frames import PathFrame
 from latchwork.repair import visits
 from latchwork.repair.chain import Chain, Hold, subject_of
-from latchwork.repair.plan import Choice, Held
+from latchwork.repair.plan import Held
 from latchwork_circuits.model import Batch, CallState, Json, Parallel, SubCircuit
 
 _MOST_STATES_OFFERED = 6
-_FLAGS = {"item_id": "--item-id", "go_on": "--go-on"}
 # Those that a person can do something about come first.
 _ORDER = ("in_doubt", "taken_back", "final", "block", "dismissed")
 
@@ -26,24 +25,11 @@ def explain(chain: Chain, holds: Iterable[Hold], most: int) -> list[Held]:
     return [_held(chain, hold, steps.get(subject_of(hold.frame), [])) for hold in first]
 
 
-def as_lines(held: Iterable[Held]) -> list[str]:
-    return [line for each in held for line in (each.message, *choice_lines(each.choices))]
-
-
-def choice_lines(choices: Iterable[Choice]) -> list[str]:
-    return [f"  {choice.when}: {shlex.join(as_options(choice.correction))}" for choice in choices]
-
-
-def as_options(correction: dict[str, Json]) -> list[str]:
-    """A correction as the words of a command."""
-    words: list[str] = []
-    for field, value in correction.items():
-        flag = _FLAGS.get(field, f"--{field}")
-        if value is True or value is None:
-            words += [flag] if value else [flag, "JSON"]
-        else:
-            words += [f"{flag}={value}"] if value.startswith("-") else [flag, value]
-    return words
+def as_lines(held: Iterable[Held]) -> list[str | Choice]:
+    lines: list[str | Choice] = []
+    for each in held:
+        lines += [each.message, *each.choices]
+    return lines
 
 
 def name_of(chain: Chain, subject: str) -> str:

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from latchwork.choices import question
 from latchwork.errors import Conflict, Refused
 from latchwork.journal import doubts, item_names
 from latchwork.journal.item_pages import StoredItems
@@ -97,7 +98,7 @@ class Corrector:
 
     def _refuse_with_doubts(self, lead: str, in_doubt: Sequence[doubts.Listed]) -> Refused:
         choices = advice.settling_choices(self._chain, in_doubt[:4])
-        return Refused("\n".join([lead, *advice.choice_lines(choices)]))
+        return Refused(question(lead, *choices))
 
     def _settle(self, said: Instruction) -> PathFrame:
         everywhere = self._doubts()
@@ -157,7 +158,7 @@ class Corrector:
             ended, frame = frame, copy(frame)
             if (reason := rewinding.after_failure_state(chain, frame, _BY_PERSON)) is not None:
                 held = advice.explain(chain, [Hold(reason, ended)], 1)
-                raise Refused("\n".join(advice.as_lines(held)))
+                raise Refused(question(*advice.as_lines(held)))
         child: Any = None if frame.child is None or frame.supplied else chain.find(frame.child)
         has_items = isinstance(child, BatchFrame) and child.phase != "collect"
         is_leaf = child is None or (isinstance(child, BatchFrame) and not has_items)

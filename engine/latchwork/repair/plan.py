@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from latchwork.choices import Choice
 from latchwork.records import Record
-from latchwork_circuits.model import Json
 
 HoldReason: TypeAlias = Literal["in_doubt", "final", "taken_back", "block", "dismissed"]
 
@@ -27,17 +27,6 @@ class Repeat(Record):
     same_key: bool  # Whether the target can tell that they are repeats.
     calls: int
     items: list[str]  # The paths of the first few.
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Choice(Record):
-    """One thing that a person may say. `correction` is a line for `--corrections`.
-
-    Its `result`, if it has one, is null and stands for the result that the person must find out.
-    """
-
-    when: str
-    correction: dict[str, Json]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

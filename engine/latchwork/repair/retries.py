@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec import msgpack, structs
 
+from latchwork.choices import question
 from latchwork.errors import Conflict, NotFound, Problem, Refused
 from latchwork.journal import doubts, executions, frames, item_names, open_work
 from latchwork.journal.admission import Launch
@@ -122,9 +123,9 @@ class Retry:
         if not (self.can_run or chain.settled):
             held = advice.explain(chain, chain.holds.values(), _MOST_REASONS)
             more = len(chain.holds) - len(held)
-            reasons = advice.as_lines(held) + [f"And {more:,} more: see --plan."] * (more > 0)
+            reasons = [*advice.as_lines(held), *[f"And {more:,} more: see --plan."] * (more > 0)]
             lead = f"Nothing in the execution {self._latest.id} can run, so no retry was made."
-            raise Conflict("\n".join([lead, *reasons]))
+            raise Conflict(question(lead, *reasons))
         row.backgrounds = len(self._backgrounds)
         details = {"retry_of": row.retry_of, "note": row.note, "latest": edited is not None}
         details |= {"error_code": self._wishes.error_code, "fresh_keys": self._wishes.fresh_keys}
