@@ -14,6 +14,7 @@ from latchwork.records import Execution
 from latchwork.repair import dismissing, retries, survey
 from latchwork.repair.chain import Chain, Circuits
 from latchwork.repair.plan import RetryPlan
+from latchwork.repair.stops import Stopped, stops_of
 from latchwork.repair.wishes import RetryOptions, Wishes, checked_note, wishes_of
 from latchwork.starter import Starter, default_name
 
@@ -80,6 +81,14 @@ class Repairer(Starter):
             return survey.not_rerun(Chain(session, row, partial(self._pinned_circuits, session)))
 
         return await self.journal.read(read)
+
+    async def stops(self, execution_id: str, item_ids: Iterable[str] = ()) -> list[Stopped]:
+        """Where these items, or else the main line, would go on in a retry, and with what data."""
+
+        def read(retry: retries.Retry) -> list[Stopped]:
+            return stops_of(retry.chain, [*item_ids])
+
+        return await self._with_retry(execution_id, Wishes(), "python", None, read, lambda _: [])
 
     async def dismiss(
         self,

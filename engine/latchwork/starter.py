@@ -29,6 +29,7 @@ CircuitLike: TypeAlias = str | Path | Source
 class StartOptions(TypedDict, total=False):
     name: str | None
     key: str | None
+    id: str | None  # Chosen by the caller, so that a start which is sent twice runs once.
     again: bool  # Run it although its key was used.
     pause_after: int | None  # Start only this many items of a batch, and then pause.
     by: str | None
@@ -110,6 +111,7 @@ class Starter(Messenger):
         bundle, sequels = self._with_sequels(circuit, options.get("circuit_id"), origin == "draft")
         webhooks = (it.request for it in self.project.settings.webhooks.values())
         start = launches.Start(
+            id=options.get("id"),
             name=options.get("name"),
             key=options.get("key"),
             origin=origin,

@@ -84,7 +84,7 @@ def reenter(machine: Machine, frame: PathFrame) -> None:
         set_time_limit(machine, frame, caller if isinstance(caller, SubCircuit) else None)
         machine.set_deadline(frame, frame.deadline)
     if frame.phase in ("work", "wait") and frame.carrier is None:
-        machine.record(frame, "entered", frame.data, frame.lap)
+        flow.record_entry(machine, frame)
 
 
 def set_time_limit(machine: Machine, frame: PathFrame, caller: SubCircuit | None) -> None:

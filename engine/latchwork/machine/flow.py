@@ -65,6 +65,14 @@ def move_on(
         machine.later(frame)
 
 
+def record_entry(machine: Machine, frame: PathFrame) -> None:
+    """An undo bears its batch's name, as the work that it takes back does, so it is marked."""
+    if frame.role == "undo":
+        machine.record(frame, "entered", frame.data, frame.lap, "undo")
+    else:
+        machine.record(frame, "entered", frame.data, frame.lap)
+
+
 def begin_visit(frame: PathFrame) -> None:
     frame.phase, frame.attempt, frame.supplied = "enter", 0, False
     frame.child = frame.retries = frame.wake_at = frame.call = frame.result = None

@@ -54,6 +54,9 @@ def time_out_block(machine: Machine, batch: BatchFrame) -> None:
 def proceed(machine: Machine, frame: AnyFrame) -> None:
     if machine.children.get(frame.address) or frame.address in machine.open_requests:
         return
+    # The parent may close before it hears of this frame's end, so it is told of a doubt now.
+    if frame.parent is not None and (parent := machine.frames[frame.parent]).detour == DETOUR:
+        _pass_doubt(machine, frame, parent)
     if isinstance(frame, BatchFrame):
         if not (blocks.wind_up(machine, frame) or reports.write_file(machine, frame)):
             machine.close(frame)
@@ -71,8 +74,7 @@ def proceed(machine: Machine, frame: AnyFrame) -> None:
 def child_ended(machine: Machine, frame: AnyFrame, child: AnyFrame) -> None:
     if isinstance(child, PathFrame) and child.members:
         chunks.share_ending(machine, child)
-    if child.error is not None and child.error.in_doubt and not frame.done:
-        _take_on_doubt(machine, frame, child.error)
+    _pass_doubt(machine, child, frame)
     proceed(machine, frame)
 
 
@@ -110,6 +112,11 @@ def _halt(machine: Machine, frame: AnyFrame) -> None:
             unknown = calls.outcome_unknown("it was cut off before it answered")
             _take_on_doubt(machine, frame, machine.fault(unknown, frame.state))
     machine.later(frame)
+
+
+def _pass_doubt(machine: Machine, child: AnyFrame, parent: AnyFrame) -> None:
+    if child.error is not None and child.error.in_doubt and not parent.done:
+        _take_on_doubt(machine, parent, child.error)
 
 
 def _take_on_doubt(machine: Machine, frame: AnyFrame, doubt: Fault) -> None:

@@ -93,7 +93,7 @@ def _enter(machine: Machine, frame: PathFrame) -> bool:
     if frame.overrides:
         overrides.apply(machine, frame)
     frame.phase, frame.attempt, frame.entered_at = "work", 1, machine.now
-    machine.record(frame, "entered", frame.data, frame.lap)
+    flow.record_entry(machine, frame)
     for failure in flow.failure_states(circuit):
         if failure.retry_from == frame.state:
             frame.checkpoints = (frame.checkpoints or {}) | {frame.state: flow.visit_of(frame)}

@@ -38,7 +38,7 @@ class Corrector:
         self.chosen = {subject}
 
     def apply(self, said: Instruction) -> None:
-        chain, top = self._chain, self._top()
+        top = self._top()
         if top.status == "success" and not (said.settles and self._doubts()):
             raise Conflict(f"{self._who} has succeeded, so there is nothing to retry.")
         self._choose_chunk(top)
@@ -50,11 +50,23 @@ class Corrector:
         if said.go_on:
             self._go_on()
         if said.patch is not None:
-            is_record = is_item(top) and chain.batch_state(top).chunk_results is not None
-            if is_record or top.status == "reverted":
+            if self._takes_patch_in_input(top):
                 self._patch_input(decode(said.patch))
             else:
                 self._patch(self._stopped_at(said.state, target), decode(said.patch))
+
+    def patchable(self) -> list[tuple[PathFrame, bytes]]:
+        """Each path that a patch could be for, with the data that the patch would change."""
+        top = self._top()
+        if top.status == "success":
+            return []
+        if self._takes_patch_in_input(top):
+            return [(top, top.input)]
+        return [(frame, frame.data) for frame in self._stopped(top, False)]
+
+    def _takes_patch_in_input(self, top: PathFrame) -> bool:
+        is_record = is_item(top) and self._chain.batch_state(top).chunk_results is not None
+        return is_record or top.status == "reverted"
 
     def _top(self) -> PathFrame:
         chain, subject = self._chain, self._subject

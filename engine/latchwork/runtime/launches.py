@@ -1,6 +1,7 @@
 """Checks a start, and builds the row that it will have."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -31,6 +32,7 @@ _MOST_PARTS_ON_THE_LOOP = 5000
 class Start:
     """How a start was asked for, apart from its circuit and its input."""
 
+    id: str | None
     name: str | None
     key: str | None
     origin: str
@@ -75,7 +77,9 @@ def first(
         type(start.pause_after) is int and 0 < start.pause_after < 2**62
     ):
         raise Refused([Problem("It must be a whole number, 1 or more.", field="pause_after")])
-    execution_id = new_id(now)
+    if start.id is not None and not re.fullmatch("[0-9a-v]{20}", start.id):
+        raise Refused([Problem("It must be 20 characters from 0-9 and a-v.", field="id")])
+    execution_id = start.id or new_id(now)
     row = ExecutionRow(
         id=execution_id,
         chain=execution_id,
