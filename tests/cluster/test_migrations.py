@@ -1,6 +1,9 @@
 """Only `latchwork migrate` changes the tables of a journal that exists."""
 
+import json
 import shutil
+from collections import Counter
+from contextlib import AsyncExitStack
 
 import pytest
 
@@ -9,9 +12,11 @@ from latchwork import Engine
 from latchwork.assembly import migrate_journal
 from latchwork.errors import JournalError, Refused
 from latchwork.journal import schema
-from tests.cluster.world import administer
+from tests.cluster.world import administer, jobs_are_done
+from tests.journals.test_released import FACTS, RELEASED, restore
 
 PASS = {"P": {"type": "pass"}}
+QUEUED = {"call_jobs", "execution_job"}
 ADDED = "SELECT count(*) FROM information_schema.columns WHERE column_name = 'added'"
 
 
@@ -68,3 +73,22 @@ def test_a_migration_that_fails_leaves_the_journal_as_it_was(postgres_url, monke
             migrate_journal(postgres_url)
     assert administer(postgres_url, ADDED) == [(0,)]
     assert latchwork.run(PASS, 1, journal=postgres_url).output == 1
+
+
+async def test_workers_finish_the_work_that_a_release_left_queued(request, tmp_path):
+    project = shutil.copytree(RELEASED / "project", tmp_path / "project")
+    for name in ("ledger.jsonl", "mended"):
+        (project / name).touch()
+    url = restore("postgres", tmp_path, request)
+    waiting = {FACTS["postgres"]["shown"][it][0]["show"]["id"] for it in QUEUED}
+    async with AsyncExitStack() as stack:
+        for _ in "ab":
+            engine = await stack.enter_async_context(Engine.from_project(project, journal=url))
+            await engine.take_up_work()
+        assert {(await engine.wait(it)).status for it in waiting} == {"success"}
+        await jobs_are_done(engine)
+    calls = map(json.loads, (project / "ledger.jsonl").read_text().splitlines())
+    made = Counter(
+        (it["scenario"], it["function"], it["who"]) for it in calls if it["scenario"] in QUEUED
+    )
+    assert {scenario for scenario, _, _ in made} == QUEUED and set(made.values()) == {1}
