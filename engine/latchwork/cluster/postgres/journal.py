@@ -27,8 +27,9 @@ class PatientJournal(Journal):
         self._patience = math.inf
         self._lost_at = 0.0
         self._loss: Unreachable | None = None
-        self._watchdog: asyncio.Task[None] | None = None
+        self._impatient = asyncio.Event()
         super().__init__(database, clock)
+        self._watchdog = asyncio.create_task(self._give_up_on_silence())
 
     def transact(self, works: Sequence[Callable[[Session], Any]]) -> list[Any]:
         # Groups take their locks in any order. One that waits is split up, long before PostgreSQL
@@ -45,20 +46,22 @@ class PatientJournal(Journal):
         return self._patiently(partial(super().read_now, work))
 
     def lose_patience(self, after: float = _WHILE_CLOSING) -> None:
-        """From now on, an outage that has lasted that many seconds is an error."""
+        """From now on, an outage that has lasted that many seconds is an error.
+
+        A signal handler may call it, which also ends the wait of a read that is blocking the loop.
+        """
         self._patience = min(self._patience, after)
-        if self._watchdog is None:
-            self._watchdog = self._loop.create_task(self._give_up_on_silence())
+        self._loop.call_soon_threadsafe(self._impatient.set)
 
     async def close(self) -> None:
         self.lose_patience()
         await super().close()
         self.lose_patience(0)
-        if self._watchdog is not None:
-            self._watchdog.cancel()
+        self._watchdog.cancel()
 
     async def _give_up_on_silence(self) -> None:
         """A frozen server, or a network that drops packets, fails no statement by itself."""
+        await self._impatient.wait()
         await asyncio.sleep(1)
         while not await asyncio.to_thread(self.database.is_silent, max(self._patience - 1, 2)):
             await asyncio.sleep(1)
