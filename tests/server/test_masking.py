@@ -32,6 +32,18 @@ def test_no_answer_or_stream_shows_an_address_to_a_viewer(server):
         assert "SECRET" not in seen
 
 
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "xlsx"])
+def test_a_download_of_items_shows_no_address_to_a_viewer(server, kind):
+    viewer = bearer(add(server.folder, f"reads {kind}", "viewer"))
+    its = server.start("doubles", {"items": [{"id": "E1", "n": 1, "to": ADDRESS}]}, wait=True)["id"]
+    with server.open("GET", f"/api/executions/{its}/download?format={kind}", None, viewer) as file:
+        body = file.read()
+    if kind == "xlsx":
+        body = str(list(openpyxl.load_workbook(io.BytesIO(body)).active.values)).encode()
+    assert MASKED.encode() in body
+    assert b"SECRET" not in body
+
+
 def test_a_viewer_cannot_answer_with_the_address_of_a_real_wait(folder):
     folder.write("latchwork.toml", "public_url = 'https://pay.test'")
     ask = {"type": "pass", "result": "{{ callback_url('bank') }}", "next": "Wait"}

@@ -76,7 +76,7 @@ class Journal:
             await self._readers.acquire()
             # A thread cannot be cancelled, so it keeps its place until it has really ended.
             reading: asyncio.Task[T] = asyncio.create_task(self._in_thread(self.read_now, work))
-            reading.add_done_callback(lambda _: self._readers.release())
+            reading.add_done_callback(self._end_reading)
             return await asyncio.shield(reading)
 
     def read_now(self, work: Callable[[Session], T]) -> T:
@@ -130,6 +130,11 @@ class Journal:
         self._to_writer.put(None)
         self._writer.join()
         self.database.close()
+
+    def _end_reading(self, reading: asyncio.Task[Any]) -> None:
+        self._readers.release()
+        if not reading.cancelled():
+            reading.exception()  # Or asyncio logs the error of a read whose caller has left.
 
     def _hand_over(self) -> None:
         writes, self._waiting = self._waiting, []
