@@ -241,6 +241,7 @@ class Batch(State):
     undo: Bind | None = None
     background: bool = False
     keep_results: bool = True
+    reads_results: bool = True  # False if its own data flow is sure to drop them.
     write_to: WriteTo | None = None
 
 

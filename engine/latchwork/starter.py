@@ -9,11 +9,13 @@ from typing import TypeAlias, TypedDict, Unpack
 
 import anyio
 
-from latchwork.journal import keys, ownership, views
+from latchwork.journal import keys, large_values, ownership, views
 from latchwork.journal.admission import Launch, withdraw
 from latchwork.journal.audit import system_user
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow, Sequel, plan_from
+from latchwork.machine.packed import is_linked
+from latchwork.machine.packing import Packer
 from latchwork.messenger import Messenger
 from latchwork.project import Project, Source
 from latchwork.records import Execution
@@ -80,7 +82,7 @@ class Starter(Messenger):
         if row is not None and not (
             row.backgrounds or row.is_open or row.is_test or _has_more(row)
         ):
-            return views.describe(row, runtime.packer_for(row.chain))
+            return await self._described(row)
         unfinished = partial(ownership.still_going, execution_id=execution_id)
         while others := await self.journal.read(unfinished):
             await asyncio.gather(*map(runtime.until_ended, others))
@@ -167,11 +169,17 @@ class Starter(Messenger):
 
     async def _launch(self, launch: Launch, here: bool) -> Execution:
         execution_id, row = await self.runtime.steward.start(launch, here)
-        # Large values are unpacked by `get`, which does that off the event loop.
-        is_large = sum(map(len, launch.large_values.values())) > launches.MOST_BYTES_ON_THE_LOOP
-        if row is None or row.generation or is_large:
+        if row is None or row.generation:
             return await self.get(execution_id)
-        return views.describe(row, self.runtime.packer_for(row.chain))
+        return await self._described(row)
+
+    async def _described(self, row: ExecutionRow) -> Execution:
+        """Only large values need the journal."""
+        if not any(is_linked(it) for it in (row.input, row.output, row.error) if it):
+            return views.describe(row, Packer())
+        return await self.journal.read(
+            lambda session: views.describe(row, large_values.packer_for(session, row.chain))
+        )
 
     async def _see_through(self, launch: Launch) -> Execution:
         try:

@@ -1,5 +1,6 @@
 """Reads a batch state."""
 
+import re
 from fractions import Fraction
 from pathlib import PurePath
 from typing import Any
@@ -16,7 +17,10 @@ from latchwork_circuits.expressions.tree import quote
 from latchwork_circuits.limits import MAX_DEGREE
 from latchwork_circuits.model import Bind, Json, Scope, Template, WriteTo
 from latchwork_circuits.templates import is_dynamic, split_template
+from latchwork_circuits.values import encode
 
+# The start of a path into `$$`, or into a field of the report other than `results`.
+_HARMLESS_PATH = re.compile(rb"\$\$|\$\.(?!results)[a-z]")
 _RESULT_FILE = "the name of a file that ends in .csv, .xlsx or .jsonl"
 
 
@@ -42,6 +46,7 @@ def batch_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
         "block_timeout": seconds(fields, "block_timeout"),
         "background": fields.get("background", False),
         "keep_results": fields.get("keep_results", "source" not in fields),
+        "reads_results": _may_read_results(fields),
         "limit": typed.whole_number(fields, "limit", 0, 10**15),
         "chunk_size": fields.get("chunk_size"),
         "chunk_results": typed.list_at(fields, "chunk_results"),
@@ -51,6 +56,12 @@ def batch_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
             _write_to(fields.part("write_to", WriteToFields)) if "write_to" in fields.good else None
         ),
     }
+
+
+def _may_read_results(fields: Fields) -> bool:
+    if (selector := fields.get("result_selector")) is None:
+        return fields.get("result_path", "$") is not None
+    return b"$" in _HARMLESS_PATH.sub(b"", encode(selector))
 
 
 def _check_blocks(fields: Fields) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from msgspec import structs
 
 from latchwork.errors import Conflict
-from latchwork.journal import audit, definitions, executions, keys
+from latchwork.journal import audit, definitions, executions, keys, large_values
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 
@@ -52,7 +52,7 @@ class Launch:
             row = structs.replace(row, token=token, wake_at=None if token else row.started_at)
         if not executions.insert(session, row):
             return row.id, None
-        executions.save_values(session, row.chain, self.large_values)
+        large_values.save(session, row.chain, self.large_values)
         audit.record(session, *self.acts)
         if self.on_entry is not None:
             self.on_entry(session)

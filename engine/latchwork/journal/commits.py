@@ -11,6 +11,7 @@ from latchwork.journal import (
     history,
     inbox,
     item_pages,
+    large_values,
     open_work,
     ownership,
     waits,
@@ -88,7 +89,7 @@ class Commit:
         row, effects = self.row, self.effects
         chain, generation = row.chain, row.generation
         if self.large_values:
-            executions.save_values(session, chain, self.large_values)
+            large_values.save(session, chain, self.large_values)
         if effects.progress:
             position = row.history_length
             item_pages.save_progress(session, chain, generation, position, effects.progress)

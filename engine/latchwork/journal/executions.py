@@ -2,7 +2,7 @@
 
 import os
 from base64 import b32hexencode
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from msgspec import Struct, msgpack
@@ -142,11 +142,6 @@ def insert(session: Session, row: ExecutionRow) -> bool:
     """False if it is there already."""
     sql = f"INSERT INTO executions ({_COLUMNS}) VALUES ({marks(len(_FIELDS))})"
     return session.execute(f"{sql} ON CONFLICT DO NOTHING", astuple(row)) == 1
-
-
-def save_values(session: Session, chain: str, parts: Mapping[str, bytes]) -> None:
-    rows = [(chain, digest, body) for digest, body in parts.items()]
-    session.insert("large_values (chain, digest, body)", rows, "ON CONFLICT DO NOTHING")
 
 
 def _active(session: Session, circuit_id: str) -> int:

@@ -1,7 +1,6 @@
 """How frames are written and found."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any
 
 from msgspec import DecodeError, msgpack
@@ -10,7 +9,6 @@ from latchwork.errors import damaged
 from latchwork.journal.database import Row, Session, pages
 from latchwork.machine.addresses import past
 from latchwork.machine.frames import AnyFrame, BatchFrame, Frame, is_item
-from latchwork.machine.packing import Packer
 from latchwork_circuits.values import encode
 
 _COLUMNS = "chain, address, level, kind, generation, status, body, failed_at, error_code"
@@ -110,15 +108,3 @@ def children(
              ORDER BY address"""
     bounds = [chain, *(span or (parent.address, past(parent.address))), parent.level + 1]
     return [from_body(body) for (body,) in session.rows(sql, bounds)]
-
-
-def large_value(session: Session, chain: str, digest: str) -> bytes:
-    sql = "SELECT body FROM large_values WHERE chain = ? AND digest = ?"
-    if not (found := session.rows(sql, [chain, digest])):
-        raise damaged("a stored value is missing")
-    body: bytes = found[0][0]
-    return body
-
-
-def packer_for(session: Session, chain: str) -> Packer:
-    return Packer(partial(large_value, session, chain))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec import msgpack
 
-from latchwork.journal import frames
+from latchwork.journal import large_values
 from latchwork.journal.compact import compact, expand
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
@@ -106,7 +106,7 @@ def entries(
     session: Session, chain: Sequence[ExecutionRow], wanted: Selection, after: int, data: bool
 ) -> Iterator[LogEntry]:
     """The history of these executions, one after another, with positions that run on."""
-    packer, offset = frames.packer_for(session, chain[0].chain), 0
+    packer, offset = large_values.packer_for(session, chain[0].chain), 0
     for row in chain:
         for position, line in lines(session, row, wanted, max(after - offset, 0)):
             item = _own_item(line)

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 
-from latchwork.journal import doubts, frames, generations, item_names, open_work
+from latchwork.journal import doubts, frames, generations, item_names, large_values, open_work
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.item_search import Found, ItemFilter, Search
@@ -30,7 +30,7 @@ def items(
     for doubt in doubts.listed(session, row, page[0].address, addresses.past(page[-1].address)):
         in_doubt[doubt.item].append(doubt.state)
     packer, dismissals = (
-        frames.packer_for(session, row.chain),
+        large_values.packer_for(session, row.chain),
         open_work.dismissed(session, row.chain),
     )
     described = [_item(it, packer, in_doubt[it.address], dismissals) for it in page]
@@ -75,7 +75,7 @@ def causes(session: Session, row: ExecutionRow, most: int) -> list[Cause]:
         ):
             counts[state, code] += count
             firsts[state, code] = min(firsts.get((state, code), "z"), first)
-    packer, found = frames.packer_for(session, row.chain), []
+    packer, found = large_values.packer_for(session, row.chain), []
     for (state, code), count in sorted(counts.items(), key=lambda it: (-it[1], firsts[it[0]]))[
         :most
     ]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from latchwork.errors import JournalError
-from latchwork.journal import definitions, executions, frames, inbox, previous, reads
+from latchwork.journal import definitions, executions, frames, inbox, large_values, previous, reads
 from latchwork.journal.database import Session, marks, pages
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses
@@ -29,6 +29,7 @@ class Claim:
     earlier: Sequence[ExecutionRow] = ()  # The executions before it in its chain.
     definitions: Mapping[str, bytes] = field(default_factory=dict)  # Of all these, by digest.
     messages: Sequence[tuple[int, Message]] = ()
+    parts: Mapping[str, bytes] = field(default_factory=dict)  # Of the values in all these.
     damage: JournalError | None = None  # Why its frames cannot be read.
 
 
@@ -111,7 +112,9 @@ def load(session: Session, row: ExecutionRow) -> Claim:
         is_new = row.generation == row.history_length == 0 and row.halt is None and not row.unread
         live = [] if is_new else reads.live_frames(session, row.chain)
         root = None if is_new or live else frames.find(session, row.chain, addresses.ROOT)
-        return Claim(row, live, root, earlier, bodies, messages)
+        values = [live or row.input, [each.previous for each in (row, *earlier)]]
+        parts = large_values.named_in(session, row.chain, values)
+        return Claim(row, live, root, earlier, bodies, messages, parts)
     except JournalError as damage:
         # Raised here, it would undo the claims of all that are due with this one.
         return Claim(row, damage=damage)

@@ -3,7 +3,7 @@
 "Last" goes by when the work was first started, so repairing an old run moves no bookmark back.
 """
 
-from latchwork.journal import executions, frames
+from latchwork.journal import executions, large_values
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.records import iso, moment
@@ -14,9 +14,9 @@ from latchwork_circuits.values import decode, encode
 
 def fix(session: Session, row: ExecutionRow) -> None:
     """It is done as the execution begins, so that one which was queued sees the one before it."""
-    packer = frames.packer_for(session, row.chain)
+    packer = large_values.packer_for(session, row.chain)
     row.previous = packer.pack(_last_end(session, row.circuit_id)[1], limited=False)
-    executions.save_values(session, row.chain, packer.take_unsaved())
+    large_values.save(session, row.chain, packer.take_unsaved())
     session.execute("UPDATE executions SET previous = ? WHERE id = ?", [row.previous, row.id])
 
 
@@ -47,5 +47,5 @@ def _last_end(session: Session, circuit_id: str) -> tuple[float, Json]:
     if chain is None:
         return 0, None
     last = [it for it in executions.chain_of(session, chain) if it.reached_end][-1]
-    output = frames.packer_for(session, chain).unpack(last.output or b"null")
+    output = large_values.packer_for(session, chain).unpack(last.output or b"null")
     return begun_at, {"id": last.id, "started_at": iso(moment(begun_at)), "output": output}

@@ -12,7 +12,9 @@ from latchwork.journal.item_pages import SPAN, StoredItems
 from latchwork.machine import addresses, items, requests
 from latchwork.machine.addresses import below
 from latchwork.machine.frames import AnyFrame, BatchFrame, Call, PathFrame
+from latchwork.machine.packed import size_of
 from latchwork.machine.scope import path_of
+from latchwork_circuits.limits import MAX_BYTES
 
 
 def answer(session: Session, row: ExecutionRow, read: requests.Read) -> Any:
@@ -74,25 +76,33 @@ def _between(batch: AnyFrame, start: int, stop: int) -> tuple[str, str]:
     return below(batch.address, start), below(batch.address, stop)
 
 
-def _outputs(session: Session, row: ExecutionRow, batch: BatchFrame) -> list[bytes]:
-    outputs, plain = [b"null"] * batch.total, 0
-    stored = StoredItems(session, row.chain, batch.address, row.generation)
-    for indexes, values in stored.outputs(batch.total):
-        plain += len(indexes)
+def _outputs(session: Session, row: ExecutionRow, batch: BatchFrame) -> list[bytes] | None:
+    """None as soon as they are known to be too large for one value."""
+    outputs, size = [b"null"] * batch.total, 0
+    for indexes, values in _outputs_by_page(session, row, batch):
+        if (size := size + sum(map(size_of, values))) > MAX_BYTES:
+            return None
         for index, value in zip(indexes, values, strict=True):
             outputs[index] = value
-    for start in range(0, batch.total if plain < batch.succeeded else 0, SPAN):
-        for item in frames.children(
-            session, row.chain, batch, _between(batch, start, start + SPAN)
-        ):
-            if item.done and item.output is not None:
-                outputs[item.item.index] = item.output
     return outputs
+
+
+def _outputs_by_page(
+    session: Session, row: ExecutionRow, batch: BatchFrame
+) -> Iterator[tuple[list[int], list[bytes]]]:
+    stored, plain = StoredItems(session, row.chain, batch.address, row.generation), 0
+    for indexes, values in stored.outputs(batch.total):
+        plain += len(indexes)
+        yield indexes, values
+    for start in range(0, batch.total if plain < batch.succeeded else 0, SPAN):
+        framed = frames.children(session, row.chain, batch, _between(batch, start, start + SPAN))
+        done = [item for item in framed if item.done and item.output is not None]
+        yield [item.item.index for item in done], [item.output for item in done]
 
 
 def _failures(
     session: Session, row: ExecutionRow, batch: BatchFrame, most: int | None
-) -> Iterator[tuple[PathFrame, PathFrame, str]]:
+) -> Iterator[requests.FailedItem]:
     """Each item that failed, and each failure inside an item that did not fail itself."""
     if not (batch.failed or batch.flaws):
         return
@@ -102,11 +112,11 @@ def _failures(
     ):
         if failed.address.startswith(last_told):
             continue
-        last_told, item, path = failed.address, failed, ""
+        last_told, item, path = failed.address, failed, None
         if failed.level > batch.level + 1:
             own = addresses.child_towards(batch.address, failed.address)
             item = frames.find(session, row.chain, own)
             path = path_of(frames.find(session, row.chain, failed.parent).outer, failed.item)
-        yield item, failed, path
+        yield requests.FailedItem(item.item, failed.state, failed.error, path)
         if most is not None and (most := most - 1) == 0:
             return

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from latchwork.journal import doubts, executions, frames, open_work, waits
+from latchwork.journal import doubts, executions, large_values, open_work, waits
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses
@@ -45,7 +45,9 @@ def execution(session: Session, execution_id: str, *, data: bool) -> Execution:
     if (row := executions.find(session, execution_id)) is not None:
         return _with_chain(session, row, data)
     remains = executions.remains_of(session, execution_id) or executions.get(session, execution_id)
-    return describe(remains, frames.packer_for(session, remains.chain), data=False, pruned=True)
+    return describe(
+        remains, large_values.packer_for(session, remains.chain), data=False, pruned=True
+    )
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +137,7 @@ def _with_chain(session: Session, row: ExecutionRow, data: bool) -> Execution:
     is_later = latest.id != row.id
     return describe(
         row,
-        frames.packer_for(session, row.chain),
+        large_values.packer_for(session, row.chain),
         data=data,
         retried_by=latest.id if is_later else None,
         repaired_by=latest.id if is_later and latest.status == "success" else None,

@@ -10,7 +10,7 @@ from latchwork.machine.requests import Timer
 from latchwork.machine.scope import FrameScope
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.limits import LAST_MOMENT
-from latchwork_circuits.model import Circuit, Fail, Fallback, Handler, Json, Retry, State
+from latchwork_circuits.model import Batch, Circuit, Fail, Fallback, Handler, Json, Retry, State
 
 
 def finish(
@@ -22,7 +22,8 @@ def finish(
     shaped = state.result_selector or state.result_path or state.output_path
     if shaped and frame.role != "background":
         try:
-            output = _shape(machine, frame, state, machine.packer.unpack(result))
+            unread = "results" if isinstance(state, Batch) and not state.reads_results else None
+            output = _shape(machine, frame, state, machine.packer.unpack(result, without=unread))
         except StateError as error:
             # The result is kept, so that no retry does the work again.
             frame.result = result if did_work else None

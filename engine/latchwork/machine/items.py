@@ -1,6 +1,7 @@
 """How a batch starts one item."""
 
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -8,10 +9,13 @@ from msgspec.structs import replace
 from latchwork.machine import addresses, child_states, chunks, flow, overrides
 from latchwork.machine.core import Machine
 from latchwork.machine.frames import BatchFrame, Entry, ItemRef, PathFrame
-from latchwork.machine.requests import Reopened
+from latchwork.machine.packed import size_of
+from latchwork.machine.requests import Invoke, Page, Reopened
 from latchwork.machine.scope import FrameScope, holder_of, select
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Batch, Json
+
+_MOST_BYTES_AHEAD = 4 * 1024 * 1024
 
 
 @dataclass(slots=True)
@@ -30,6 +34,25 @@ def sweep_of(machine: Machine, batch: BatchFrame) -> Sweep:
     if sweep is None:
         sweep = machine.scratch[batch.address] = Sweep(batch.cursor)
     return sweep
+
+
+def in_memory(machine: Machine) -> Iterator[object]:
+    """Every record whose packed values the machine may yet unpack."""
+    yield from machine.frames.values()
+    yield from (it.earlier for it in machine.open_requests.values() if type(it) is Invoke)
+    for sweep in machine.scratch.values():
+        yield from sweep.waiting
+        yield from sweep.unframed.values()
+
+
+def lightened(page: Page, least: int) -> Page:
+    """Cuts short a page of large items, since all their values come into memory with it."""
+    size = 0
+    for count, (index, due) in enumerate(page.items):
+        if size > _MOST_BYTES_AHEAD and count >= least:
+            return Page(page.items[:count], index)
+        size += size_of(due.value if isinstance(due, Entry) else due.frame.data or b"null")
+    return page
 
 
 def new_item(batch: BatchFrame, entry: Entry, now: float) -> PathFrame:

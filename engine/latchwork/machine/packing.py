@@ -1,55 +1,68 @@
-"""Values as bytes, with each large part stored once and known by its digest.
+"""Values as bytes, with each large part stored once and known by its digest (see `packed`).
 
-A small value packs to its JSON text. Any other packs to `@[size, height, skeleton, links]`, where
-the skeleton has a null for each large part and `links` lists `[path, digest]`. A large part has the
-same form. Values are never changed in place, so one that was packed is recognised by identity, and
-carrying it from step to step costs nothing.
+Values are never changed in place, so one that was packed is recognised by identity, and carrying it
+from step to step costs nothing. A part is decoded only when something reads it.
 """
 
-from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from hashlib import blake2b
+from operator import getitem
 from typing import TypeAlias
 
 from msgspec import DecodeError
 
 from latchwork.errors import damaged
+from latchwork.machine.packed import (
+    MARK,
+    Link,
+    digests_in,
+    height_of,
+    is_linked,
+    linked,
+    outline,
+)
 from latchwork_circuits.limits import MAX_BYTES, MAX_DEPTH, too_deep, too_large
 from latchwork_circuits.model import Json
 from latchwork_circuits.values import decode, encode
 
 LARGE = 1024
 _LINK_SIZE = 44
-_LINKED = ord("@")
-_CACHE_BYTES = 4 * 1024 * 1024
-_CACHE_AT_LEAST = 32
+_LINKED = MARK[0]
+_SPARE_BYTES = 4 * 1024 * 1024
 # An error wraps a result or a report that was itself within the limits.
 _ERROR_HEADROOM = 8
 
 
 @dataclass(slots=True, eq=False)
-class _Part:
-    value: Json
+class Part:
+    """It may stand in a value that is to be packed, in place of what it holds."""
+
     digest: str
+    body: bytes
     size: int
     height: int
-    stored_size: int
+    inner: list[str]  # The digests of the parts that it links to.
+    value: Json = None  # None until it is read.
 
 
-_Links: TypeAlias = list[tuple[tuple[str | int, ...], _Part]]
+_Links: TypeAlias = list[tuple[tuple[str | int, ...], Part]]
 
 
 class Packer:
-    """Packs and unpacks the values of one retry chain. `fetch` gives a stored part by digest."""
+    """Packs and unpacks the values of one retry chain.
 
-    def __init__(self, fetch: Callable[[str], bytes]) -> None:
+    `fetch` gives a stored part by digest. A machine's packer has none, since it runs on the event
+    loop. It is handed the parts along with the frames, entries and answers that name them.
+    """
+
+    def __init__(self, fetch: Callable[[str], bytes] | None = None) -> None:
         self._fetch = fetch
+        self._parts: dict[str, Part] = {}
+        self._by_identity: dict[int, Part] = {}
         self._unsaved: dict[str, bytes] = {}
-        self._saving: dict[str, bytes] = {}
-        self._by_digest: OrderedDict[str, _Part] = OrderedDict()
-        self._by_identity: dict[int, _Part] = {}
-        self._cached_bytes = 0
+        self._room = _SPARE_BYTES
 
     def pack(self, value: Json, *, limited: bool = True) -> bytes:
         if not isinstance(value, dict | list | str):
@@ -63,40 +76,82 @@ class Packer:
             raise too_deep()
         if limited and size > MAX_BYTES:
             raise too_large()
-        return _linked(size, height, encode(skeleton), links)
+        return linked(size, height, encode(skeleton), _by_digest(links))
 
     def adopt(self, text: bytes) -> bytes:
         """Packs JSON text that is known to be within the limits."""
-        return text if len(text) < LARGE else self.pack(decode(text))
+        if len(text) < LARGE:
+            return text
+        part = self._store(text, height_of(text), [])
+        return linked(part.size, part.height, b"null", [((), part.digest)])
 
-    def unpack(self, packed: bytes) -> Json:
+    def list_of(self, values: list[bytes]) -> Json:
+        """A list of packed values, for `pack`. A large one is a `Part`, and is not decoded."""
+        texts, height = values.copy(), 0
+        links: _Links = []
+        for index, each in enumerate(values):
+            if each[0] == _LINKED:
+                _, own_height, skeleton, inner = outline(each)
+                texts[index], height = bytes(skeleton), max(height, own_height + 1)
+                links += [((index, *path), self._part(digest)) for path, digest in inner]
+        text = b"[%b]" % b",".join(texts)
+        if not links and len(text) < LARGE:
+            return decode(text)
+        return self._store(text, max(height, height_of(text)), links)
+
+    def unpack(self, packed: bytes, *, without: str | None = None) -> Json:
+        """The field that `without` names is not read, and may be null in what it gives."""
         try:
-            return decode(packed) if packed[0] != _LINKED else self._join(packed)[0]
+            if packed[0] != _LINKED:
+                return decode(packed)
+            if self._fetch is not None and self.is_crowded:
+                self.keep_only(packed)
+            return self._join(packed, without)
         except DecodeError as error:
             raise damaged(f"a value cannot be read ({error})") from error
 
-    def unpack_all(self, packed: list[bytes]) -> list[Json]:
-        """Refuses a list that is past the limit before it is all in memory."""
-        values, size = [], 0
-        for each in packed:
-            size += len(each) if each[0] != _LINKED else int(each[2 : each.index(b",")])
-            if size > MAX_BYTES:
-                raise too_large()
-            values.append(self.unpack(each))
-        return values
-
     def text(self, packed: bytes) -> bytes:
-        return packed if packed[0] != _LINKED else encode(self.unpack(packed))
+        return encode(self.unpack(packed)) if is_linked(packed) else packed
 
     def take_unsaved(self) -> dict[str, bytes]:
-        """New parts, by digest. They stay at hand until the next call, while they are written."""
-        self._saving, self._unsaved = self._unsaved, {}
-        return self._saving
+        """New parts, by digest."""
+        unsaved, self._unsaved = self._unsaved, {}
+        return unsaved
+
+    def holds(self, digest: str) -> bool:
+        """If it does, it also holds every part that this one links to."""
+        return digest in self._parts
+
+    def receive(self, bodies: Mapping[str, bytes]) -> None:
+        for digest, body in bodies.items():
+            if digest not in self._parts:
+                try:
+                    size, height, _, links = outline(body)
+                except DecodeError as error:
+                    raise damaged(f"a value cannot be read ({error})") from error
+                self._hold(Part(digest, body, size, height, [inner for _, inner in links]))
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether it has taken on enough parts for `keep_only` to be worth its time."""
+        return self._room < 0
+
+    def keep_only(self, records: object) -> None:
+        """Forgets every part that the packed values in these records do not need."""
+        held, wanted = self._parts, digests_in(records)
+        kept: dict[str, Part] = {}
+        while wanted:
+            if (digest := wanted.pop()) in held and digest not in kept:
+                kept[digest] = held[digest]
+                wanted.update(held[digest].inner)
+        self._parts = kept
+        self._by_identity = {id(it.value): it for it in kept.values() if it.value is not None}
+        self._room = _SPARE_BYTES + sum(len(part.body) for part in kept.values())
 
     def _split(self, value: Json, room: int) -> tuple[Json, int, int, _Links]:
         """The skeleton, its rough size, the value's height, and the parts that were cut out."""
-        if (known := self._by_identity.get(id(value))) is not None:
-            self._by_digest.move_to_end(known.digest)
+        known = value if type(value) is Part else self._by_identity.get(id(value))
+        if known is not None:
             return None, 0, known.height, [((), known)]
         skeleton, size, height = value, len(value), 0
         links: _Links = []
@@ -110,7 +165,7 @@ class Packer:
                 kind = type(child)
                 if kind is str and len(child) < LARGE:
                     size += len(child) + 2
-                elif kind is dict or kind is list or kind is str:
+                elif kind is dict or kind is list or kind is str or kind is Part:
                     rest, child_size, child_height, inner = self._split(child, room - 1)
                     size += child_size
                     height = max(height, child_height)
@@ -124,49 +179,48 @@ class Packer:
             height += 1
         if size + _LINK_SIZE * len(links) < LARGE:
             return skeleton, size, height, links
-        return None, 0, height, [((), self._store(value, skeleton, height, links))]
+        part = self._store(encode(skeleton), height, links)
+        # It is kept for `unpack` unless a `Part`, or a copy of a part's value, stands in it.
+        if part.value is None and all(reduce(getitem, at, value) is it.value for at, it in links):
+            part.value, self._by_identity[id(value)] = value, part
+        return None, 0, height, [((), part)]
 
-    def _store(self, value: Json, skeleton: Json, height: int, links: _Links) -> _Part:
-        text = encode(skeleton)
-        size = len(text) + sum(part.size for _, part in links)
-        body = _linked(size, height, text, links)
+    def _store(self, skeleton: bytes, height: int, links: _Links) -> Part:
+        size = len(skeleton) + sum(part.size for _, part in links)
+        body = linked(size, height, skeleton, _by_digest(links))
         digest = blake2b(body, digest_size=16).hexdigest()
-        if (known := self._by_digest.get(digest)) is not None:
-            return known
-        self._unsaved[digest] = body
-        return self._remember(_Part(value, digest, size, height, len(body)))
+        if digest not in self._parts:
+            self._unsaved[digest] = body
+            self._hold(Part(digest, body, size, height, [part.digest for _, part in links]))
+        return self._parts[digest]
 
-    def _join(self, packed: bytes) -> tuple[Json, int, int]:
-        size, height, value, links = decode(packed[1:])
+    def _join(self, packed: bytes, without: str | None = None) -> Json:
+        _, _, value, links = decode(memoryview(packed)[1:])
         for path, digest in links:
-            part = self._part(digest).value
+            part = self._part(digest)
             if not path:
-                return part, size, height
-            holder = value
-            for place in path[:-1]:
-                holder = holder[place]
-            holder[path[-1]] = part
-        return value, size, height
+                return self._value_of(part) if without is None else self._join(part.body, without)
+            if path[0] != without:
+                reduce(getitem, path[:-1], value)[path[-1]] = self._value_of(part)
+        return value
 
-    def _part(self, digest: str) -> _Part:
-        if (known := self._by_digest.get(digest)) is not None:
-            self._by_digest.move_to_end(digest)
-            return known
-        body = self._unsaved.get(digest) or self._saving.get(digest) or self._fetch(digest)
-        value, size, height = self._join(body)
-        return self._remember(_Part(value, digest, size, height, len(body)))
+    def _value_of(self, part: Part) -> Json:
+        if part.value is None:
+            part.value = self._join(part.body)
+            self._by_identity[id(part.value)] = part
+        return part.value
 
-    def _remember(self, part: _Part) -> _Part:
-        self._by_digest[part.digest] = self._by_identity[id(part.value)] = part
-        self._cached_bytes += part.stored_size
-        # A few stay whatever their size, or a huge one would be read again at every step.
-        while self._cached_bytes > _CACHE_BYTES and len(self._by_digest) > _CACHE_AT_LEAST:
-            _, oldest = self._by_digest.popitem(last=False)
-            self._by_identity.pop(id(oldest.value), None)
-            self._cached_bytes -= oldest.stored_size
-        return part
+    def _part(self, digest: str) -> Part:
+        if digest not in self._parts:
+            if self._fetch is None:
+                raise damaged("a stored value is missing")
+            self.receive({digest: self._unsaved.get(digest) or self._fetch(digest)})
+        return self._parts[digest]
+
+    def _hold(self, part: Part) -> None:
+        self._parts[part.digest] = part
+        self._room -= len(part.body)
 
 
-def _linked(size: int, height: int, skeleton: bytes, links: _Links) -> bytes:
-    listed = encode([[list(path), part.digest] for path, part in links])
-    return b"@[%d,%d,%b,%b]" % (size, height, skeleton, listed)
+def _by_digest(links: _Links) -> Iterable[Link]:
+    return [(path, part.digest) for path, part in links]

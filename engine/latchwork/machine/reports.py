@@ -3,11 +3,12 @@
 from msgspec.structs import replace
 
 from latchwork.machine.core import Machine
-from latchwork.machine.frames import BatchFrame, Fault, PathFrame
-from latchwork.machine.requests import Outcomes, ReadOutcomes, WriteResults
+from latchwork.machine.frames import BatchFrame, Fault
+from latchwork.machine.requests import FailedItem, Outcomes, ReadOutcomes, WriteResults
 from latchwork.machine.scope import holder_of, key_of
 from latchwork.records import Counts
 from latchwork_circuits.errors import StateError
+from latchwork_circuits.limits import too_large
 from latchwork_circuits.model import Batch, Json
 
 ERRORS_WITHOUT_RESULTS = 100
@@ -73,10 +74,12 @@ def _written(machine: Machine, frame: BatchFrame, error: StateError | None) -> N
 
 def _end(machine: Machine, frame: BatchFrame, outcomes: Outcomes) -> None:
     state, packer = batch_state(machine, frame), machine.packer
-    errors = [_error_entry(machine, *failed) for failed in outcomes.failed]
+    errors = [_error_entry(machine, failed) for failed in outcomes.failed]
     counts = counts_of(frame).to_json() | ({"partial": frame.partial} if frame.partial else {})
     try:
-        results = None if outcomes.outputs is None else packer.unpack_all(outcomes.outputs)
+        if state.keep_results and outcomes.outputs is None:
+            raise too_large()
+        results = None if outcomes.outputs is None else packer.list_of(outcomes.outputs)
         report = counts | {"results": results, "errors": [entry for entry, _ in errors]}
         frame.output = packer.pack(report)
     except StateError:
@@ -92,19 +95,16 @@ def _end(machine: Machine, frame: BatchFrame, outcomes: Outcomes) -> None:
     machine.close(frame)
 
 
-def _error_entry(
-    machine: Machine, item: PathFrame, failed: PathFrame, path: str
-) -> tuple[Json, str | None]:
+def _error_entry(machine: Machine, failed: FailedItem) -> tuple[Json, str | None]:
     """The entry, and its error's type unless the failure lies further inside the item."""
-    assert item.item is not None
     error = INTERRUPTED.to_json(failed.state)
     if failed.error is not None:
         error = machine.packer.unpack(failed.error.body)
     told = {name: error[name] for name in ("state", "error_type", "error_code", "message")}
-    where = {"index": item.item.index, "key": key_of(item.item)}
-    if failed is item:
+    where = {"index": failed.item.index, "key": key_of(failed.item)}
+    if failed.path is None:
         return where | told, error["error_type"]
-    return where | {"path": path} | told, None
+    return where | {"path": failed.path} | told, None
 
 
 def _verdict(

@@ -8,7 +8,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from latchwork.machine.frames import AnyFrame, BatchFrame, Call, Entry, PathFrame, Resumption
+from latchwork.machine.frames import (
+    AnyFrame,
+    BatchFrame,
+    Call,
+    Entry,
+    Fault,
+    ItemRef,
+    PathFrame,
+    Resumption,
+)
 from latchwork_circuits.model import Batch, CallState
 
 # It takes the machine, the frame, and the answer.
@@ -102,9 +111,17 @@ class ReadOutcomes(Read):
 
 
 @dataclass(frozen=True, slots=True)
+class FailedItem:
+    item: ItemRef
+    state: str
+    error: Fault | None  # None if it was stopped.
+    path: str | None  # Of the item inside it that failed, if it did not fail itself.
+
+
+@dataclass(frozen=True, slots=True)
 class Outcomes:
     outputs: list[bytes] | None  # By index. None if they were not asked for, or are too large.
-    failed: list[tuple[PathFrame, PathFrame, str]]  # An item, what failed in it, and its path.
+    failed: list[FailedItem]
     in_doubt: int  # How many at_most_once calls inside the batch are in doubt.
 
 

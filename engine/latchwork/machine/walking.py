@@ -80,7 +80,7 @@ def _work(machine: Machine, frame: PathFrame, state: model.State) -> None:
 def _enter(machine: Machine, frame: PathFrame) -> bool:
     circuit = machine.facts.circuits[frame.circuit]
     if frame.role != "item":
-        if machine.steps_left <= 0:
+        if machine.steps_left <= 0 or machine.packer.is_crowded:
             machine.ask(CommitFirst(frame, _go_on))
             return False
         machine.steps_left -= 1

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from latchwork.journal import doubts, frames, generations, open_work
+from latchwork.journal import doubts, frames, generations, large_values, open_work
 from latchwork.journal.database import Session
 from latchwork.journal.doubts import Listed
 from latchwork.journal.executions import ExecutionRow
@@ -65,7 +65,7 @@ class Chain:
         self.circuits_of = circuits_of
         self.circuits = circuits_of(row)
         self.selection = selection
-        self.packer = frames.packer_for(session, row.chain)
+        self.packer = large_values.packer_for(session, row.chain)
         # The journal does not have these yet.
         self.corrected: dict[str, AnyFrame] = {}
         self.settled: set[str] = set()

@@ -24,7 +24,6 @@ from latchwork_circuits.templates import FixedScope
 from latchwork_circuits.values import as_text
 
 LONGEST_LABEL = 500
-MOST_BYTES_ON_THE_LOOP = 2**18
 _MOST_PARTS_ON_THE_LOOP = 5000
 
 
@@ -63,7 +62,7 @@ def first(
     context: Mapping[str, Json],
     now: float,
 ) -> Launch:
-    circuit, packer, key = definitions.circuits[definitions.circuit_id], _new_packer(), start.key
+    circuit, packer, key = definitions.circuits[definitions.circuit_id], Packer(), start.key
     try:
         value = to_json(given)
         packed = packer.pack(value)
@@ -113,7 +112,7 @@ def first(
 
 
 def background(parent: ExecutionRow, batch: Background, machine: Machine, now: float) -> Launch:
-    packer, sequels = _new_packer(), plan_from(parent.plan).sequels
+    packer, sequels = Packer(), plan_from(parent.plan).sequels
     plan = Plan(background_state=batch.state, depth=batch.depth, item=batch.item, sequels=sequels)
     row = ExecutionRow(
         id=batch.id,
@@ -138,7 +137,7 @@ def background(parent: ExecutionRow, batch: Background, machine: Machine, now: f
 
 
 def sequel(ended: ExecutionRow, what: Sequel, given: Json, owner: str | None, now: float) -> Launch:
-    packer, execution_id = _new_packer(), new_id(now)
+    packer, execution_id = Packer(), new_id(now)
     row = ExecutionRow(
         id=execution_id,
         chain=execution_id,
@@ -157,11 +156,6 @@ def sequel(ended: ExecutionRow, what: Sequel, given: Json, owner: str | None, no
         previous=None if ended.previous is None else b"",
     )
     return Launch(row, b"", packer.take_unsaved())
-
-
-def _new_packer() -> Packer:
-    nothing_stored: dict[str, bytes] = {}
-    return Packer(nothing_stored.__getitem__)
 
 
 def _key_of(circuit: Circuit, value: Json, context: Mapping[str, Json], now: float) -> str:

@@ -32,12 +32,14 @@ class Surroundings:
     callback_secret: bytes | None
 
 
-def load(claim: Claim, packer: Packer, around: Surroundings, only_to_close: bool) -> Run:
+def load(claim: Claim, around: Surroundings, only_to_close: bool) -> Run:
     if claim.damage is not None:
         raise claim.damage
     row, services, plan = claim.row, around.services, plan_from(claim.row.plan)
     if only_to_close:
         row.halt = "abort"
+    packer = Packer()
+    packer.receive(claim.parts)
 
     def circuits_of(each: ExecutionRow) -> Mapping[str, Circuit]:
         must_run = each.definitions == row.definitions and not only_to_close
@@ -71,7 +73,7 @@ def load(claim: Claim, packer: Packer, around: Surroundings, only_to_close: bool
     else:
         where = (plan.background_state, plan.depth, plan.item)
         startup.begin_in_background(machine, row.circuit_id, row.input, *where)
-    return Run(row, machine, services, Answers(row, circuits_of), claim.messages)
+    return Run(claim, machine, services, Answers(row, circuits_of))
 
 
 def _context(

@@ -2,21 +2,22 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from latchwork.errors import JournalError
-from latchwork.journal import doubts, executions, frames, history, open_work, reads
+from latchwork.journal import doubts, executions, frames, history, large_values, open_work, reads
 from latchwork.journal.commits import Commit, Receipt
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
+from latchwork.journal.ownership import Claim
+from latchwork.machine import items
 from latchwork.machine.core import Machine
 from latchwork.machine.effects import Effects
 from latchwork.machine.frames import PathFrame
-from latchwork.machine.messages import Message
-from latchwork.machine.requests import Invoke, Read, Request
+from latchwork.machine.requests import Invoke, Read, ReadEntries, Request
 from latchwork.repair.answers import Answers, is_for_repair
 from latchwork.runtime import launches, sequels
 from latchwork.runtime.mail import Mail
@@ -36,13 +37,9 @@ _STAYS_FOR = 2.0
 
 class Run:
     def __init__(
-        self,
-        row: ExecutionRow,
-        machine: Machine,
-        services: Services,
-        repairs: Answers,
-        messages: Sequence[tuple[int, Message]],
+        self, claim: Claim, machine: Machine, services: Services, repairs: Answers
     ) -> None:
+        row = claim.row
         assert row.token is not None
         self.row = row
         self.token = row.token
@@ -57,10 +54,11 @@ class Run:
         self._supervisor = Supervisor(self, row, self._trace, self._answer, self._break_down)
         self._stirred = asyncio.Event()
         self._mail = Mail(row, machine, services.clock, self._stirred.set)
-        self._mail.hear(messages)
+        self._mail.hear(claim.messages)
         self._leaving = self._lost = False
         self._fault: Exception | None = None
         self._stored = _slow_fields(row)
+        self._previous = [each.previous for each in (row, *claim.earlier)]
         # These wait for the next commit.
         self._log_lines: deque[tuple[Any, ...]] = deque()
         self._errands: list[tuple[Callable[[Session], Any], asyncio.Future[Any]]] = []
@@ -82,6 +80,7 @@ class Run:
             self.stopping = self._lost = True
             self._supervisor.cancel_all()
             self._mail.close()
+            self.machine.packer.keep_only(self._previous)  # The run itself may linger as garbage.
             for _, done in self._errands:
                 done.cancel()
 
@@ -142,9 +141,11 @@ class Run:
         self._supervisor.cancel(effects.withdrawn)
         errands, self._errands = self._errands, []
         asked = [it for it in effects.requests if isinstance(it, Read) and machine.is_open(it)]
-        commit = self._commit_of(
-            effects, [*(it for it, _ in errands), *map(self._errand, asked)], now
-        )
+        readings = [partial(self._read, it) for it in asked]
+        commit = self._commit_of(effects, [*(it for it, _ in errands), *readings], now)
+        # This is the one moment at which no answer is on its way, and no ended frame is unheard.
+        if machine.packer.is_crowded:
+            machine.packer.keep_only([self._previous, *items.in_memory(machine)])
         try:
             receipt = await self.services.journal.write(commit)
         finally:
@@ -163,10 +164,16 @@ class Run:
             self._carry_out(effects, asked, receipt.answers[len(errands) :])
         return True
 
-    def _errand(self, read: Read) -> Callable[[Session], Any]:
+    def _read(self, read: Read, session: Session) -> tuple[Any, dict[str, bytes]]:
+        """The answer, and the parts of its values that the machine lacks."""
         if is_for_repair(read):
-            return partial(self._repairs.answer, read)
-        return partial(reads.answer, row=self.row, read=read)
+            answer = self._repairs.answer(read, session)
+        else:
+            answer = reads.answer(session, self.row, read)
+        if isinstance(read, ReadEntries):
+            answer = items.lightened(answer, read.frame.degree)
+        is_held = self.machine.packer.holds
+        return answer, large_values.named_in(session, self.row.chain, answer, is_held)
 
     def _commit_of(
         self, effects: Effects, errands: list[Callable[[Session], Any]], now: float
@@ -237,7 +244,8 @@ class Run:
             self._stirred.set()
 
     def _carry_out(self, effects: Effects, asked: list[Read], answers: list[Any]) -> None:
-        for read, answer in zip(asked, answers, strict=False):
+        for read, (answer, parts) in zip(asked, answers, strict=False):
+            self.machine.packer.receive(parts)
             self._answer(read, answer)
         is_open, start = self.machine.is_open, self._supervisor.start
         for request in effects.requests:

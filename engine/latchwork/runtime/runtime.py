@@ -5,18 +5,15 @@ import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Protocol
 
 from msgspec import DecodeError
 
 from latchwork.errors import JournalError, LatchworkError, damaged
-from latchwork.journal import frames
 from latchwork.journal.admission import Launch
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.journal import Journal
 from latchwork.journal.ownership import Claim
-from latchwork.machine.packing import Packer
 from latchwork.runtime import callbacks
 from latchwork.runtime.definitions import PinnedCircuits
 from latchwork.runtime.loading import Surroundings, load
@@ -105,14 +102,6 @@ class Runtime:
         self._grace_over: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self._drivers: set[asyncio.Task[None]] = set()
 
-    def packer_for(self, chain: str) -> Packer:
-        # A stored part never changes, so reading one on demand keeps the machine deterministic.
-        return Packer(
-            lambda digest: self.journal.read_now(
-                partial(frames.large_value, chain=chain, digest=digest)
-            )
-        )
-
     def drive(self, claim: Claim, *, only_to_close: bool = False) -> asyncio.Task[None]:
         """The task ends when the execution has ended, must wait, or was let go."""
         row = claim.row
@@ -120,8 +109,7 @@ class Runtime:
         if (replaced := self.runs.pop(row.id, None)) is not None:
             replaced.lose()
         try:
-            packer = self.packer_for(row.chain)
-            run = self.runs[row.id] = load(claim, packer, self._surroundings, only_to_close)
+            run = self.runs[row.id] = load(claim, self._surroundings, only_to_close)
         except Exception as fault:
             self._break_down(row.id, row.token, fault)
             return asyncio.create_task(asyncio.sleep(0))

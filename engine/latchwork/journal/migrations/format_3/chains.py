@@ -7,7 +7,14 @@ from itertools import groupby
 import msgspec
 from msgspec import msgpack
 
-from latchwork.journal import definitions, executions, frames, item_pages, keys, open_work
+from latchwork.journal import (
+    definitions,
+    executions,
+    item_pages,
+    keys,
+    large_values,
+    open_work,
+)
 from latchwork.journal.database import Row, Session
 from latchwork.journal.executions import ExecutionRow, Plan
 from latchwork.journal.migrations.format_3 import released
@@ -39,7 +46,7 @@ def _convert_all(session: Session) -> None:
 
 def _convert(session: Session, rows: list[ExecutionRow], documents: list[Json]) -> None:
     first, chain = rows[0], rows[0].chain
-    packer = frames.packer_for(session, chain)
+    packer = large_values.packer_for(session, chain)
     for page in _entry_pages(session, chain):
         item_pages.save_entries(session, chain, page)
     chosen = _chosen(session, rows[-1])
@@ -58,7 +65,7 @@ def _convert(session: Session, rows: list[ExecutionRow], documents: list[Json]) 
         session.execute(
             "UPDATE executions SET plan = ? WHERE id = ?", [msgpack.encode(plan), row.id]
         )
-    executions.save_values(session, chain, packer.take_unsaved())
+    large_values.save(session, chain, packer.take_unsaved())
     if first.parent_id is not None:
         parent = executions.get(session, first.parent_id)
         sql = "UPDATE executions SET family = ?, is_test = ? WHERE chain = ?"

@@ -12,7 +12,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from latchwork.errors import JournalError
-from latchwork.journal import doubts, frames, history
+from latchwork.journal import doubts, frames, history, large_values
 from latchwork.journal.database import Row, Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.migrations.format_3 import released
@@ -55,7 +55,7 @@ class Converter:
         """`rows` and `documents` are the chain's executions and their circuits, by generation."""
         self._session, self._rows, self._documents = session, rows, documents
         self._chain = rows[0].chain
-        self._packer = frames.packer_for(session, self._chain)
+        self._packer = large_values.packer_for(session, self._chain)
         self._outer: dict[str, str] = {}  # The path of each batch on the way down.
 
     def convert(self) -> None:
