@@ -102,6 +102,11 @@ class Runtime:
         self._grace_over: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self._drivers: set[asyncio.Task[None]] = set()
 
+    @property
+    def lingering(self) -> Collection[asyncio.Task[None]]:
+        """A task for each call that timed out but still runs. It ends once the call is recorded."""
+        return self._services.lingering
+
     def drive(self, claim: Claim, *, only_to_close: bool = False) -> asyncio.Task[None]:
         """The task ends when the execution has ended, must wait, or was let go."""
         row = claim.row
