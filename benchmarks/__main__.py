@@ -1,20 +1,21 @@
 """Runs Latchwork, its peers and the floors on the same work, and prints Markdown tables.
 
-Each run is a fresh process on a fresh journal, and its results are checked. The peers need
-`pip install -e '.[peers]'`. The exit status is 1 if a run failed; a missed target is only shown.
+Each run is a fresh process on a fresh journal, and its results are checked. docs/performance.md
+says how to install the peers. The exit status is 1 if a run failed; a missed target is only shown.
 """
 
 import argparse
+import subprocess
 import sys
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from benchmarks import report
-from benchmarks.contenders import CONTENDERS
+from benchmarks.contenders import CONTENDERS, INSTALL_PEERS
 from benchmarks.jobs import Job, RunFailed
 from benchmarks.machine import describe_machine
-from benchmarks.processes import run_job
+from benchmarks.processes import ROOT, child_environment, run_job
 from benchmarks.rounds import run_rounds
 from benchmarks.workloads import workloads
 
@@ -22,6 +23,12 @@ METHOD = (
     "Figures are medians. Unless a table says otherwise, the time runs from the start of the work "
     "to its result, after imports and a two-item warm-up. Peak memory is the whole process's."
 )
+# These are modules with options and reports of their own. Each has its options for `--quick`.
+PROGRAMS = {
+    "tables": ["--rows", "2000", "--repeats", "1"],
+    "service": ["--waiting", "200", "--items", "3000", "--rest", "1"],
+    "soak": ["--seconds", "30"],
+}
 
 
 def positive(text: str) -> int:
@@ -33,9 +40,10 @@ def positive(text: str) -> int:
 def parse(arguments: list[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add, names = parser.add_argument, list(workloads(quick=False))
-    add("-w", "--workloads", nargs="+", choices=names, default=names, help="default: all")
+    choices, told = [*names, *PROGRAMS], f"default: all but {', '.join(PROGRAMS)}"
+    add("-w", "--workloads", nargs="+", choices=choices, default=names, help=told)
     add("-c", "--contenders", nargs="+", choices=list(CONTENDERS), help="default: all installed")
-    add("-r", "--repeats", type=positive, help="default: 3, but 1 for file, resume and loop")
+    add("-r", "--repeats", type=positive, help="default: 3, but 1 for file, waiting and loop")
     add("--quick", action="store_true", help="tiny sizes, once: shows only that it all works")
     add("--directory", type=Path, default=Path(), help="for journals: a real disk (default: here)")
     add("--timeout", type=positive, default=900, help="seconds for one process (default: 900)")
@@ -44,7 +52,7 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
         parser.error(f"{options.directory} is not a directory.")
     missing = [name for name in options.contenders or CONTENDERS if not CONTENDERS[name].installed]
     if missing:
-        advice = f"Not installed: {', '.join(missing)}. Run: pip install -e '.[peers]'"
+        advice = f"Not installed: {', '.join(missing)}. Run: {INSTALL_PEERS}"
         if options.contenders:
             parser.error(advice)
         print(advice, file=sys.stderr)
@@ -80,8 +88,16 @@ def main(arguments: list[str] | None = None) -> int:
             results = run_rounds(jobs, repeats, run)
             measured.append((workload, results))
             print(f"\n{report.details(workload, results)}", flush=True)
-    print(f"\n## Targets\n\n{report.verdicts(measured)}")
-    return int(any(results.failures for _, results in measured))
+    if measured:
+        print(f"\n## Targets\n\n{report.verdicts(measured)}")
+    ended_well = [run_program(it, options.quick) for it in PROGRAMS if it in options.workloads]
+    return int(any(results.failures for _, results in measured) or not all(ended_well))
+
+
+def run_program(name: str, quick: bool) -> bool:
+    print(f"\n## python -m benchmarks.{name}\n", flush=True)
+    command = [sys.executable, "-m", f"benchmarks.{name}", *(PROGRAMS[name] if quick else [])]
+    return subprocess.run(command, cwd=ROOT, env=child_environment()).returncode == 0
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """The functions that every contender runs, and the form in which a contender is handed over."""
 
 import asyncio
-import os
-import signal
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -18,13 +16,14 @@ class Calls:
         self.count = 0
         self.first_at = 0.0
         self.kill_after: int | None = None
+        self.kill: Callable[[], object] = lambda: None
         self._lock = threading.Lock()
 
     def _add_one(self, payload: dict[str, int]) -> int:
         if not self.count:
             self.first_at = time.monotonic()
         if self.count == self.kill_after:
-            os.kill(os.getpid(), signal.SIGKILL)
+            self.kill()
         self.count += 1
         return payload["n"] + 1
 
@@ -62,3 +61,5 @@ class Ready:
     run: Callable[[int], Awaitable[list[int]]]  # Does the job at this size, and gives the answer.
     commits: Callable[[], int] = lambda: 0
     audit: Callable[[], Awaitable[None]] | None = None  # Raises RunFailed if records are missing.
+    cpu_seconds: Callable[[], float] = time.process_time
+    slowest_lookup: Callable[[], Awaitable[float]] | None = None  # Of an item by its key.

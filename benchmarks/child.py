@@ -6,10 +6,12 @@ The harness starts one for each run. To profile a job, start it yourself on an e
 import argparse
 import asyncio
 import json
+import os
 import resource
+import signal
 import sys
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from benchmarks.calls import Setting
@@ -22,22 +24,31 @@ WARM_UP_SIZE = 2
 async def measure(setting: Setting, spawned_at: float) -> Sample:
     job, calls = setting.job, setting.calls
     async with CONTENDERS[job.contender].prepare(setting) as ready:
-        if job.shape in ("batch", "sequence", "executions"):
+        if job.shape in ("batch", "circuits", "sequence", "executions"):
             await ready.run(WARM_UP_SIZE)  # Late imports belong to the start-up figure.
             calls.count = 0
-        commits, cpu, began = ready.commits(), time.process_time(), time.monotonic()
-        answer = await ready.run(job.size)
-        ended = time.monotonic()
-        if job.shape in ("start", "resume"):
+        commits, cpu, began = ready.commits(), ready.cpu_seconds(), time.monotonic()
+        if job.shape == "start":
             began, cpu = spawned_at, 0.0
-        if job.shape == "resume":
-            ended = calls.first_at
-        cpu, commits, peak = time.process_time() - cpu, ready.commits() - commits, peak_bytes()
+
+        def so_far() -> Sample:
+            seconds, used = time.monotonic() - began, ready.cpu_seconds() - cpu
+            return Sample(seconds, used, ready.commits() - commits, peak_bytes())
+
+        def report_and_die() -> None:
+            print(json.dumps(asdict(so_far())), flush=True)
+            os.kill(os.getpid(), signal.SIGKILL)
+
+        calls.kill = report_and_die
+        answer = await ready.run(job.size)
+        sample = replace(so_far(), first_call_seconds=calls.first_at - spawned_at)
         job.check(answer, calls.count)
+        if ready.slowest_lookup:
+            sample = replace(sample, lookup_seconds=await ready.slowest_lookup())
         if ready.audit:
             await ready.audit()
     files = setting.directory.glob(f"{setting.journal.name}*")
-    return Sample(ended - began, cpu, commits, peak, sum(file.stat().st_size for file in files))
+    return replace(sample, journal_bytes=sum(file.stat().st_size for file in files))
 
 
 def peak_bytes() -> int:

@@ -1,11 +1,11 @@
 """What one process is asked to do, the answer that it must give, and what it reports."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 DEGREE = 100
 NAP_SECONDS = 0.05
-CALLS_PER_EXECUTION = 3
+CALLS_IN_A_ROW = 3
 
 
 class RunFailed(Exception):
@@ -17,31 +17,37 @@ class Job:
     """Every call takes {"n": n} and gives n + 1, so an answer shows that each one was made.
 
     batch       one execution makes `size` calls, DEGREE at a time
-    file        the same, with items that are read from a file and have keys
-    resume      the same, in a process that takes over from one that was killed half-way
+    circuits    the same, but each item is a sequence of CALLS_IN_A_ROW
+    file        a batch of items that are read from a file and have keys
     sequence    one execution makes `size` calls, each on the result of the last
-    executions  `size` executions at once, each a sequence of CALLS_PER_EXECUTION
+    executions  `size` executions at once, each a sequence of CALLS_IN_A_ROW
     start       a sequence, timed from the start of the process
+    timers      `size` executions that make no call, and wait for a day
+    events      the same, but each waits for an event of its own
     """
 
     contender: str
-    shape: Literal["batch", "file", "resume", "sequence", "executions", "start"]
+    shape: Literal[
+        "batch", "circuits", "file", "sequence", "executions", "start", "timers", "events"
+    ]
     size: int
     call: Literal["async", "nap", "blocking", "webhook"] = "async"
     durability: Literal["async", "sync"] | None = None  # LangGraph's setting of that name.
     field_bytes: int = 0  # A field of the input that no call uses.
     used_journal: bool = False  # An earlier process has created the journal.
+    killed: bool = False  # A first process is killed half-way, and a second one takes over.
 
     @property
     def calls(self) -> int:
-        return self.size * (CALLS_PER_EXECUTION if self.shape == "executions" else 1)
+        each = {"circuits": CALLS_IN_A_ROW, "executions": CALLS_IN_A_ROW, "timers": 0, "events": 0}
+        return self.size * each.get(self.shape, 1)
 
     def expected(self) -> list[int]:
         match self.shape:
             case "batch":
                 return [n + 1 for n in range(self.size)]
-            case "executions":
-                return [n + CALLS_PER_EXECUTION for n in range(self.size)]
+            case "circuits" | "executions":
+                return [n + CALLS_IN_A_ROW for n in range(self.size)]
             case _:
                 return [self.size]
 
@@ -53,7 +59,7 @@ class Job:
             if given != right:
                 raise RunFailed(f"Result {index} is {given!r}, not {right}.")
         fewest = most = self.calls
-        if self.shape == "resume":
+        if self.killed:
             fewest = self.size - self.calls_before_kill
             most = fewest + DEGREE
         if self.call != "webhook" and not fewest <= calls <= most:
@@ -71,4 +77,16 @@ class Sample:
     cpu_seconds: float  # Of all threads. The webhook server's is not counted.
     commits: float
     peak_bytes: float
-    journal_bytes: float  # Once it is closed.
+    journal_bytes: float = 0  # Once it is closed.
+    first_call_seconds: float = 0  # From the start of the process.
+    lookup_seconds: float = 0
+
+    def after(self, killed: "Sample") -> "Sample":
+        """The figures of both processes of a job that was killed."""
+        return replace(
+            self,
+            seconds=killed.seconds + self.seconds,
+            cpu_seconds=killed.cpu_seconds + self.cpu_seconds,
+            commits=killed.commits + self.commits,
+            peak_bytes=max(killed.peak_bytes, self.peak_bytes),
+        )

@@ -12,11 +12,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
+from benchmarks.contenders import CONTENDERS
 from benchmarks.jobs import Job, RunFailed, Sample
 
 ROOT = Path(__file__).resolve().parent.parent
 # Without these, no peer has a tracing endpoint, a key or a cloud to report to.
-_DROPPED = ("LANGSMITH", "LANGCHAIN", "LANGGRAPH", "DBOS", "OTEL", "LATCHWORK")
+_DROPPED = ("LANGSMITH", "LANGCHAIN", "LANGGRAPH", "DBOS", "RESTATE", "OTEL", "LATCHWORK")
 _NO_TELEMETRY = {
     "LANGSMITH_TRACING": "false",
     "LANGCHAIN_TRACING_V2": "false",
@@ -47,11 +48,17 @@ def webhook_server() -> Iterator[str]:
 
 
 def run_job(job: Job, scratch: Path, timeout: float) -> Sample:
-    def child(*options: str, ending: int = 0) -> str:
+    def child(*options: str, ending: int = 0) -> Sample:
         command = [sys.executable, "-m", "benchmarks.child", json.dumps(asdict(job)), directory]
         try:
             ended = subprocess.run(
-                [*command, *options, "--spawned-at", repr(time.monotonic())],
+                [
+                    *CONTENDERS[job.contender].launcher,
+                    *command,
+                    *options,
+                    "--spawned-at",
+                    repr(time.monotonic()),
+                ],
                 cwd=ROOT,
                 env=child_environment(),
                 capture_output=True,
@@ -62,14 +69,15 @@ def run_job(job: Job, scratch: Path, timeout: float) -> Sample:
             raise RunFailed(f"It did not end within {timeout:g} s.") from None
         if ended.returncode != ending:
             raise RunFailed(ended.stderr.strip() or f"Its exit status was {ended.returncode}.")
-        return ended.stdout
+        return Sample(**json.loads(ended.stdout.splitlines()[-1]))
 
     with ExitStack() as stack:
         making = tempfile.TemporaryDirectory(prefix=".benchmark-", dir=scratch.resolve())
         directory = stack.enter_context(making)
-        if job.shape == "resume":
-            child("--die", ending=-signal.SIGKILL)
-        elif job.used_journal:
+        if job.killed:
+            killed = child("--die", ending=-signal.SIGKILL)
+            return child().after(killed)
+        if job.used_journal:
             child()
         url = stack.enter_context(webhook_server()) if job.call == "webhook" else ""
-        return Sample(**json.loads(child("--url", url).splitlines()[-1]))
+        return child("--url", url)

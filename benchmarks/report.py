@@ -31,6 +31,7 @@ def number(value: float) -> str:
 
 def describe(job: Job) -> str:
     words = [CONTENDERS[job.contender].title]
+    words += [job.shape] if job.shape in ("timers", "events") else []
     words += ["blocking"] if job.call == "blocking" else []
     words += [f"durability={job.durability}"] if job.durability else []
     words += [f"with a {number(job.field_bytes / 1000)} KB field"] if job.field_bytes else []
@@ -63,7 +64,7 @@ def _row(job: Job, first: Job, results: Results) -> list[str]:
         return [*named, "**failed**", *[""] * (len(COLUMNS) - 3)]
     median, times = results.median(job), [sample.seconds for sample in results.samples[job]]
     spread = f" ({number(min(times))} to {number(max(times))})" if len(times) > 1 else ""
-    has_rate = job.shape not in ("start", "resume")
+    has_rate = job.shape != "start"
     compared = job != first and first in results.samples
     return [
         *named,
@@ -72,7 +73,7 @@ def _row(job: Job, first: Job, results: Results) -> list[str]:
         number(results.rate(job)) if has_rate else "",
         number(results.rate(first) / results.rate(job)) if compared else "",
         number(median.cpu_seconds),
-        number(median.commits / job.size) if median.commits and job.shape != "resume" else "",
+        number(median.commits / job.size) if median.commits else "",
         number(median.peak_bytes / MB),
         number(median.journal_bytes / MB) if median.journal_bytes else "",
     ]

@@ -36,43 +36,66 @@ def peers(shape: Any, *sizes: int, calls: tuple[Any, ...] = ("async", "blocking"
     # With one step, there is nothing for LangGraph's `sync` setting to hold back.
     settings: tuple[Any, ...] = ("async",) if shape in ("batch", "start") else ("async", "sync")
     forms = [(size, call) for size in sizes for call in calls]
-    return [Job("langgraph", shape, *form, each) for form in forms for each in settings] + [
-        Job("dbos", shape, *form) for form in forms
+    return [
+        *(Job("langgraph", shape, *form, each) for form in forms for each in settings),
+        *(Job("dbos", shape, *form) for form in forms),
     ]
+
+
+def restate(shape: Any, *sizes: int) -> list[Job]:
+    return [Job("restate", shape, size) for size in sizes]
 
 
 def floors(job: Job) -> list[Job]:
     return [replace(job, contender="anyio"), replace(job, contender="sqlite")]
 
 
+def of(job: Job, field: str, unit: float = 1) -> Callable[[Results], float]:
+    return lambda it: float(getattr(it.median(job), field) / unit)
+
+
 def ratio(job: Job, other: Job, field: str = "seconds") -> Callable[[Results], float]:
     return lambda it: float(getattr(it.median(job), field) / getattr(it.median(other), field))
 
 
-def against_peers(title: str, ours: Job, rivals: list[Job], times: float) -> Workload:
+def faster(ours: Job, rivals: list[Job], times: float) -> Target:
     def figure(results: Results) -> float:
         return results.rate(ours) / results.best_rate(rivals)
 
-    target = Target("rate, over the best peer's best", "at least", times, figure)
-    return Workload(title, [ours, *rivals, *floors(ours)], [target])
+    return Target("rate, over the fastest peer's best", "at least", times, figure)
 
 
-def batch(size: int, peer_sizes: tuple[int, ...]) -> Workload:
+def against_peers(title: str, ours: Job, rivals: list[Job], times: float) -> Workload:
+    return Workload(title, [ours, *rivals, *floors(ours)], [faster(ours, rivals, times)])
+
+
+def batch(size: int, rivals: list[Job]) -> Workload:
     ours, tenth = Job("latchwork", "batch", size), Job("latchwork", "batch", size // 10)
+    targets = [
+        faster(ours, rivals, 15),
+        Target(f"time, over that of {tenth.size:,}", "at most", 12, ratio(ours, tenth)),
+        Target("bytes of journal for an item", "at most", 70, of(ours, "journal_bytes", size)),
+    ]
     title = f"A batch of {size:,} no-op items, degree {DEGREE}"
-    row = against_peers(title, ours, peers("batch", *peer_sizes), 10)
-    growth = Target(f"time, over that of {tenth.size:,}", "at most", 12, ratio(ours, tenth))
-    return Workload(title, [ours, tenth, *row.jobs[1:]], [*row.targets, growth])
+    return Workload(title, [ours, tenth, *rivals, *floors(ours)], targets)
+
+
+def circuits(size: int, rivals: list[Job]) -> Workload:
+    ours = Job("latchwork", "circuits", size)
+    title = f"{size:,} items bound to a circuit of three calls, degree {DEGREE}"
+    note = "An item is three calls. In Restate it is an invocation of its own."
+    return Workload(title, [ours, *rivals], [faster(ours, rivals, 10)], note=note)
 
 
 def sequence(size: int) -> Workload:
-    ours = Job("latchwork", "sequence", size)
-    return against_peers(f"{size:,} calls in sequence", ours, peers("sequence", size), 3)
+    ours, rivals = Job("latchwork", "sequence", size), peers("sequence", size)
+    title = f"{size:,} calls in sequence"
+    return against_peers(title, ours, [*restate("sequence", size), *rivals], 4)
 
 
 def executions(size: int) -> Workload:
     ours, title = Job("latchwork", "executions", size), f"{size:,} three-call executions at once"
-    row = against_peers(title, ours, peers("executions", size), 5)
+    row = against_peers(title, ours, [*restate("executions", size), *peers("executions", size)], 6)
     return replace(row, note="An item here is an execution. Blocking ones share a few threads.")
 
 
@@ -82,7 +105,7 @@ def naps(size: int) -> Workload:
     return Workload(
         f"{size:,} items of {NAP_SECONDS * 1000:g} ms, degree {DEGREE}",
         [ours, *peers("batch", size, calls=("nap",)), replace(ours, contender="anyio")],
-        [Target(what, "at most", 1.2, lambda it: it.median(ours).seconds / ideal)],
+        [Target(what, "at most", 1.2, of(ours, "seconds", ideal))],
     )
 
 
@@ -116,27 +139,31 @@ def webhooks(size: int) -> Workload:
 
 
 def file(size: int) -> Workload:
-    ours, tenth = Job("latchwork", "file", size), Job("latchwork", "file", size // 10)
+    ours, tenth = (Job("latchwork", "file", it, killed=True) for it in (size, size // 10))
     over = f"over that of {tenth.size:,}"
     targets = [
-        Target("peak memory in MB", "under", 150, lambda it: it.median(ours).peak_bytes / MB),
+        Target("peak memory in MB", "under", 150, of(ours, "peak_bytes", MB)),
         Target(f"peak memory, {over}", "at most", 1.25, ratio(ours, tenth, "peak_bytes")),
         Target(f"time, {over}", "at most", 12, ratio(ours, tenth)),
+        Target("seconds to resume", "at most", 1, of(ours, "first_call_seconds")),
+        Target("ms to find an item by key", "at most", 50, of(ours, "lookup_seconds", 0.001)),
     ]
-    note = "The file is JSON Lines, each item has a key, and the time includes reading it."
-    return Workload(f"{size:,} items from a file", [ours, tenth], targets, long=True, note=note)
-
-
-def resume(size: int) -> Workload:
-    ours = Job("latchwork", "resume", size)
-    return Workload(
-        f"Resuming {size:,} items after SIGKILL half-way",
-        [ours],
-        [Target("seconds to the first call", "under", 2, lambda it: it.median(ours).seconds)],
-        long=True,
-        note="The time is from the start of the second process to its first call. That process "
-        f"then finishes the batch, repeating at most {DEGREE} calls; the CPU time covers all that.",
+    note = (
+        "The file is JSON Lines, and the time includes reading it. The process is killed half-way "
+        f"with SIGKILL. A second one finishes the batch, and repeats at most {DEGREE} calls. The "
+        "time to resume is from its start to its first call. The slowest of 100 lookups counts."
     )
+    title = f"{size:,} keyed items from a file"
+    return Workload(title, [ours, tenth], targets, long=True, note=note)
+
+
+def waiting(size: int) -> Workload:
+    events, timers = Job("latchwork", "events", size), Job("latchwork", "timers", size)
+    # Two runs of the same job differ by a few percent.
+    memory = ratio(events, timers, "peak_bytes")
+    target = Target("peak memory, over that with timers", "at most", 1.05, memory)
+    title = f"{size:,} executions that wait for events"
+    return Workload(title, [events, timers], [target], long=True, note="An item is an execution.")
 
 
 def unused_field(title: str, without: Job, *, long: bool) -> Workload:
@@ -159,8 +186,16 @@ def workloads(*, quick: bool) -> dict[str, Workload]:
 
     items = Job("latchwork", "batch", size(10_000, 500))
     loop = Job("latchwork", "sequence", size(50_000, 200))
+    # A peer's batch slows down as it grows, so it is tried at the small sizes that suit it.
+    batches = [*restate("batch", 1000, 3000), *peers("batch", 300, 1000, 3000)]
     return {
-        "batch": batch(size(100_000, 2000), (200,) if quick else (300, 1000, 3000)),
+        "batch": batch(
+            size(100_000, 2000),
+            [*restate("batch", 200), *peers("batch", 200)] if quick else batches,
+        ),
+        "circuits": circuits(
+            size(20_000, 300), restate("circuits", *([200] if quick else [300, 1000]))
+        ),
         "sequence": sequence(size(200, 50)),
         "executions": executions(size(500, 30)),
         "naps": naps(size(1000, 200)),
@@ -168,8 +203,8 @@ def workloads(*, quick: bool) -> dict[str, Workload]:
         "start": start(used_journal=True),
         "blocking": blocking(size(20_000, 500)),
         "webhooks": webhooks(size(10_000, 300)),
-        "file": file(size(1_000_000, 3000)),
-        "resume": resume(size(1_000_000, 3000)),
+        "file": file(size(10_000_000, 3000)),
+        "waiting": waiting(size(100_000, 200)),
         "field": unused_field(f"{items.size:,} items beside a 1 MB field", items, long=False),
         "loop": unused_field(f"A {loop.size:,}-turn loop carrying a 1 MB field", loop, long=True),
     }

@@ -1,12 +1,27 @@
 """Who is measured. Each module is imported only by the process that runs it."""
 
+import sys
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.util import find_spec
+from importlib.metadata import distributions
+from pathlib import Path
+from shutil import which
 from typing import Literal
 
 from benchmarks.calls import Ready, Setting
+
+RESTATE_VERSION = "1.8.1"
+# The package's only install script reports the installation to a third party.
+INSTALL_PEERS = (
+    "pip install -e '.[peers]' && npm install --ignore-scripts --prefix \"$VIRTUAL_ENV\" "
+    f"@restatedev/restate-server@{RESTATE_VERSION}"
+)
+
+
+def restate_server() -> Path | None:
+    pattern = "node_modules/@restatedev/restate-server-linux-*/bin/restate-server"
+    return next(Path(sys.prefix).glob(pattern), None)
 
 
 @dataclass(frozen=True)
@@ -14,12 +29,15 @@ class Contender:
     title: str
     role: Literal["subject", "peer", "floor"]
     module: str
-    packages: tuple[str, ...]  # Those whose versions are reported. The first is also its import.
+    packages: tuple[str, ...]  # Those whose versions are reported.
     durability: str
+    launcher: tuple[str, ...] = ()  # The command that its process is started with.
 
     @property
     def installed(self) -> bool:
-        return not self.packages or find_spec(self.packages[0]) is not None
+        if self.launcher and not (which(self.launcher[0]) and restate_server()):
+            return False
+        return all(any(distributions(name=package)) for package in self.packages)
 
     def prepare(self, setting: Setting) -> AbstractAsyncContextManager[Ready]:
         module = import_module(f"{__name__}.{self.module}")
@@ -35,6 +53,16 @@ CONTENDERS = {
         ("latchwork",),
         "its defaults: SQLite in WAL mode, synchronous=FULL. A result is flushed before whatever "
         "follows it starts.",
+    ),
+    "restate": Contender(
+        "Restate",
+        "peer",
+        "handlers",
+        ("restate-sdk",),
+        f"its server {RESTATE_VERSION} with its defaults, which flush its log. The handlers are "
+        "served by `restate.serve`. CPU time includes the server's, and memory does not.",
+        # Its own list of processes ensures that the server cannot outlive the run.
+        ("unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"),
     ),
     "langgraph": Contender(
         "LangGraph",

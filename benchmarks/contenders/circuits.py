@@ -1,48 +1,65 @@
 """The jobs as Latchwork circuits."""
 
 import asyncio
-import json
 import os
+import random
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
 from benchmarks.calls import Ready, Setting
-from benchmarks.jobs import CALLS_PER_EXECUTION, DEGREE, Job, RunFailed
+from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE, Job, RunFailed
 from latchwork import Engine, Execution
 
 ITEMS_READ_BACK = 1000  # From each end of a batch.
+LOOKUPS = 100
+DAY = 86_400
 
 
-def circuit_for(job: Job) -> dict[str, Any]:
+def circuits_for(job: Job) -> dict[str, dict[str, Any]]:
     call = {"type": "function", "function_id": "add_one"}
     if job.call == "webhook":
         call = {"type": "webhook", "webhook_id": "add_one"}
     step = call | {"parameters": {"n": "$.n"}, "result_path": "$.n"}
+    names = [f"Call {number}" for number in range(CALLS_IN_A_ROW)]
+    following = zip(names, [*names[1:], "End"], strict=True)
+    row_of_calls = {name: step | {"next": after} for name, after in following}
     batch = {"type": "batch", "degree": DEGREE, "bind": call, "result_path": "$.report"}
+    numbers = batch | {"collection_path": "$.numbers", "collection_variable": "n"}
     match job.shape:
         case "batch":
-            return {"Each": batch | {"collection_path": "$.numbers", "collection_variable": "n"}}
-        case "file" | "resume":
+            return {"job": {"Each": numbers}}
+        case "circuits":
+            bind = {"type": "circuit", "circuit_id": "item"}
+            return {"job": {"Each": numbers | {"bind": bind}}, "item": row_of_calls}
+        case "file":
             rows = {"source": {"file": "$.file"}, "collection_variable": "row", "key": "$.row.id"}
-            return {"Each": batch | rows | {"parameters": {"n": "$.row.n"}}}
+            return {"job": {"Each": batch | rows | {"parameters": {"n": "$.row.n"}}}}
         case "executions":
-            names = [f"Call {number}" for number in range(CALLS_PER_EXECUTION)]
-            following = zip(names, [*names[1:], "End"], strict=True)
-            return {name: step | {"next": after} for name, after in following}
+            return {"job": row_of_calls}
+        case "timers":
+            return {"job": {"Wait": {"type": "wait", "duration": DAY}}}
+        case "events":
+            return {"job": {"Wait": {"type": "wait", "event": "paid {{ $.n }}", "timeout": DAY}}}
         case _:
             again = {"condition": "$.n < $.turns", "next": "Call"}
-            return {
+            loop = {
                 "$circuit": {"max_transitions": 2 * job.size + 10},
                 "Call": step | {"start": True, "next": "Again?"},
                 "Again?": {"type": "branch", "branches": [again], "next": "End"},
             }
+            return {"job": loop}
+
+
+def key_of(n: int) -> str:
+    return f"E{n:08}"
 
 
 def write_rows(path: Path, size: int) -> None:
     with path.open("w") as file:
-        file.writelines(json.dumps({"id": f"E{n:07}", "n": n}) + "\n" for n in range(size))
+        file.writelines(f'{{"id": "{key_of(n)}", "n": {n}}}\n' for n in range(size))
 
 
 async def audit_items(engine: Engine, execution: Execution, size: int) -> None:
@@ -59,11 +76,31 @@ async def audit_items(engine: Engine, execution: Execution, size: int) -> None:
         raise RunFailed("The journal does not hold each item's result.")
 
 
+async def slowest_lookup(engine: Engine, execution_id: str, size: int) -> float:
+    times = []
+    for n in [0, size - 1, *random.choices(range(size), k=LOOKUPS)]:
+        began = time.monotonic()
+        found = await engine.items(execution_id, key=key_of(n))
+        times.append(time.monotonic() - began)
+        if [item.output for item in found] != [n + 1]:
+            raise RunFailed(f"The journal does not hold each item's result: see {key_of(n)}.")
+    return max(times)
+
+
+async def leave_waiting(engine: Engine, size: int) -> int:
+    for first in range(0, size, DEGREE):
+        numbers = range(first, min(first + DEGREE, size))
+        await asyncio.gather(*(engine.start("job", {"n": n}) for n in numbers))
+    while (tally := await engine.tally()).get(("job", "running")):
+        await asyncio.sleep(0.1)
+    return tally.get(("job", "waiting"), 0)
+
+
 @asynccontextmanager
 async def prepare(setting: Setting) -> AsyncIterator[Ready]:
     job = setting.job
     rows = setting.directory / "rows.jsonl"
-    if job.shape in ("file", "resume") and not rows.exists():
+    if job.shape == "file" and not rows.exists():
         write_rows(rows, job.size)
     # Random, so that compression could not hide copies of it.
     unused = {"unused": os.urandom(job.field_bytes // 2).hex()} if job.field_bytes else {}
@@ -71,7 +108,7 @@ async def prepare(setting: Setting) -> AsyncIterator[Ready]:
     if job.call == "webhook":
         settings["webhooks"] = {"add_one": {"url": setting.url}}
     engine = Engine(
-        {"job": circuit_for(job)},
+        circuits_for(job),
         {"add_one": setting.calls.function(job)},
         journal=setting.journal,
         settings=settings,
@@ -89,7 +126,12 @@ async def prepare(setting: Setting) -> AsyncIterator[Ready]:
         match job.shape:
             case "batch":
                 return list((await execute({"numbers": list(range(size))}))["report"]["results"])
-            case "file" | "resume":  # By the key, a second process joins the first's execution.
+            case "circuits":
+                report = (await execute({"numbers": list(range(size))}))["report"]
+                return [result["n"] for result in report["results"]]
+            case "timers" | "events":
+                return [await leave_waiting(engine, size)]
+            case "file":  # By the key, a second process joins the first's execution.
                 return [(await execute({"file": str(rows)}, key="rows"))["report"]["succeeded"]]
             case "executions":
                 outputs = await asyncio.gather(*(execute({"n": n}) for n in range(size)))
@@ -103,8 +145,11 @@ async def prepare(setting: Setting) -> AsyncIterator[Ready]:
             raise RunFailed("The journal does not hold the execution's output.")
         if recorded.output.get("unused") != unused.get("unused"):
             raise RunFailed("The unused field was not carried to the end.")
-        if job.shape in ("batch", "file", "resume"):
+        if job.shape in ("batch", "file"):
             await audit_items(engine, recorded, job.size)
 
+    ready = Ready(run, lambda: engine.journal.commits, audit if job.calls else None)
+    if job.shape == "file":
+        ready.slowest_lookup = lambda: slowest_lookup(engine, latest.id, job.size)
     async with engine:
-        yield Ready(run, lambda: engine.journal.commits, audit)
+        yield ready

@@ -13,7 +13,7 @@ from langgraph.types import Send
 
 from benchmarks.calls import Ready, Setting
 from benchmarks.contenders.connections import CountingConnection, audit_journal
-from benchmarks.jobs import CALLS_PER_EXECUTION, DEGREE, Job
+from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE, Job
 
 
 class Batch(TypedDict):
@@ -48,7 +48,7 @@ def graph_for(job: Job, function: Callable[[Any], Any]) -> Any:
         graph.add_node("call", node)
         add_edges(START, lambda state: [Send("call", {"n": n}) for n in state["numbers"]])
     elif job.shape == "executions":
-        graph.add_sequence([(f"call{number}", node) for number in range(CALLS_PER_EXECUTION)])
+        graph.add_sequence([(f"call{number}", node) for number in range(CALLS_IN_A_ROW)])
         graph.add_edge(START, "call0")
     else:
         graph.add_node("call", node)

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, closing
 
 from benchmarks.calls import Ready, Setting
 from benchmarks.contenders.connections import CountingConnection, audit_journal
-from benchmarks.jobs import CALLS_PER_EXECUTION, DEGREE
+from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE
 
 
 @asynccontextmanager
@@ -28,7 +28,7 @@ async def prepare(setting: Setting) -> AsyncIterator[Ready]:
             return values
         many = job.shape == "executions"
         values = list(range(size)) if many else [0]
-        for _ in range(CALLS_PER_EXECUTION if many else size):
+        for _ in range(CALLS_IN_A_ROW if many else size):
             values = await wave(values)
         return values
 

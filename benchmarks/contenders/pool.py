@@ -7,7 +7,7 @@ from functools import partial
 import anyio
 
 from benchmarks.calls import Ready, Setting
-from benchmarks.jobs import CALLS_PER_EXECUTION, DEGREE, Job
+from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE, Job
 
 
 async def run_in_pool(
@@ -17,7 +17,7 @@ async def run_in_pool(
         case "batch":
             values, turns, workers = list(range(size)), 1, DEGREE
         case "executions":
-            values, turns, workers = list(range(size)), CALLS_PER_EXECUTION, size
+            values, turns, workers = list(range(size)), CALLS_IN_A_ROW, size
         case _:
             values, turns, workers = [0], size, 1
     indexes = iter(range(len(values)))

@@ -10,7 +10,7 @@ from dbos import DBOS
 
 from benchmarks.calls import Ready, Setting
 from benchmarks.contenders.connections import CountingConnection, audit_journal
-from benchmarks.jobs import CALLS_PER_EXECUTION, DEGREE
+from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE
 
 Workflow = Callable[..., Awaitable[Any]]
 
@@ -77,7 +77,7 @@ async def prepare(setting: Setting) -> AsyncIterator[Ready]:
             case "batch":
                 return list(await batch(list(range(size))))
             case "executions":
-                every = (sequence(n, CALLS_PER_EXECUTION) for n in range(size))
+                every = (sequence(n, CALLS_IN_A_ROW) for n in range(size))
                 return await asyncio.gather(*every)
             case _:
                 return [await sequence(0, size)]

@@ -22,7 +22,7 @@ def taking(seconds):
 
 
 def test_the_command_measures_latchwork_beside_the_floors(tmp_path, capsys):
-    chosen = ["-w", "sequence", "webhooks", "resume", "-c", *OURS_AND_FLOORS]
+    chosen = ["-w", "sequence", "webhooks", "file", "-c", *OURS_AND_FLOORS]
     assert command.main(["--quick", "--directory", str(tmp_path), *chosen]) == 0
     printed = capsys.readouterr().out
     for row in ("Latchwork | 50", "raw SQLite | 50", "bare anyio pool | 50", "bare aiohttp | 300"):
@@ -37,7 +37,7 @@ def test_the_command_measures_latchwork_beside_the_floors(tmp_path, capsys):
     [
         job
         for name, workload in workloads(quick=True).items()
-        if name not in ("sequence", "webhooks", "resume", "first-start")
+        if name not in ("sequence", "webhooks", "file", "first-start")
         for job in workload.jobs
         if job.contender in OURS_AND_FLOORS
     ],
@@ -85,7 +85,7 @@ async def test_a_right_answer_without_the_calls_is_caught(tmp_path, monkeypatch)
 
 
 def test_a_resume_may_repeat_only_the_calls_in_flight():
-    job = Job("latchwork", "resume", 1000)
+    job = Job("latchwork", "file", 1000, killed=True)
     job.check([1000], 600)
     with pytest.raises(RunFailed, match="601 calls, not 500 to 600"):
         job.check([1000], 601)
@@ -108,7 +108,7 @@ def test_runs_take_turns_and_a_peer_goes_on_in_its_fastest_forms():
     assert order == [ours, slow, fast, fastest, fastest, fast, ours]
 
 
-@pytest.mark.parametrize(("best", "verdict"), [(4, "| 4 | yes |"), (2, "| 2 | **no** |")])
+@pytest.mark.parametrize(("best", "verdict"), [(5, "| 5 | yes |"), (3, "| 3 | **no** |")])
 def test_a_target_holds_the_median_against_the_best_form_of_any_peer(best, verdict):
     workload, results = workloads(quick=False)["sequence"], Results()
     for seconds in (0.1, 1, 50):
