@@ -124,6 +124,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(tmp_path, content, o
 
 STAFF = "id,name,net\n1,A,10.00\n2,B,20.00\n"
 NAMED = "name,team,net\nAl,HR,1200.50\nBo,IT,980.25\n"
+PAIR = "name,net\nA,10.00\nB,20.00\n"
 LONG = "name,net\n" + "Al,1.25\n" * 2001
 
 
@@ -148,6 +149,17 @@ LONG = "name,net\n" + "Al,1.25\n" * 2001
         (NAMED, "Printed by payroll,,"),
         ("name;net\nAl;1.200,50 €\nBo;980,25 €\n", "Razem;2.180,75 €"),
         (LONG, "Итого,2501.25"),
+        (PAIR, "Toplam,30.00"),
+        (PAIR, "Genel Toplam,30.00"),
+        (PAIR, "合計,30.00"),
+        (PAIR, "ИТОГО,31.00"),
+        (PAIR, "Payable:,31.00"),
+        (PAIR, "End of report,"),
+        (PAIR, "Page 1 of 1,"),
+        (PAIR + "C,40.00\n", "Payable,70.00"),
+        (PAIR + "C,(4.00)\nD,1.00-\n", "Payable,25.00"),
+        (STAFF + "3,C,40.00\n", "999,Control,70.00"),
+        ("name,team,net\nAl,HR,10\nBo,IT,20\n", "Payable,2,30"),
     ],
     ids=lambda value: repr(value)[-30:],
 )
@@ -174,6 +186,19 @@ def test_a_total_or_footer_is_no_item(tmp_path, text, trailer):
         ("name,net\nA,10\nB,20\n\nToplam,30\n", {}, "line 5: the row 'Toplam'"),
         ("t,v\ns,m/s2\n1,2\n3,4\n", {}, '"skip_first": 1'),
         ("name,net\nA,10\nB,20\nTotal,30\nRows,2\n", {}, "line 4: the row 'Total'"),
+        ("name,net\nTotal,30\nA,10\nB,20\n", {}, "line 2: the row 'Total'"),
+        ("id,name,net\n,,3500\n" + "1,A,5\n" * 700, {}, "line 2: the row '3500'"),
+        (STAFF + "Sales,,\n3,C,5.00\n", {}, "line 4: the row 'Sales'"),
+        ("id,name\nx,A\nname,id\nB,y\n", {"columns": {"id": "string"}}, "line 3: this row is a"),
+        (
+            STAFF + "id,name,net,note\n3,C,5.00,x\n",
+            {"columns": {"id": "string", "note": {"type": "string", "optional": True}}},
+            "line 4: this row looks like the header, and so does line 1",
+        ),
+        ("E9,Al\nE10,Bo\n", {}, '"header_line": 0'),
+        ("Al,true\nBo,false\n", {}, '"header_line": 0'),
+        ("Al,9.50 zł\nBo,20.00 zł\n", {}, '"header_line": 0'),
+        ("DE89370400440532013000,Al\nGB33BUKB20201555555555,Bo\n", {}, '"header_line": 0'),
         ("Al,10\nBo,20\n", {}, '"header_line": 0'),
         ("E01,Al\nE02,Bo\n", {}, '"header_line": 0'),
         ("al@example.com\nbo@example.com\n", {}, '"header_line": 0'),
@@ -194,6 +219,10 @@ def test_other_rows_that_are_no_items_are_found(tmp_path, text, options, expecte
         STAFF + "A3,C,n/a\n",
         STAFF + "3,Total,45.00\n",
         "name,net\nA,10\nB,20\nC,30\n",
+        PAIR + "Suma,30.00\n",
+        PAIR + "Office chair,\n",
+        "title,year\nOut of Africa,1937\nEmma,1815\nWar and Peace,\n",
+        "firm,net\nTotal,7\nShell,5\nEsso,9\n",
         "name,net,note\nA,10,x\nB,20,y\nC,30,\n",
         "firm,net\nShell,5\nTotal,7\nEsso,9\nTotal Wine,8\n",
         "firm,land,net\nShell,NL,5\nEsso,US,9\nTotal,FR,7\n",

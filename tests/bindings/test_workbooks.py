@@ -146,3 +146,14 @@ def test_a_workbook_past_the_size_limit_is_not_opened(tmp_path):
         file.truncate(workbooks.LARGEST_FILE + 1)
     with pytest.raises(DataError, match="a workbook may have 100 MB"):
         next(file_items("a.xlsx", {}, tmp_path, ()))
+
+
+def test_a_formula_that_was_never_calculated_is_no_empty_cell(tmp_path):
+    cells = {"B2": "id", "AB2": "bonus", "B3": "x", "AB3": 5, "B4": "y", "AB4": "=AB3*2"}
+    content = workbook(hidden=["Old"], Old=[["=1+1"]], Staff=cells)
+    optional = {"id": "string", "bonus": {"type": "number", "optional": True}}
+    for options in ({}, {"columns": optional}):
+        message = refusal(tmp_path, content, "a.xlsx", **options)
+        assert "line 4: column 'bonus' holds the error 'formula without a saved value'" in message
+    assert read(tmp_path, content, "a.xlsx", columns={"id": "string"}) == [{"id": "x"}, {"id": "y"}]
+    assert read(tmp_path, content, "a.xlsx", skip_last=1) == [{"id": "x", "bonus": "5"}]

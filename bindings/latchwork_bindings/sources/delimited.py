@@ -104,14 +104,15 @@ def _best(readings: list[_Reading], options: Mapping[str, Json]) -> _Reading:
     def rank(reading: _Reading) -> tuple[float, ...]:
         dialect, layout, _, has_columns = reading
         # A | is common inside text, so below a title it must explain most rows.
-        if dialect.delimiter == "|" and layout.titles and reading.fit < 0.5:
+        if dialect.delimiter == "|" and layout.titles and reading.fit < 0.5 and not columns:
             has_columns = False
         found = names_found(layout.header, columns)
         if not has_columns:
             return found, False
         # Tabs hardly ever stand in text, where commas and semicolons often do.
         has_tabs = dialect.delimiter == "\t"
-        evidence = layout.is_clear, bool(layout.body), reading.fit, -layout.header.line, has_tabs
+        is_clear = bool(columns) or layout.is_clear
+        evidence = is_clear, bool(layout.body), reading.fit, -layout.header.line, has_tabs
         return found, True, *evidence
 
     best, *others = sorted(readings, key=rank, reverse=True)

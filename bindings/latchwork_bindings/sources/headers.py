@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 
+from latchwork_bindings.sources.columns import declared_columns, names_found
 from latchwork_bindings.sources.faults import quoted
 from latchwork_bindings.sources.layouts import MOST_TITLE_ROWS, Layout
 from latchwork_bindings.sources.looks import VALUES, Look, Shape, has_values, look_of
@@ -14,7 +16,9 @@ _ROWS_COMPARED = 50
 
 _YEAR = re.compile(r"(19|20)\d\d")
 _UNIT = re.compile(r"\(.+\)|\[.+\]|[%$€£¥]|[A-Z]{3}|[°a-zµ][A-Za-z]{0,2}[23²³]?(/\S+)?")
-_DIGITS = re.compile(r"\d")
+_DIGITS = re.compile(r"\d+")
+# No column is named `true`, or like a link, an IBAN or a UUID.
+_NO_NAME = re.compile(r"true|false|https?://\S+|[a-z]{2}\d{8}\w*|[\da-f]{8}-[\da-f-]{27}", re.I)
 
 
 def check_top(layout: Layout, options: Mapping[str, Json]) -> None:
@@ -22,6 +26,8 @@ def check_top(layout: Layout, options: Mapping[str, Json]) -> None:
     if "header_line" not in options and "columns" not in options:
         _check_for_later_header(layout.header, body)
         _check_names(layout, body[:_ROWS_COMPARED])
+    elif "header_line" not in options:
+        _check_for_earlier_rows(layout, options)
     if "skip_first" not in options and len(body) > 1 and _is_units(body):
         line = body[0].line
         raise BadFile(
@@ -47,7 +53,9 @@ def _check_names(layout: Layout, body: list[Row]) -> None:
 
 def _is_data(name: str, below: list[str]) -> bool:
     look = look_of(name)
-    if look is Look.CODE:
+    if _NO_NAME.fullmatch(name):
+        return True
+    if look in (Look.CODE, Look.TEXT) and _DIGITS.search(name):
         return {_DIGITS.sub("0", cell) for cell in below} == {_DIGITS.sub("0", name)}
     if look is Look.DATE or _YEAR.fullmatch(name):
         # A pivot table has periods above its amounts.
@@ -71,6 +79,19 @@ def _check_for_later_header(header: Row, body: list[Row]) -> None:
                 row.line,
                 f"this row looks like a header, and so does line {header.line}. Give the source "
                 f'"header_line": {row.line} if the table begins here, or else {header.line}.',
+            )
+
+
+def _check_for_earlier_rows(layout: Layout, options: Mapping[str, Json]) -> None:
+    """Joined files may differ in their optional columns, and the first must not pass as a title."""
+    needed = [column for column in declared_columns(options) if not column.is_optional]
+    for row, below in pairwise(layout.titles):
+        is_header = names_found(row, needed) == len(needed) > 0 and not has_values(row)
+        if is_header and len(row.cells) == len(below.cells) and len(filled(row.cells)) > 1:
+            raise BadFile(
+                layout.header.line,
+                f"this row looks like the header, and so does line {row.line}. If the file holds "
+                'two tables, read them as two files. Otherwise give the source its "header_line".',
             )
 
 

@@ -86,7 +86,7 @@ def layout_of(rows: list[Row], dialect: Dialect | None, options: Mapping[str, Js
             candidates = range(min(len(rows), MOST_TITLE_ROWS + 1))
             at = next((at for at in candidates if not _is_title(rows[at : at + 3])), 0)
         header, body = rows[at], rows[at + 1 + options.get("skip_first", 0) :]
-        titles = [] if columns else rows[:at]
+        titles = rows[:at]
     return Layout(titles, header, body[: max(len(body) - options.get("skip_last", 0), 0)], dialect)
 
 

@@ -9,13 +9,18 @@ as JSON. It writes the rows of each sheet that may be meant to a numbered file, 
 """
 
 import json
+import posixpath
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import reduce
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import fromstring
+from zipfile import BadZipFile, ZipFile
 
 from python_calamine import (
     CalamineError,
@@ -25,6 +30,15 @@ from python_calamine import (
     PasswordError,
     SheetTypeEnum,
     SheetVisibleEnum,
+)
+
+NO_SAVED_VALUE = "formula without a saved value"
+
+_RELATION_ID = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
+# A formula that gives empty text has an empty value too, but says so with t="str".
+_WITHOUT_VALUE = re.compile(
+    rb'<c r="([A-Z]{1,3})(\d{1,7})"(?![^<>]*t="str")[^<>]*><f[^<>]*>(?:[^<]*</f>)?'
+    rb"(?:<v ?/>|<v></v>)?</c>"
 )
 
 
@@ -46,7 +60,8 @@ def main(folder: Path, memory: int, wanted: str | int | None) -> dict[str, objec
         else:  # Excel itself does not tell names apart by case.
             chosen = [it.name for it in sheets if it.name.strip().lower() == wanted.strip().lower()]
         for number, name in enumerate(chosen):
-            _copy(workbook.get_sheet_by_name(name, load_merged_cells=False), folder / str(number))
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            _copy(sheet, _formulas_without_values(folder / "workbook", name), folder / str(number))
     except PasswordError:
         return {"error": "it is protected by a password. Save a copy without one."}
     except CalamineError as error:
@@ -56,17 +71,36 @@ def main(folder: Path, memory: int, wanted: str | int | None) -> dict[str, objec
     return {"visible": visible, "chosen": chosen}
 
 
-def _copy(sheet: CalamineSheet, path: Path) -> None:
+def _copy(sheet: CalamineSheet, unsaved: dict[int, list[int]], path: Path) -> None:
     """A line has a row's number and cells. A cell is text, or [is it an error, its text]."""
     with path.open("w", encoding="ascii") as file:
         rows: Iterator[Any] = sheet.iter_rows(preserve_errors=True)
         for number, cells in enumerate(rows, 1):
-            if cells.count("") < len(cells):
+            if cells.count("") < len(cells) or number in unsaved:
                 row = [
                     cell if type(cell) is str else [type(cell) is CellError, _text(cell)]
                     for cell in cells
                 ]
+                for column in unsaved.get(number, ()):
+                    if sheet.start and 0 <= (at := column - sheet.start[1]) < len(row):
+                        row[at] = [True, NO_SAVED_VALUE]
                 file.write(json.dumps([number, row]) + "\n")
+
+
+def _formulas_without_values(workbook: Path, name: str) -> dict[int, list[int]]:
+    """Their columns, from 0, by row. Scripts write such formulas, and calamine sees empty cells."""
+    places: dict[int, list[int]] = {}
+    # Only an .xlsx file has these parts.
+    with suppress(BadZipFile, KeyError), ZipFile(workbook) as archive:
+        sheets = fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+        ids = [it.get(_RELATION_ID) for it in sheets if it.get("name") == name]
+        for link in fromstring(archive.read("xl/_rels/workbook.xml.rels")):
+            if link.get("Id") in ids:
+                part = archive.read(posixpath.join("/xl", link.attrib["Target"])[1:])
+                for letters, row in _WITHOUT_VALUE.findall(part) if b"<f" in part else ():
+                    column = reduce(lambda number, letter: number * 26 + letter - 64, letters, 0)
+                    places.setdefault(int(row), []).append(column - 1)
+    return places
 
 
 def _text(value: object) -> str:

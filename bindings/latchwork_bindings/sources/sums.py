@@ -10,6 +10,7 @@ from latchwork_bindings.sources.rows import Row
 
 _ROWS_LOOKED_AT = 20
 _DECIMAL_COMMA = re.compile(r",(\d\d?|\d{4,})\D*$|\.\d{3}[,.]")
+_LATE_MINUS = re.compile(r"^([\d.,]+)-$", re.M)
 _NOT_IN_NUMBER = re.compile(r"[^-\d.\n]+")
 
 
@@ -29,6 +30,7 @@ class _Sum:
             numbers = list(map(float, text.splitlines()))
             if math.isfinite(sum(numbers)):  # Python takes the word `NaN` for a number.
                 return numbers
+        text = _LATE_MINUS.sub(r"-\1", text.replace("(", "-"))
         return list(map(_number_or_zero, _NOT_IN_NUMBER.sub("", text).split()))
 
 
@@ -53,12 +55,12 @@ class Sums:
             column.total += sum(numbers)
             column.terms += len(numbers) - numbers.count(0)
 
-    def terms_of(self, at: int, cell: str) -> int:
-        """How many numbers in its column add up to this cell, or 0 if it is not their sum."""
+    def terms_of(self, at: int, cell: str, times: int = 1) -> int:
+        """How many numbers in its column add up to so many times this cell, or 0 if they do not."""
         column = self._sums.get(at)
         if column is None or abs(column.total) < 0.02:
             return 0
-        is_sum = math.isclose(column.total, sum(column.numbers([cell])), abs_tol=0.011)
+        is_sum = math.isclose(column.total, times * sum(column.numbers([cell])), abs_tol=0.011)
         return column.terms if is_sum else 0
 
 

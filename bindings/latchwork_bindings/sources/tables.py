@@ -102,11 +102,16 @@ def _without_headers(
     names = [*map(folded, filled(header.cells))]
     # Comparing one cell first is far quicker. A joined file's byte order mark spoils the first.
     at = max(at for at, name in enumerate(header.cells) if name.strip())
-    last = header.cells[at].lower()
-    suspects = [row for row in rows if len(row.cells) > at and row.cells[at].lower() == last]
+    known = {name.lower() for name in header.cells if name.strip()}
+    suspects = [row for row in rows if len(row.cells) > at and row.cells[at].lower() in known]
     if not header.line:
         suspects += rows[:1]  # Made-up names need not be spelled as the file's own are.
-    lines = {row.line for row in suspects if [*map(folded, filled(row.cells))] == names}
+    found = {row.line: [*map(folded, filled(row.cells))] for row in suspects}
+    lines = {line for line, cells in found.items() if cells == names}
+    for line, cells in found.items():
+        if cells != names and len({*cells} & {*names}) > max(len(names) // 2, 1):
+            advice = "If the file holds two tables, read them as two files."
+            faults.add(line, "this row is a header with other columns, or another order.", advice)
     if "columns" not in options:
         for line in lines:
             advice = 'Give the source its "columns", and such rows are left out.'

@@ -12,14 +12,13 @@ from latchwork_bindings.sources.faults import Faults, quoted
 from latchwork_bindings.sources.looks import Breaks, Look, Shape, look_of
 from latchwork_bindings.sources.rows import Row, filled
 from latchwork_bindings.sources.sums import Sums
+from latchwork_bindings.sources.total_words import is_total_label, may_mention_total, mentions_total
 from latchwork_circuits.model import Json
 
 MOST_TRAILER_ROWS = 8
 
-_WORDS = r"(?:grand |sub-?)?totals?|sum|(?:gesamt|zwischen)?summe|gesamt|totaal|totale"
-_TOTAL = re.compile(rf"(?:{_WORDS}) ?:?", re.I)
-_MENTIONS_TOTAL = re.compile(rf"\b(?:{_WORDS})\b", re.I)
-_STEMS = ("tota", "sum", "gesamt")  # One of these is in each word, and is far quicker to look for.
+# Unlike a name, a footer such as `End of report` or `Printed 2027-03-31` has small words or a year.
+_SENTENCE = re.compile(r" [a-z\d]\S* \S| .*\b20\d\d\b")
 
 
 class Evidence(IntEnum):
@@ -43,6 +42,8 @@ class Totals:
         self._above = Shape()
         self._sums = Sums()
         self._last_line = 0
+        self._has_sentences = False
+        self._opening: Row | None = None  # The first row, if it may be the total of the others.
 
     def check(self, rows: list[Row], *, is_last: bool) -> list[Row]:
         """Returns the rows that are items."""
@@ -52,14 +53,18 @@ class Totals:
         if self._usual is None:
             self._usual = Shape(row for row in rows if not _mentions_total(row))
             self._sums.choose_columns(rows)
+            if rows and (_mentions_total(rows[0]) or Shape(rows[1:]).breaks(rows[0]).has_no_key):
+                self._opening = rows[0]
         tail = rows[-MOST_TRAILER_ROWS:] if is_last else []
         middle = rows[: len(rows) - len(tail)]
         # Looking at each cell is slow, so between the two ends only words are looked for.
         if is_first or is_last:
-            return [row for row in middle if self._admit(row)] + self._without_trailer(tail)
+            items = [row for row in middle if self._admit(row)] + self._without_trailer(tail)
+            if is_last and not self._faults:
+                self._check_opening()
+            return items
         self._sums.add(middle)
-        starts = "\n".join(["\n".join(row.cells[:2]) for row in middle]).lower()
-        if not any(stem in starts for stem in _STEMS):
+        if not may_mention_total("\n".join(["\n".join(row.cells[:2]) for row in middle])):
             return middle
         totals = {row.line: row for row in middle if self._is_named_total(row)}
         for row in totals.values():
@@ -70,20 +75,35 @@ class Totals:
         """Judges a row that has items below it."""
         breaks = self._above.breaks(row)
         is_suspect = breaks.in_all > 0 or _mentions_total(row)
-        if self._is_named_total(row) or (is_suspect and self._adds_up(row, breaks, is_last=False)):
+        is_heading = (
+            self._above.rows > 1 and _lacks_key_and_more(breaks) and len(filled(row.cells)) == 1
+        )
+        if (
+            is_heading
+            or self._is_named_total(row)
+            or (is_suspect and self._adds_up(row, breaks, is_last=False))
+        ):
             self._refuse(row)
             return False
         self._above.learn(row)
         self._sums.add([row])
         self._last_line = row.line
+        self._has_sentences |= _is_sentence(row)
         return True
+
+    def _check_opening(self) -> None:
+        """Some reports begin with their total, which is then half of its column's sum."""
+        if (row := self._opening) and any(
+            at and self._sums.terms_of(at, cell, times=2) > 2 for at, cell in enumerate(row.cells)
+        ):
+            self._refuse(row)
 
     def _refuse(self, row: Row) -> None:
         self._faults.add(
             row.line,
-            f"the row {quoted(filled(row.cells)[0])} looks like a total, and not an item.",
+            f"the row {quoted(filled(row.cells)[0])} looks like a total or a heading, not an item.",
             'To take every row as an item, give the source "skip_last": 0. The batch\'s "where" '
-            "can then leave out totals.",
+            "can then leave out such rows.",
         )
 
     def _without_trailer(self, tail: list[Row]) -> list[Row]:
@@ -111,14 +131,14 @@ class Totals:
         breaks = self._above.breaks(row)
         label, *others = filled(row.cells)
         if (
-            (others and _is_bare(row) and _TOTAL.fullmatch(label))
+            (others and _is_bare(row) and (is_total_label(label) or label.endswith(":")))
             or (_mentions_total(row) and (breaks.has_no_key or (breaks.gaps and _is_bare(row))))
             or self._adds_up(row, breaks, is_last=True)
         ):
             return Evidence.TOTAL
         if self._above.rows < 2:
             return Evidence.NONE
-        if breaks.key in breaks.labels and breaks.in_all > 1:
+        if _lacks_key_and_more(breaks):
             return Evidence.SHAPE
         is_text = look_of(label) is Look.TEXT
         # Among a few rows, one word alone is as likely to be a name.
@@ -126,7 +146,8 @@ class Totals:
         is_odd = (
             (breaks.key in breaks.labels and self._above.rows > (2 if _is_bare(row) else 7))
             or (breaks.key in breaks.gaps and breaks.in_all > 1 and not is_text)
-            or (len(breaks.gaps) > 1 and is_remark)
+            or (is_remark and len(breaks.gaps) > 1)
+            or (is_remark and breaks.gaps and _is_sentence(row) and not self._has_sentences)
         )
         return Evidence.ODD if is_odd else Evidence.NONE
 
@@ -135,13 +156,13 @@ class Totals:
         if self._usual is None or not _mentions_total(row):
             return False
         breaks = self._usual.breaks(row)
-        is_exact = _TOTAL.fullmatch(filled(row.cells)[0])
+        is_exact = is_total_label(filled(row.cells)[0])
         return breaks.has_no_key or (len(breaks.gaps) > (0 if is_exact else 1) and _is_bare(row))
 
     def _adds_up(self, row: Row, breaks: Breaks, *, is_last: bool) -> bool:
         """Whether it holds the sum of the rows above, and that is unlikely to be chance."""
         looks = [*map(look_of, row.cells)]
-        figures = (at for at, look in enumerate(looks) if look is Look.NUMBER)
+        figures = [at for at, look in enumerate(looks) if look is Look.NUMBER]
         sums = {at: n for at in figures if (n := self._sums.terms_of(at, row.cells[at]))}
         rest = [look for at, look in enumerate(looks) if at not in sums and look is not Look.GAP]
         digits = {at: re.sub(r"\D", "", row.cells[at]) for at in sums}
@@ -154,16 +175,26 @@ class Totals:
         if breaks.has_no_key and breaks.in_all > 1 and _is_bare(row):
             return True
         first, terms = min(sums), max(sums.values())
-        if terms > 1 and len(rest) < 3 and any(map(_MENTIONS_TOTAL.search, row.cells)):
+        if terms > 1 and len(rest) < 3 and any(map(mentions_total, row.cells)):
             return True
         if terms < 2 or not is_last:
             return False
-        if breaks.has_no_key:
+        # Three numbers or more hardly ever add up to the next by chance, unless they are tiny.
+        if breaks.has_no_key or any(sums[at] > 2 and len(digits[at]) > 1 for at in sums):
+            return True
+        # A count of rows may stand where the others have names.
+        if any(
+            seen == {Look.TEXT} and at in figures for at, seen in enumerate(self._above.columns)
+        ):
             return True
         is_set_off = row.line > self._last_line + 1
         has_early_gap = any(at < first for at in breaks.gaps)
-        is_unlikely = terms > 2 and len(digits[first]) > 2
-        return rest == [Look.TEXT] and (is_set_off or has_early_gap or is_unlikely)
+        return rest == [Look.TEXT] and (is_set_off or has_early_gap)
+
+
+def _lacks_key_and_more(breaks: Breaks) -> bool:
+    """Whether it has words where the others have an id, and is unlike them elsewhere too."""
+    return breaks.key in breaks.labels and breaks.in_all > 1
 
 
 def _is_bare(row: Row) -> bool:
@@ -171,5 +202,9 @@ def _is_bare(row: Row) -> bool:
     return all(look_of(cell) in (Look.NUMBER, Look.GAP) for cell in filled(row.cells)[1:])
 
 
+def _is_sentence(row: Row) -> bool:
+    return bool(_SENTENCE.search(filled(row.cells)[0][:100]))
+
+
 def _mentions_total(row: Row) -> bool:
-    return bool(_MENTIONS_TOTAL.search(filled(row.cells)[0]))
+    return mentions_total(filled(row.cells)[0])

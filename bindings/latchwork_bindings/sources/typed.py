@@ -11,7 +11,7 @@ from latchwork_bindings.sources.layouts import Layout
 from latchwork_bindings.sources.pages import Items
 from latchwork_bindings.sources.rows import Block, Row
 from latchwork_bindings.sources.spellings import Spelling
-from latchwork_bindings.sources.stored import FailedFormula, Stored
+from latchwork_bindings.sources.stored import IF_A_FORMULA_FAILS, FailedFormula, Stored
 from latchwork_circuits.model import Json
 
 _IF_IT_MAY_BE_EMPTY = 'A column that may be empty needs "optional": true.'
@@ -47,7 +47,7 @@ class ColumnReader:
                 if not self.column.is_optional:
                     self._add_fault(row.line, "is empty.", _IF_IT_MAY_BE_EMPTY)
             elif type(row.cells[at]) is FailedFormula:
-                self._add_fault(row.line, f"holds the error {quoted(cell)}.")
+                self._add_fault(row.line, f"holds the error {quoted(cell)}.", IF_A_FORMULA_FAILS)
             else:
                 (stored if type(row.cells[at]) is Stored else written).append(index)
         values: list[Json] = [None] * len(rows)

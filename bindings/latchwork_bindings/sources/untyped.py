@@ -7,7 +7,7 @@ from latchwork_bindings.sources.layouts import Layout
 from latchwork_bindings.sources.names import numbered
 from latchwork_bindings.sources.pages import Items
 from latchwork_bindings.sources.rows import Block, Row
-from latchwork_bindings.sources.stored import FailedFormula
+from latchwork_bindings.sources.stored import IF_A_FORMULA_FAILS, FailedFormula
 
 
 def named_columns(layout: Layout) -> dict[str, int]:
@@ -50,6 +50,6 @@ class UntypedRows:
                 self._faults.add(
                     row.line,
                     f"column {quoted(name)} holds the error {quoted(row.cells[at])}.",
-                    'Mend the formula, or give the source the "columns" to read.',
+                    f'{IF_A_FORMULA_FAILS} Or give the source the "columns" to read.',
                 )
         return Row(row.line, [str(row.cells[at]) for at in self._columns.values()])
