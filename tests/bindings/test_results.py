@@ -1,5 +1,7 @@
 import csv
 import json
+import subprocess
+import sys
 import tracemalloc
 from decimal import Decimal
 
@@ -177,3 +179,27 @@ def test_memory_does_not_grow_with_the_rows(write, name):
         assert tracemalloc.get_traced_memory()[1] < 2_000_000
     finally:
         tracemalloc.stop()
+
+
+KILLED_WHILE_WRITING = """
+import os, pathlib
+from latchwork_bindings.results.files import write_results
+write_results("a.csv", ["n"], lambda: os._exit(9), pathlib.Path.cwd(), ())
+"""
+
+
+def test_the_next_write_clears_away_what_a_killed_one_left(write, tmp_path):
+    assert (
+        subprocess.run([sys.executable, "-c", KILLED_WHILE_WRITING], cwd=tmp_path).returncode == 9
+    )
+    assert [path.suffix for path in tmp_path.iterdir()] == [".tmp"]
+    write("a.csv", ["n"], [[1]])
+    assert [path.name for path in tmp_path.iterdir()] == ["a.csv"]
+
+
+def test_a_write_spares_the_draft_of_one_that_is_under_way(write):
+    def rows():
+        write("a.csv", ["n"], [[1]])
+        yield [2]
+
+    assert csv_rows(write("a.csv", ["n"], rows())) == [{"n": "2"}]

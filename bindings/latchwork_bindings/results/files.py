@@ -1,13 +1,10 @@
-"""Puts a result file in its place, whole or not at all."""
+"""Checks where a result file may go, and writes it there."""
 
 import os
-import secrets
-import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
 from pathlib import Path
-from typing import BinaryIO
 
+from latchwork_bindings.results.drafts import replacing
 from latchwork_bindings.results.formats import FORMATS, Rows, write_table
 from latchwork_bindings.results.workbooks import PastSheetLimit
 from latchwork_bindings.sources.places import PRIVATE, is_among, is_in_reach, real_path
@@ -54,7 +51,7 @@ def write_results(
     """Blocks until the file is on the disk. If it fails, an earlier file stays as it was."""
     found = locate_result(path, project_dir, data_dirs)
     try:
-        with _replacing(found) as file:
+        with replacing(found) as file:
             write_table(file, _format_of(found), columns, rows)
     except PastSheetLimit as error:
         raise DataError("BAD_RESULT_FILE", f"{path} cannot be written: {error}") from None
@@ -74,35 +71,3 @@ def _obstacle(found: Path) -> str | None:
     if not folder.is_dir():
         return f"{folder.name} is a file, not a folder"
     return None if os.access(folder, os.W_OK | os.X_OK) else "its folder is read-only"
-
-
-@contextmanager
-def _replacing(found: Path) -> Iterator[BinaryIO]:
-    existing = next(filter(os.path.exists, found.parents))
-    found.parent.mkdir(parents=True, exist_ok=True)
-    # The name is hidden and has another ending, so that nothing that watches the folder takes it.
-    draft = found.with_name(f".latchwork-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as file:
-            with suppress(FileNotFoundError):
-                shutil.copymode(found, draft)  # A file that was made private stays private.
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(found)
-    finally:
-        draft.unlink(missing_ok=True)
-    for folder in found.parents:
-        if folder.is_relative_to(existing):
-            _flush_folder(folder)
-
-
-def _flush_folder(folder: Path) -> None:
-    """A new name survives a power cut only once its folder is on the disk."""
-    # Windows and some network file systems cannot flush a folder.
-    with suppress(OSError):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)

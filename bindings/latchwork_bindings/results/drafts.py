@@ -1,0 +1,62 @@
+"""Puts a file in its place whole or not at all, by way of a draft beside it."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(found: Path) -> Iterator[BinaryIO]:
+    existing = next(filter(os.path.exists, found.parents))
+    found.parent.mkdir(parents=True, exist_ok=True)
+    # The name is hidden and has another ending, so that nothing that watches the folder takes it.
+    prefix = f".latchwork-{hashlib.blake2b(os.fsencode(found.name), digest_size=8).hexdigest()}-"
+    draft = found.with_name(f"{prefix}{secrets.token_hex(8)}.tmp")
+    with _writing_in(found.parent, f"{prefix}*.tmp"):
+        try:
+            with draft.open("xb") as file:
+                with suppress(FileNotFoundError):
+                    shutil.copymode(found, draft)  # A file that was made private stays private.
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(found)
+        finally:
+            draft.unlink(missing_ok=True)
+    for folder in found.parents:
+        if folder.is_relative_to(existing):
+            _flush_folder(folder)
+
+
+@contextmanager
+def _writing_in(folder: Path, drafts: str) -> Iterator[None]:
+    """Writers share a lock on the folder. One that can have it alone clears away old drafts."""
+    with ExitStack() as held:
+        with suppress(ImportError, OSError):  # Not every system can lock a folder.
+            import fcntl
+
+            descriptor = os.open(folder, os.O_RDONLY)
+            held.callback(os.close, descriptor)
+            with suppress(OSError):
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                for left_by_a_kill in folder.glob(drafts):
+                    left_by_a_kill.unlink()
+            # It does not wait, since another program may hold the folder's lock for long.
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        yield
+
+
+def _flush_folder(folder: Path) -> None:
+    """A new name survives a power cut only once its folder is on the disk."""
+    # Windows and some network file systems cannot flush a folder.
+    with suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
