@@ -5,6 +5,7 @@ from collections.abc import Callable
 from urllib.parse import urljoin
 
 from latchwork_bindings.webhooks.messages import Received
+from latchwork_bindings.webhooks.more_pages import sign_of_more
 from latchwork_bindings.webhooks.urls import parse_url
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.model import Json, Scope, Template
@@ -22,24 +23,32 @@ class NextPage:
         self._is_link = given == "link"
         self._template = compile_template(given) if isinstance(given, dict) else None
         self._values = _expressions_in(given)
+        self._given = given
 
-    def read(self, reply: Json, response: Received, url: str, scope: Scope) -> Json:
+    def read(self, reply: Json, response: Received, url: str, scope: Scope, page: int) -> Json:
         """The fields of `Overrides`, or None after the last page. `url` is what was asked for."""
         if self._is_link:
             link = _next_link(response)
             return None if link is None else {"url": _absolute(link, url)}
-        if self._template is None or any(self._is_end(each, reply, scope) for each in self._values):
+        ends = (self._is_end(each, reply, scope, page) for each in self._values)
+        if self._template is None or any(ends):
             return None
         changes = self._template(reply, scope)
         return {"url": _absolute(changes["url"], url)} if "url" in changes else changes
 
-    def _is_end(self, expression: Template, reply: Json, scope: Scope) -> bool:
+    def _is_end(self, expression: Template, reply: Json, scope: Scope, page: int) -> bool:
         try:
             value = expression(reply, scope)
         except DataError as error:
             if error.code != "PATH_MISSING":
                 raise
-            # A misspelled path ends paging too, and this line is how its author finds out.
+            # A path that has led to a second page is known to be right.
+            if page == 1 and (sign := sign_of_more(reply, self._given)):
+                raise DataError(
+                    "BAD_SOURCE",
+                    f"{error.message} But the reply has {sign}, so more pages seem to follow. "
+                    "Correct `next`, or write default(path, null) if paging does end here.",
+                ) from None
             self._log(f"Paging ends, as the reply has no `next`: {error.message}")
             return True
         # Some services end with an empty or false cursor, which would ask for the first page again.

@@ -50,7 +50,7 @@ async def read_pages(
             raise _on_page(page, error) from None
         try:
             items = [] if response.status == 204 else redactor.value(_items(source, reply, call))
-            changes = next_page.read(reply, response, conversation.request.url, call.scope)
+            changes = next_page.read(reply, response, conversation.request.url, call.scope, page)
             if changes is None:
                 break
             if (empty_pages := 0 if items else empty_pages + 1) > MOST_EMPTY_PAGES:
@@ -71,6 +71,9 @@ async def read_pages(
 
 
 def _items(source: PagedSource, reply: Json, call: Call) -> Json:
+    # A sign-in page has no `next`, and with a default for `items` it would pass as the last page.
+    if not isinstance(reply, dict | list):
+        raise DataError("BAD_SOURCE", f"the reply is {kind(reply)}, and no JSON object or list")
     items = source.items(reply, call.scope)
     if not isinstance(items, list):
         raise DataError("BAD_SOURCE", f"`items` must give a list, but it gives {kind(items)}")

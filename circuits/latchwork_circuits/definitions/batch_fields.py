@@ -117,7 +117,7 @@ class PagedSourceFields(Request, total=False):
     ]
     items: Annotated[
         of.PathText,
-        _is("Where each reply has its list of items.", default="$"),
+        _is("Where each reply has its list of items. May be a template.", default="$"),
         shown("Items Path", over="nothing"),
     ]
     next: Annotated[

@@ -84,10 +84,11 @@ def _column(source: Fields, name: str) -> Json:
 def _paged_source(fields: Fields, targets: Targets) -> PagedSource:
     if type(fields.get("next")) is dict:
         _check_next_page(fields.part("next", shapes.NextPageFields))
+    read_items = fields.template if "{{" in (fields.get("items") or "") else fields.reader
     return PagedSource(
         webhook=Webhook(name=fields.place.state or "", **webhook_arguments(fields, targets)),
         parameters=fields.template("parameters"),
-        items=fields.reader("items") or compile_template("$"),
+        items=read_items("items") or compile_template("$"),
         next=fields.get("next"),
     )
 
