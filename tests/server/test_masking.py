@@ -6,6 +6,7 @@ from itertools import pairwise
 from urllib.parse import quote
 
 import openpyxl
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from starlette.responses import FileResponse
