@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from latchwork_circuits.definitions import fields as shapes
+from latchwork_circuits.definitions import circuit_fields
 from latchwork_circuits.definitions.batch_fields import FileSourceFields
 from latchwork_circuits.definitions.calls import Known, Targets, seconds
 from latchwork_circuits.definitions.document import place_of, read_document
@@ -91,9 +91,9 @@ def _on_end(settings: Fields, targets: Targets) -> tuple[OnEnd, ...] | None:
     if "on_end" not in settings.good:
         return None
     if isinstance(settings.get("on_end"), dict):
-        entries = [settings.part("on_end", shapes.OnEndFields)]
+        entries = [settings.part("on_end", circuit_fields.OnEndFields)]
     else:
-        entries = [*settings.parts("on_end", shapes.OnEndFields)]
+        entries = [*settings.parts("on_end", circuit_fields.OnEndFields)]
     found = []
     for entry in entries:
         given = entry.get("status", DEFAULT_END_STATUSES)
@@ -111,7 +111,9 @@ def _load(circuit_id: str, document: Json, report: Report, targets: Targets) -> 
         place_of(report, "$schema").refuse("must be text: the address of a schema, for editors")
     settings, key, check_input, on_end = None, None, None, None
     if "$circuit" in canonical:
-        settings = Fields(shapes.Settings, canonical["$circuit"], place_of(report, "$circuit"))
+        settings = Fields(
+            circuit_fields.Settings, canonical["$circuit"], place_of(report, "$circuit")
+        )
         canonical["$circuit"] = settings.good
         key = settings.template("key")
         on_end = _on_end(settings, targets)

@@ -3,7 +3,7 @@ state that is missing."""
 
 from typing import Any
 
-from latchwork_circuits.definitions import batch_fields
+from latchwork_circuits.definitions import batch_fields, circuit_fields, state_fields
 from latchwork_circuits.definitions import fields as shapes
 from latchwork_circuits.definitions.call_kinds import BIND_SHAPES
 from latchwork_circuits.definitions.field_types import COLUMN_TYPES
@@ -12,14 +12,14 @@ from latchwork_circuits.definitions.states import STATE_SHAPES
 from latchwork_circuits.limits import MAX_STATES
 
 _PARTS = {
-    "Settings": shapes.Settings,
-    "OnEnd": shapes.OnEndFields,
+    "Settings": circuit_fields.Settings,
+    "OnEnd": circuit_fields.OnEndFields,
     "Handler": shapes.HandlerFields,
     "BindHandler": shapes.BindHandlerFields,
     "Retry": shapes.RetryFields,
     "Fallback": shapes.FallbackFields,
-    "Choice": shapes.ChoiceFields,
-    "Path": shapes.PathFields,
+    "Choice": state_fields.ChoiceFields,
+    "Path": state_fields.PathFields,
     "FileSource": batch_fields.FileSourceFields,
     "Column": batch_fields.ColumnFields,
     "FunctionSource": batch_fields.FunctionSourceFields,
@@ -29,11 +29,11 @@ _PARTS = {
 }
 # What a form calls one member of a list.
 _ROW_TITLES: dict[type, str] = {
-    shapes.OnEndFields: "Circuit",
+    circuit_fields.OnEndFields: "Circuit",
     shapes.HandlerFields: "Handler",
     shapes.BindHandlerFields: "Handler",
-    shapes.ChoiceFields: "Condition",
-    shapes.PathFields: "Path",
+    state_fields.ChoiceFields: "Condition",
+    state_fields.PathFields: "Path",
 }
 
 
@@ -52,7 +52,7 @@ def _ways(title: str, ways: dict[str, dict[str, Any]]) -> dict[str, Any]:
 # Fields that exclude one another, for a form to offer as a choice. The first field of a way tells
 # it from the others. What is given for a field narrows its schema, and its `default` starts it.
 _WAYS: dict[type, dict[str, Any]] = {
-    shapes.WaitState: _ways(
+    state_fields.WaitState: _ways(
         "Wait For",
         {
             "A length of time": {"duration": {}},
@@ -173,7 +173,7 @@ def circuit_schema() -> dict[str, Any]:
         "type": "object",
         "properties": {
             "$schema": {"description": "Where an editor finds this schema.", "type": "string"},
-            "$circuit": {"description": shapes.Settings.__doc__, **_reference("Settings")},
+            "$circuit": {"description": circuit_fields.Settings.__doc__, **_reference("Settings")},
         },
         "propertyNames": {"not": {"pattern": r"^End$|^\$(?!(circuit|schema)$)"}},
         "additionalProperties": _reference("State"),

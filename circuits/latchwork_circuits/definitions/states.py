@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from latchwork_circuits import model
-from latchwork_circuits.definitions import calls, waits
+from latchwork_circuits.definitions import calls, state_fields, waits
 from latchwork_circuits.definitions import fields as shapes
 from latchwork_circuits.definitions.batch_fields import BatchState
 from latchwork_circuits.definitions.batches import batch_arguments
@@ -55,13 +55,13 @@ class Draft:
 
     def _read_branches(self) -> None:
         self._check_list("branches", 'Add {"condition": …, "next": …}', self.vertex.next is None)
-        for branch in self.fields.parts("branches", shapes.ChoiceFields):
+        for branch in self.fields.parts("branches", state_fields.ChoiceFields):
             self._branches.append((branch.condition("condition"), self._edge(branch, "next")))
 
     def _read_paths(self) -> None:
         self._check_list("paths", 'Add {"name": …, "root": …}', True)
         names = set()
-        for path in self.fields.parts("paths", shapes.PathFields):
+        for path in self.fields.parts("paths", state_fields.PathFields):
             name = path.get("name", "")
             if name in names and "name" in path.good:
                 path.refuse("name", f"another path is named {quote(name)}. Rename one")
@@ -145,14 +145,14 @@ def _failure_arguments(fields: Fields, targets: Targets) -> dict[str, Any]:
 
 
 _KINDS: dict[str, tuple[type, type[model.State], ReadArguments]] = {
-    "pass": (shapes.PassState, model.Pass, _templates("result")),
-    "branch": (shapes.BranchState, model.Branch, _templates()),
-    "wait": (shapes.WaitState, model.Wait, waits.wait_arguments),
-    "approval": (shapes.ApprovalState, model.Approval, waits.approval_arguments),
-    "parallel": (shapes.ParallelState, model.Parallel, _templates()),
+    "pass": (state_fields.PassState, model.Pass, _templates("result")),
+    "branch": (state_fields.BranchState, model.Branch, _templates()),
+    "wait": (state_fields.WaitState, model.Wait, waits.wait_arguments),
+    "approval": (state_fields.ApprovalState, model.Approval, waits.approval_arguments),
+    "parallel": (state_fields.ParallelState, model.Parallel, _templates()),
     "batch": (BatchState, model.Batch, batch_arguments),
     **{name: (kind.state_shape, kind.built, kind.read) for name, kind in CALL_KINDS.items()},
-    "success": (shapes.SuccessState, model.Success, _templates()),
-    "failure": (shapes.FailureState, model.Fail, _failure_arguments),
+    "success": (state_fields.SuccessState, model.Success, _templates()),
+    "failure": (state_fields.FailureState, model.Fail, _failure_arguments),
 }
 STATE_SHAPES = {name: shape for name, (shape, _, _) in _KINDS.items()}

@@ -4,21 +4,20 @@ import os
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from latchwork.errors import NotFound, Problem, Refused
+from latchwork.project.circuit_store import CircuitStore, Source
 from latchwork.runtime.definitions import Definitions
 from latchwork_bindings.facilities import StandIns
 from latchwork_bindings.functions import Registered, load_functions, register
 from latchwork_bindings.notices import missing_extra
 from latchwork_bindings.settings import FILE_NAME, Settings, load_settings, settings_from
-from latchwork_circuits.limits import MAX_CIRCUIT_BYTES
-from latchwork_circuits.loading import BadCircuit, Known, load_circuit
-from latchwork_circuits.model import Circuit, Json
+from latchwork_circuits.loading import BadCircuit, Known
+from latchwork_circuits.model import Circuit
 from latchwork_circuits.suggestions import did_you_mean
 
-Source: TypeAlias = bytes | Mapping[str, Json]
-_Stamp: TypeAlias = tuple[int, int, int, int]
+__all__ = ["Project", "Source", "default_journal", "folder_of"]
 
 
 def default_journal(directory: Path) -> Path:
@@ -45,9 +44,7 @@ class Project:
         self.functions = dict(functions or {})
         self.stand_ins = StandIns()
         self._checks_functions = functions is not None
-        self._sources = dict(sources or {})
-        self._loaded: dict[str, tuple[_Stamp | None, Circuit]] = {}
-        self._broken: dict[str, tuple[object, BadCircuit]] = {}
+        self._store = CircuitStore(directory, sources or {}, self.known)
         self._pinned: dict[str, Definitions] = {}
         self._keeps_last_good = False
 
@@ -83,8 +80,7 @@ class Project:
         return cls(None, checked, found, circuits)
 
     def circuit_ids(self) -> list[str]:
-        saved = [] if self.directory is None else _stems(self.directory / "circuits")
-        return sorted({*saved, *self._sources})
+        return self._store.ids()
 
     def circuit_path(self, circuit_id: str) -> Path:
         """Where that circuit is, or would be, saved."""
@@ -106,8 +102,8 @@ class Project:
     def circuit(self, which: str | Path) -> Circuit:
         """One circuit. Those that it calls must exist, but are not checked."""
         if isinstance(which, Path):
-            return self._parse(which.stem, _read(which), self._label(which))
-        return self._current(which, self._keeps_last_good)
+            return self._store.from_file(which)
+        return self._store.current(which, self._keeps_last_good)
 
     def definitions(self, which: str | Path | Source, circuit_id: str | None = None) -> Definitions:
         """A circuit with all that it can call, or a refusal with the problems of them all."""
@@ -115,7 +111,7 @@ class Project:
             return self._gather(which.stem, lambda: self.circuit(which))
         if not isinstance(which, str):
             draft_id, draft = circuit_id or "main", which
-            return self._gather(draft_id, lambda: self._parse(draft_id, draft, None))
+            return self._gather(draft_id, lambda: self._store.parse(draft_id, draft, None))
         try:
             self._pinned[which] = self._gather(which, None, lenient=self._keeps_last_good)
         except Refused as refusal:
@@ -162,19 +158,23 @@ class Project:
         for circuit_id in order:
             named: Iterable[str] = ()
             try:
-                given = load_first if circuit_id == first else None
-                circuits[circuit_id] = given() if given else self._current(circuit_id, lenient)
+                if load_first and circuit_id == first:
+                    circuits[circuit_id] = load_first()
+                else:
+                circuits[circuit_id] = (
+                    given() if given else self._store.current(circuit_id, lenient)
+                )
                 named = circuits[circuit_id].sub_circuits
                 if circuit_id == first:
                     problems += self._missing_endings(circuits[first])
             except BadCircuit as refusal:
                 problems += refusal.problems
-                named = refusal.sub_circuits & self._callable_ids()
+                named = refusal.sub_circuits & self._store.callable_ids()
             except NotFound:
                 if circuit_id == first:
                     raise
                 gone = f"It calls the circuit {circuit_id!r}, which does not exist."
-                problems.append(Problem(gone, self._label_of(callers[circuit_id])))
+                problems.append(Problem(gone, self._store.label_of(callers[circuit_id])))
             for name in sorted(named):
                 if name not in callers:
                     callers[name] = circuit_id
@@ -188,10 +188,10 @@ class Project:
 
     def _missing_endings(self, circuit: Circuit) -> list[Problem]:
         """What `on_end` names is not pinned with the circuit, but it must be there."""
-        endings, file = circuit.on_end, self._label_of(circuit.id)
+        endings, file = circuit.on_end, self._store.label_of(circuit.id)
         if endings is None:
             endings, file = self.settings.on_end, FILE_NAME
-        known = sorted({circuit.id, *self._callable_ids()}) if endings else []
+        known = sorted({circuit.id, *self._store.callable_ids()}) if endings else []
         return [
             Problem(
                 f"There is no circuit {name!r}.{did_you_mean(name, known)}", file, field="on_end"
@@ -199,78 +199,3 @@ class Project:
             for name in (ending.circuit_id for ending in endings)
             if name not in known
         ]
-
-    def _current(self, circuit_id: str, lenient: bool) -> Circuit:
-        path = None if circuit_id in self._sources else self._file_of(circuit_id)
-        stamp = None if path is None else _stamp(path)
-        loaded = self._loaded.get(circuit_id)
-        if loaded is not None and loaded[0] == stamp:
-            return loaded[1]
-        circumstances = (stamp, self._callable_ids())
-        broken = self._broken.get(circuit_id)
-        if broken is None or broken[0] != circumstances:
-            try:
-                source = self._sources[circuit_id] if path is None else _read(path)
-                circuit = self._parse(circuit_id, source, self._label_of(circuit_id))
-            except BadCircuit as refusal:
-                broken = self._broken[circuit_id] = (circumstances, refusal)
-            else:
-                self._loaded[circuit_id] = (stamp, circuit)
-                return circuit
-        if lenient and loaded is not None:
-            return loaded[1]
-        raise BadCircuit(broken[1].problems, broken[1].sub_circuits)
-
-    def _parse(self, circuit_id: str, source: Source, file: str | None) -> Circuit:
-        known = self.known(self._callable_ids() | {circuit_id})
-        return load_circuit(circuit_id, source, file=file, known=known)
-
-    def _folder(self) -> Path | None:
-        """Without a `circuits` folder, a lone file may call the files beside it."""
-        if self.directory is None:
-            return None
-        folder = self.directory / "circuits"
-        return folder if folder.is_dir() else self.directory
-
-    def _callable_ids(self) -> frozenset[str]:
-        folder = self._folder()
-        return frozenset([*self._sources, *([] if folder is None else _stems(folder))])
-
-    def _file_of(self, circuit_id: str) -> Path:
-        folder, name = self._folder(), f"{circuit_id}.json"
-        if folder is not None and Path(name).name == name and os.path.isfile(folder / name):
-            return folder / name
-        hint = did_you_mean(circuit_id, self.circuit_ids())
-        where = "" if self.directory is None else f" in {self.directory / 'circuits'}"
-        raise NotFound(f"There is no circuit {circuit_id[:200]!r}{where}.{hint}")
-
-    def _label_of(self, circuit_id: str) -> str:
-        folder = self._folder()
-        if folder is None or circuit_id in self._sources:
-            return circuit_id
-        return self._label(folder / f"{circuit_id}.json")
-
-    def _label(self, path: Path) -> str:
-        inside = self.directory is not None and path.absolute().is_relative_to(self.directory)
-        return path.absolute().relative_to(self.directory or "").as_posix() if inside else str(path)
-
-
-def _stems(folder: Path) -> list[str]:
-    # Editors and macOS leave hidden companions beside a file.
-    return [path.stem for path in folder.glob("*.json") if not path.name.startswith(".")]
-
-
-def _stamp(path: Path) -> _Stamp:
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise NotFound(f"{path}: {error.strerror}.") from None
-    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
-
-
-def _read(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(MAX_CIRCUIT_BYTES + 1)  # The loader refuses one that is longer.
-    except OSError as error:
-        raise BadCircuit([Problem(f"It cannot be read: {error.strerror}.", str(path))]) from None
