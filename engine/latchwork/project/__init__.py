@@ -161,9 +161,7 @@ class Project:
                 if load_first and circuit_id == first:
                     circuits[circuit_id] = load_first()
                 else:
-                circuits[circuit_id] = (
-                    given() if given else self._store.current(circuit_id, lenient)
-                )
+                    circuits[circuit_id] = self._store.current(circuit_id, lenient)
                 named = circuits[circuit_id].sub_circuits
                 if circuit_id == first:
                     problems += self._missing_endings(circuits[first])
