@@ -70,6 +70,7 @@ async def test_a_429_pauses_other_processes_too(postgres_url):
 
     clock.busy.begin()  # Time stands still until the first has gone.
     async with engine(clock) as first:
+        first.grace = 0
         await first.start("main")
         await until(lambda: query(first, "SELECT 1 FROM pauses"))
     clock.busy.end()

@@ -161,6 +161,22 @@ async def test_a_call_that_fails_while_its_worker_stops_goes_to_another(cluster)
     assert ((await driver.wait(started.id)).status, second.calls) == ("success", ["x"])
 
 
+async def test_the_last_worker_does_not_wait_for_a_call_that_failed_as_it_stopped(cluster):
+    cluster.circuits = {"main": {"Act": call("x")}}
+    desk = Desk()
+    desk.hold("x")
+    desk.fail("x", times=1)
+    worker = await cluster.worker(act=desk.act)
+    started = await worker.start("main")
+    await desk.begun("x")
+    closing = asyncio.create_task(worker.close(grace=3600))
+    await until(lambda: query(worker, "SELECT 1 FROM members WHERE queues = '{}'"))
+    desk.let_go()
+    await closing
+    successor = await cluster.worker(act=desk.act)
+    assert ((await successor.wait(started.id)).status, desk.calls) == ("success", ["x", "x"])
+
+
 async def test_a_worker_that_stops_ends_its_calls_and_begins_no_more(cluster):
     cluster.circuits = {"main": {"B": batch(degree=4)}}
     first, second = Desk(), Desk()

@@ -17,17 +17,20 @@ async def test_started_executions_spread_over_the_workers(cluster):
     cluster.circuits = {"main": MAIN}
     own, *desks = Desk(), Desk(), Desk()
     for desk in desks:
-        desk.hold(*range(20))
+        desk.hold(*range(1000))
         await cluster.worker(act=desk.act)
-    client = await cluster.client(act=own.act)
-    started = [await client.start("main", {"id": number}) for number in range(20)]
-    await until(lambda: sum(len(desk.calls) for desk in desks) == 20)
+    client, started = await cluster.client(act=own.act), []
+    # The workers race for each job, so it may take some before each has won one.
+    while len(started) < 20 or not all(desk.calls for desk in desks):
+        started.append(await client.start("main", {"id": len(started)}))
+        assert len(started) < 1000
+    await until(lambda: sum(len(desk.calls) for desk in desks) == len(started))
     assert await client.orphans() == []
     for desk in desks:
         desk.let_go()
     assert {(await client.wait(it.id)).status for it in started} == {"success"}
-    assert sorted(desks[0].calls + desks[1].calls) == list(range(20))
-    assert desks[0].calls and desks[1].calls and not own.calls
+    assert sorted(desks[0].calls + desks[1].calls) == list(range(len(started)))
+    assert not own.calls
     await jobs_are_done(client)
 
 

@@ -37,7 +37,7 @@ class Membership:
         self.concurrency = 1
         self.members: dict[str, Member] = {}
         self.pauses: dict[str, float] = {}  # Until when, by this process's clock.
-        self._looked_at = -math.inf
+        self._looked_at = self._changed_at = -math.inf
         self._looking = asyncio.Lock()
 
     def is_present(self, owner: str) -> bool:
@@ -78,9 +78,12 @@ class Membership:
             return self.clock.now()
         return float(session.rows("SELECT date_part('epoch', clock_timestamp())")[0][0])
 
+    def note_change(self) -> None:
+        self._changed_at = monotonic()
+
     async def look(self, unless_within: float = 0.0) -> None:
-        """Reads the members and pauses again, unless that was done so few seconds ago."""
-        wanted = monotonic() - unless_within
+        """Reads the members and pauses, unless the view is that fresh and nothing has changed."""
+        wanted = max(monotonic() - unless_within, self._changed_at)
         if self._looked_at >= wanted:
             return
         async with self._looking:

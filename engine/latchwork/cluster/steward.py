@@ -31,6 +31,7 @@ from latchwork_circuits.suggestions import did_you_mean
 
 DEFAULT_QUEUE = "default"  # The name by which users ask for executions.
 _OLDEST_VIEW = 0.05
+_OLDEST_VIEW_IN_ROUNDS = 1.0  # A process that makes rounds also hears of changes.
 
 
 class ClusterSteward(BaseSteward):
@@ -64,7 +65,7 @@ class ClusterSteward(BaseSteward):
         member = self._member
         member.queues, member.is_worker = self._queues_for(duties.queues), True
         member.concurrency = duties.concurrency
-        await self.journal.write(member.announce)
+        await self._announce()
         self.arrive()
         if self._workers is None or self.runtime.stopping:
             return
@@ -86,7 +87,7 @@ class ClusterSteward(BaseSteward):
             with self.clock.busy:
                 await self._workers.serve({})
             with suppress(JournalError):
-                await self.journal.write(member.announce)
+                await self._announce()
 
     async def close(self) -> None:
         self._is_closed = True
@@ -122,9 +123,9 @@ class ClusterSteward(BaseSteward):
     async def make_round(self) -> None:
         member = self._member
         self.arrive()
-        await member.look(unless_within=_OLDEST_VIEW)
+        await member.look(unless_within=_OLDEST_VIEW_IN_ROUNDS)
         if member.is_worker and self.owner not in member.members:  # It was taken for dead.
-            await self.journal.write(member.announce)
+            await self._announce()
         self._outside.caller.review()
         # The only worker has nobody to hand a job to, and claims what is due directly.
         drives = EXECUTIONS in member.queues
@@ -164,8 +165,13 @@ class ClusterSteward(BaseSteward):
         if topic == notices.ROLL_CALL:
             self._watch.kick()
         elif topic == notices.MEMBERS:
+            self._member.note_change()
             self.nudge()
         self._outside.hear(topic)
+
+    async def _announce(self) -> None:
+        await self.journal.write(self._member.announce)
+        self._member.note_change()
 
     def _queues_for(self, wanted: Collection[str] | None) -> list[str]:
         names, queues = self._outside.queue_names, self._outside.caller.queues

@@ -80,8 +80,8 @@ class Caller:
         queue, has_departed = self.queues[state.function_id], False
         while True:
             await self._member.look(unless_within=_OLDEST_VIEW)
-            if self._stopping and not has_departed:
-                await asyncio.Event().wait()  # It is left for whoever goes on with the execution.
+            if self._stopping and not has_departed:  # The engine will cancel this task.
+                await asyncio.Event().wait()
             try:
                 if self._is_left_to_us(queue):
                     return await here(call)
@@ -98,10 +98,11 @@ class Caller:
             if isinstance(answer, Returned):
                 return answer.result
             has_departed |= posted.worker is not None
+            # A process that stops leaves a plain call for whoever goes on, instead of repeating it.
+            if answer.is_in_doubt if call.at_most_once else self._stopping and has_departed:
+                cause = "its worker was lost during the call"
+                raise OutcomeLost("execution_failure", "WORKER_DIED", cause)
             if answer.is_in_doubt:
-                if call.at_most_once or self._stopping:
-                    cause = "its worker was lost during the call"
-                    raise OutcomeLost("execution_failure", "WORKER_DIED", cause)
                 call = cast(Call, _Repeat(call))
 
     def hear(self, letter: ToCaller) -> None:
