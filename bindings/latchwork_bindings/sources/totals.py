@@ -179,17 +179,17 @@ class Totals:
             return True
         if terms < 2 or not is_last:
             return False
-        # Three numbers or more hardly ever add up to the next by chance, unless they are tiny.
-        if breaks.has_no_key or any(sums[at] > 2 and len(digits[at]) > 1 for at in sums):
+        # Three numbers or more seldom add up to the next by chance, unless they are small or round.
+        if breaks.has_no_key or (terms > 2 and any(len(digits[at].strip("0")) > 2 for at in sums)):
             return True
         # A count of rows may stand where the others have names.
-        if any(
-            seen == {Look.TEXT} and at in figures for at, seen in enumerate(self._above.columns)
-        ):
+        names = {at for at, seen in enumerate(self._above.columns) if seen == {Look.TEXT}}
+        if _is_bare(row) and names.intersection(figures):
             return True
         is_set_off = row.line > self._last_line + 1
         has_early_gap = any(at < first for at in breaks.gaps)
-        return rest == [Look.TEXT] and (is_set_off or has_early_gap)
+        is_unlikely = terms > 2 and len(digits[first]) > 1
+        return rest == [Look.TEXT] and (is_set_off or has_early_gap or is_unlikely)
 
 
 def _lacks_key_and_more(breaks: Breaks) -> bool:
