@@ -203,3 +203,11 @@ def test_a_write_spares_the_draft_of_one_that_is_under_way(write):
         yield [2]
 
     assert csv_rows(write("a.csv", ["n"], rows())) == [{"n": "2"}]
+
+
+def test_a_name_may_begin_by_going_up_but_not_leave_its_folder(tmp_path):
+    project = tmp_path / "project"
+    assert locate_result("../out/a.csv", project, ["../out"]) == tmp_path / "out/a.csv"
+    with pytest.raises(DataError, match="leaves a folder") as caught:
+        locate_result("out/../staff.csv", project, ())
+    assert caught.value.code == "RESULT_FORBIDDEN"

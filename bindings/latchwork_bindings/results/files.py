@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 
 from latchwork_bindings.results.drafts import replacing
@@ -31,6 +32,9 @@ def locate_result(path: str, project_dir: Path, data_dirs: Sequence[str]) -> Pat
             f"{path!r} lies among the project's circuits, code, settings or journal. Write "
             "results to a folder of their own, such as out/.",
         )
+    # A value such as `../staff` in `out/{{ $.name }}.csv` must not replace the project's own data.
+    if ".." in dropwhile(lambda part: part == "..", Path(path).parts):
+        raise DataError("RESULT_FORBIDDEN", f"{path!r} leaves a folder that it names, by `..`.")
     form = _format_of(Path(path))
     if form not in FORMATS:
         raise DataError("BAD_RESULT_FILE", f"{path!r} must end in .csv, .xlsx or .jsonl.")
