@@ -14,7 +14,7 @@ from latchwork.cluster.jobs.deferring import defer_calls
 from latchwork_bindings.calls import Declined, OutcomeLost
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Function
-from tests.cluster.world import is_empty, jobs_are_done, owner_of, query, until
+from tests.cluster.world import is_empty, jobs_are_done, owner_of, query, transaction, until
 from tests.engine.desk import Desk, batch, over
 
 
@@ -153,6 +153,26 @@ async def test_a_worker_that_was_taken_for_dead_gets_no_go(cluster, probe):
     await until(lambda: not call.outside.caller.posted)
     call.may_depart.set()
     assert (await making, desk.calls) == (b'"x"', ["x"])
+
+
+async def test_a_go_that_is_read_only_after_a_takeover_starts_nothing(cluster, probe):
+    desk, call, driver = Desk(), probe(at_most_once=True), probe.driver
+    call.may_depart.clear()
+    worker = await cluster.worker(["heavy"], act=desk.act)
+    making = call.make()
+    await until(lambda: call.told)
+    with transaction(driver) as session:
+        session.lock("frozen")
+        frozen = worker.journal.write(lambda it: it.lock("frozen"))
+        await until(lambda: query(driver, "SELECT 1 FROM pg_locks WHERE NOT granted"))
+        call.may_depart.set()
+        await until(lambda: query(driver, "SELECT 1 FROM mail"))
+        await driver.journal.write(partial(takeover.remove, owner=owner_of(worker), now=0))
+        with pytest.raises(OutcomeLost):
+            await making
+    await frozen
+    await jobs_are_done(driver)
+    assert desk.calls == []
 
 
 @pytest.mark.parametrize("fate", ["doubled", "deleted"])

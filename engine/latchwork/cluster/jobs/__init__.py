@@ -1,1 +1,1 @@
-"""All that touches Procrastinate: deferring jobs, and running its workers."""
+"""Defers Procrastinate's jobs, and runs its workers."""

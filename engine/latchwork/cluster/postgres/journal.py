@@ -46,12 +46,9 @@ class PatientJournal(Journal):
         return self._patiently(partial(super().read_now, work))
 
     def lose_patience(self, after: float = _WHILE_CLOSING) -> None:
-        """From now on, an outage that has lasted that many seconds is an error.
-
-        A signal handler may call it, which also ends the wait of a read that is blocking the loop.
-        """
+        """From now on, an outage that has lasted that many seconds is an error."""
         self._patience = min(self._patience, after)
-        self._loop.call_soon_threadsafe(self._impatient.set)
+        self._impatient.set()
 
     async def close(self) -> None:
         self.lose_patience()

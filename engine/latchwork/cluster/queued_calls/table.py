@@ -6,7 +6,7 @@ from msgspec import msgpack
 
 from latchwork.cluster import notices
 from latchwork.cluster.jobs.deferring import defer_calls
-from latchwork.cluster.queued_calls.letters import Letter, Order, Withdrawn
+from latchwork.cluster.queued_calls.letters import Go, Letter, Order, Withdrawn
 from latchwork.journal.database import Session
 
 # A caller that has lost its execution may not know it yet, and must start nothing more.
@@ -59,4 +59,7 @@ def send(session: Session, letters: Sequence[tuple[str, Letter]]) -> None:
 
 def receive(session: Session, recipient: str) -> list[Letter]:
     sql = "DELETE FROM mail WHERE recipient = ? RETURNING number, body"
-    return [_decode_letter(body) for _, body in sorted(session.rows(sql, [recipient]))]
+    letters = [_decode_letter(body) for _, body in sorted(session.rows(sql, [recipient]))]
+    # A worker that was frozen must not begin a call that has since been reported as lost.
+    allowed = still_open(session, [it.ticket for it in letters if isinstance(it, Go)], recipient)
+    return [it for it in letters if not isinstance(it, Go) or it.ticket in allowed]
