@@ -24,6 +24,7 @@ from latchwork_circuits.values import encode, from_python
 LARGEST_EVENT = 1 << 20
 _LOOK_AGAIN = 0.02
 _BUSY = ("running", "waiting")
+_CHANGES = ("correct", "result")
 _OPEN_APPROVAL = "event IS NULL AND expires_at > ?"
 
 
@@ -105,7 +106,7 @@ class Messenger(Reader):
 
         family, name = await self.journal.read(find)
         sent = partial(waits.send, name=name, data=text, family=family, now=now)
-        outcome = await self.journal.write(partial(sent, event_id=f"callback {family} {name}"))
+        outcome = await self.journal.write(partial(sent, event_id=f"callback {token}"))
         return self._follow_up(_delivered(name, *outcome))
 
     async def approvals(self, *, limit: int | None = None) -> list[Waiting]:
@@ -132,7 +133,7 @@ class Messenger(Reader):
             wait, execution_id = _open_approval(session, approval_id, now)
             row = executions.get(session, execution_id)
             if wait.approvers is not None:
-                _check_approver(session, wait.approvers, {row.chain, row.family}, by)
+                _check_approver(session, wait.approvers, row, by)
             told = encode({"by": by, "at": iso(moment(now)), "note": note})
             answer = Answer(wait.id, wait.address, told, is_rejection=not approved)
             # The execution's row is taken first, as its own commits take it.
@@ -228,9 +229,14 @@ def _open_approval(session: Session, approval_id: str, now: float) -> tuple[Wait
 
 
 def _check_approver(
-    session: Session, approvers: tuple[str, ...], chains: set[str], by: str
+    session: Session, approvers: tuple[str, ...], row: ExecutionRow, by: str
 ) -> None:
+    """Nobody approves their own work. An earlier retry that changed nothing is not such work."""
     if by not in approvers:
         raise Forbidden(f"Only {', '.join(approvers)} may decide this, and not {by}.")
-    if any(row.started_by == by for chain in chains for row in executions.chain_of(session, chain)):
+    if by in (row.started_by, executions.get(session, row.family).started_by):
         raise Forbidden(f"{by} started this execution, so another of its approvers must decide.")
+    for chain in {row.chain, row.family}:
+        acts = audit.entries(session, audit.Selection(who=by, execution=chain))
+        if any(act.action in _CHANGES or act.details.get("latest") for act in acts):
+            raise Forbidden(f"{by} changed this execution, so another approver must decide.")

@@ -148,3 +148,47 @@ async def test_on_end_tells_each_ending_once_and_without_data(desk, journal):
     assert [(it["key"], it["error_code"]) for it in partial["failures"]] == [("a", "REFUSED")]
     assert partial["link"] == f"https://pay.example/#/executions/{first.id}"
     assert "salaries" not in str(partial)
+
+
+async def test_a_payment_that_is_made_anew_has_a_callback_address_of_its_own(desk, journal):
+    pay = call("x", parameters={"id": "x", "url": "{{ callback_url('bank:1') }}"}, next="W")
+    paid = [{"condition": "$.answer == 'paid'", "next": "Done"}]
+    main = {
+        "Pay": pay | {"start": True},
+        "W": BANK | {"next": "Paid?"},
+        "Paid?": {"type": "branch", "branches": paid, "next": "Bounced"},
+        "Bounced": {"type": "failure", "retry_from": "Pay"},
+        "Done": {"type": "success"},
+    }
+
+    async def answer(execution, payment, data):
+        await waiting(engine, execution)
+        token = desk.payloads["x"][payment]["url"].rpartition("/")[2]
+        return (await engine.call_back(token, data)).outcome
+
+    async with real_time(desk, journal, main, settings=PUBLIC) as engine:
+        first = await engine.start("main", {"ref": 1})
+        await answer(first, 0, "bounced")
+        assert (await engine.wait(first.id)).status == "failure"
+        second = await engine.start_retry(first.id)
+        assert await answer(second, 0, "bounced") == "repeated"
+        assert await answer(second, 1, "paid") == "delivered"
+        assert (await engine.wait(second.id)).status == "success"
+
+
+async def test_only_a_retry_that_changed_something_bars_its_author_for_good(desk, journal):
+    main = {"Ask": APPROVAL | {"approvers": ["one", "two", "three"]}, "Pay": call("pay")}
+    async with real_time(desk, journal, main) as engine:
+        latest = await engine.start("main", {"total": 5}, by="one")
+        for by, options in (("two", {}), ("three", {"patch": {"total": 9}}), ("clerk", {})):
+            await waiting(engine, latest)
+            await engine.abort(latest.id)
+            latest = await engine.start_retry(latest.id, by=by, **options)
+            with pytest.raises(Forbidden):
+                await engine.approve((await waiting(engine, latest))[0].id, by=by)
+        (approval,) = await engine.approvals()
+        for by, why in (("one", "started"), ("three", "changed")):
+            with pytest.raises(Forbidden, match=f"{by} {why} this execution"):
+                await engine.approve(approval.id, by=by)
+        await engine.approve(approval.id, by="two")
+        assert (await engine.wait(latest.id)).status == "success"

@@ -1,6 +1,7 @@
 """`$$`, as one frame sees it."""
 
 from datetime import UTC, datetime
+from functools import partial
 
 from latchwork.machine import addresses
 from latchwork.machine.core import Machine
@@ -34,6 +35,9 @@ class FrameScope:
                 return {"name": frame.state, "attempt": max((self._as_of or frame).attempt, 1)}
             case "item" if self.item is not None:
                 return {"index": self.item.index, "key": key_of(self.item)}
+            case "callbacks":
+                address = facts.edition((self._as_of or facts).generation).context[section]
+                return partial(address, frame.derive("callback"))
         return facts.edition((self._as_of or facts).generation).context[section]
 
     def secret(self, name: str) -> str:

@@ -1,4 +1,8 @@
-"""Callback addresses: each names one event for one execution, and is signed by the journal."""
+"""Callback addresses: each names one event for one execution, and is signed by the journal.
+
+An address counts once, so each visit to a state makes its own. A payment that is made anew can
+then be answered, while a repeat of the earlier answer is still ignored.
+"""
 
 import hmac
 from base64 import urlsafe_b64decode, urlsafe_b64encode
@@ -15,25 +19,25 @@ def secret_of(session: Session) -> bytes:
     return secret
 
 
-def address(public_url: str, secret: bytes, family: str, event: str) -> str:
+def address(public_url: str, secret: bytes, family: str, visit: bytes, event: str) -> str:
     if (fault := fault_in_name(event)) is not None:
         raise DataError("WRONG_TYPE", f"the event of a `callback_url` {fault}")
-    return f"{public_url}/callbacks/{_token(secret, family, event)}"
+    return f"{public_url}/callbacks/{_token(secret, family, _text(visit[:9]), event)}"
 
 
 def read(secret: bytes, token: str) -> tuple[str, str] | None:
     """The family and the event, or None if the token is not one of ours."""
     try:
-        family, name, _ = token.removeprefix(CALLBACK_MARK).split(".")
+        family, visit, name, _ = token.removeprefix(CALLBACK_MARK).split(".")
         event = urlsafe_b64decode(name + "==").decode()
-        is_ours = hmac.compare_digest(token.encode(), _token(secret, family, event).encode())
+        is_ours = hmac.compare_digest(token.encode(), _token(secret, family, visit, event).encode())
     except (ValueError, NotBase64):
         return None
     return (family, event) if is_ours else None
 
 
-def _token(secret: bytes, family: str, event: str) -> str:
-    signed = f"{family}.{_text(event.encode())}"
+def _token(secret: bytes, family: str, visit: str, event: str) -> str:
+    signed = f"{family}.{visit}.{_text(event.encode())}"
     return f"{CALLBACK_MARK}{signed}.{_text(hmac.digest(secret, signed.encode(), 'sha256')[:18])}"
 
 
