@@ -38,6 +38,7 @@ _PAGE = 1000
 _LIVE = ("running", "waiting")
 _WORK = ("function", "webhook", "circuit", "parallel", "batch")
 _LOST = ("EXC_TME_EXC", "CONNECTION_FAILED", "WORKER_DIED", "CancelledError", "NOT_JSON")
+_UNCLEAR_STATUSES = {str(it) for it in (301, 302, *range(500, 600))} - {"503"}
 _SHARED = [name for name in released.Frame.__struct_fields__ if name not in ("error", "mend_only")]
 _OF_PATHS = ("role", "input", "phase", "attempt", "transitions", "lap", "child", "first_state",
              "wake_at", "retries", "result", "supplied", "redo", "timed_by")  # fmt: skip
@@ -48,6 +49,15 @@ _STOPPED_BY_UPGRADE = StateError(
     "STOPPED_BY_UPGRADE",
     "an earlier retry had taken it back to a handled error, and going on could repeat calls",
 )
+
+
+def is_no_refusal(state: Json, error: Json) -> bool:
+    """Whether an error that format 2 took for a failure leaves the call in doubt today."""
+    if state["type"] == "webhook":
+        return error["error_code"] in _UNCLEAR_STATUSES
+    # Every exception but a `Failure` was described by its class, and then its message.
+    is_exception: bool = error["error_description"].startswith(f"{error['error_code']}: ")
+    return is_exception and bool(state.get("at_most_once"))
 
 
 class Converter:
@@ -238,10 +248,11 @@ class Converter:
         key, code = frame.key_of(call, visit), error and self._fault(error).code
         sql = "SELECT result FROM sent_marks WHERE chain = ? AND key = ?"
         marks = self._session.rows(sql, [self._chain, key])
-        is_lost = code in _LOST or (code or "") in {str(it) for it in range(500, 600)} - {"503"}
+        is_unclear = error is not None and is_no_refusal(state, self._packer.unpack(error))
+        may_have_acted = is_unclear or (marks if once else is_cut_off or code in _LOST)
         if marks and marks[0][0] is not None:
             return replace(call, fate="returned"), marks[0][0]
-        if result is not None or not (marks if once else is_cut_off or is_lost):
+        if result is not None or not may_have_acted:
             return call, result
         if visit is None and old.status in _LIVE:
             return replace(call, fate="sent"), None
