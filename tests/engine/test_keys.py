@@ -97,3 +97,12 @@ async def test_one_number_is_one_key_however_it_is_spelled(desk):
     async with desk.engine(None, PAY) as engine:
         execution = await engine.run("main", decode(b'{"period": 2027.10, "items": []}'))
     assert execution.key == "2027.1"
+
+
+async def test_a_retry_does_not_repeat_a_test_run_that_came_after_its_failure(desk, journal):
+    async with desk.engine(journal, PAY) as engine:
+        twins = await engine.run("main", march("aa"))
+        test = await engine.run(PAY, march("ab"), origin="draft", circuit_id="main")
+        with pytest.raises(Conflict, match=f"test run {test.id}"):
+            await engine.retry(twins.id, patch=over("ab"))
+    assert desk.calls == ["a", "b"]

@@ -67,10 +67,7 @@ def take(session: Session, row: ExecutionRow, given: Given) -> str | None:
         return holder
     busy = _busy_tests(session, row)
     if busy and not given.again:
-        raise Conflict(
-            f"The test run {busy[0]} used the key {row.key!r} and has made calls, or may yet."
-            f" A real run would make them again. {_AGAIN}"
-        )
+        raise _used_by_test(row, busy[0])
     session.execute(f"DELETE FROM test_keys WHERE {_THIS_KEY}", key)
     if holder is not None and is_free and executions.find(session, holder) is not None:
         open_work.dismiss(session, holder, [addresses.ROOT])
@@ -100,6 +97,8 @@ def check_retry(session: Session, row: ExecutionRow) -> None:
             f"The key {row.key!r} has gone to the execution {holder} since, and a retry of this one"
             " would do the same work. Go on with that one."
         )
+    if not row.is_test and (busy := _busy_tests(session, row)):
+        raise _used_by_test(row, busy[0])
 
 
 def holder_of(session: Session, row: ExecutionRow) -> str | None:
@@ -124,6 +123,13 @@ def _busy_tests(session: Session, row: ExecutionRow) -> list[str]:
     sql = f"SELECT chain FROM test_keys WHERE {_THIS_KEY} ORDER BY chain"
     tests = session.rows(sql, [row.circuit_id, row.key])
     return [chain for (chain,) in tests if not _did_nothing(session, chain)]
+
+
+def _used_by_test(row: ExecutionRow, test: str) -> Conflict:
+    return Conflict(
+        f"The test run {test} used the key {row.key!r} and has made calls, or may yet."
+        f" A real run would make them again. {_AGAIN}"
+    )
 
 
 def _digest(value: Json) -> str:
