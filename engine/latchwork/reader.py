@@ -165,6 +165,12 @@ class Reader:
             lambda it: item_views.calls_in_doubt(it, executions.get(it, execution_id), limit)
         )
 
+    async def late_calls(self, execution_id: str, *, limit: int | None = 100) -> list[CallInDoubt]:
+        """The calls that went through after they had timed out. A retry takes their results."""
+        return await self.journal.read(
+            lambda it: item_views.late_calls(it, executions.get(it, execution_id), limit)
+        )
+
     async def waits(self, execution_id: str, *, limit: int | None = 100) -> list[Waiting]:
         """The events and decisions that it waits for, oldest first."""
         return await self.journal.read(

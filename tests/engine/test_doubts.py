@@ -160,7 +160,9 @@ async def test_a_late_result_is_recorded_and_taken_by_another_process(journal, o
         may_return.set()
     async with testing.engine(**options) as engine:
         assert (await engine.get(first.id)).in_doubt == 0
-        assert ((await engine.retry(first.id)).output, len(calls)) == ("paid", 1)
+        assert [it.idempotency_key for it in await engine.late_calls(first.id)] == calls
+        second = await engine.retry(first.id)
+        assert (second.output, len(calls), await engine.late_calls(second.id)) == ("paid", 1, [])
 
 
 async def test_an_abort_records_what_ends_in_time_and_starts_nothing_more(desk, journal):

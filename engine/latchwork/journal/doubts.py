@@ -6,7 +6,7 @@ Each one's full record is in its frame. A row here outlasts the visit that made 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from latchwork.journal.database import Session
+from latchwork.journal.database import Row, Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses
 from latchwork.machine.effects import Doubt
@@ -61,7 +61,16 @@ def listed(
     sql = f"""SELECT item, address, key, state, at_most_once FROM doubts
               WHERE {_VISIBLE} AND item >= ? AND item < ? ORDER BY item, address, key"""
     sql += "" if most is None else f" LIMIT {most}"
-    found = session.rows(sql, [row.chain, row.generation, row.generation, low, high])
+    return _as_listed(session.rows(sql, [row.chain, row.generation, row.generation, low, high]))
+
+
+def answered_late(session: Session, row: ExecutionRow) -> list[Listed]:
+    sql = """SELECT item, address, key, state, at_most_once FROM doubts WHERE chain = ?
+             AND closed_in <= ? AND result IS NOT NULL ORDER BY item, address, key"""
+    return _as_listed(session.rows(sql, [row.chain, row.generation]))
+
+
+def _as_listed(found: Sequence[Row]) -> list[Listed]:
     return [Listed(it[0], it[1], it[2], decode(it[3]), bool(it[4])) for it in found]
 
 

@@ -94,17 +94,38 @@ def calls_in_doubt(session: Session, row: ExecutionRow, most: int | None) -> lis
     while page := doubts.listed(session, row, after, _EVERYWHERE[1], 5000):
         for doubt in page:
             if doubt.key not in found and len(found) != most:
-                found[doubt.key] = CallInDoubt(
-                    item_id=addresses.to_id(doubt.item) or None,
-                    item=item_names.path(session, row, doubt.item) if doubt.item else None,
-                    state=doubt.state,
-                    at_most_once=doubt.at_most_once,
-                    idempotency_key=doubt.key,
-                )
+                found[doubt.key] = _call(session, row, doubt)
         if len(found) == most:
             break
         after = addresses.below(page[-1].item, 0)
     return [*found.values()]
+
+
+def late_calls(session: Session, row: ExecutionRow, most: int | None) -> list[CallInDoubt]:
+    """Those whose result came after their path had given up on it, and has not been taken."""
+
+    def is_untaken(late: doubts.Listed) -> bool:
+        if (frame := generations.find(session, row, late.address)) is None:
+            return False
+        return any(
+            visit.call.fate == "in_doubt" and frame.key_of(visit.call, visit) == late.key
+            for visit in (frame, frame.last_handled)
+            if visit is not None and visit.call is not None
+        )
+
+    once_each = {it.key: it for it in reversed(doubts.answered_late(session, row))}
+    untaken = filter(is_untaken, reversed(once_each.values()))
+    return [_call(session, row, late) for late in islice(untaken, most)]
+
+
+def _call(session: Session, row: ExecutionRow, doubt: doubts.Listed) -> CallInDoubt:
+    return CallInDoubt(
+        item_id=addresses.to_id(doubt.item) or None,
+        item=item_names.path(session, row, doubt.item) if doubt.item else None,
+        state=doubt.state,
+        at_most_once=doubt.at_most_once,
+        idempotency_key=doubt.key,
+    )
 
 
 def _item(found: Found, packer: Packer, in_doubt: list[str], dismissals: frozenset[str]) -> Item:
