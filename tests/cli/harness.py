@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -101,9 +102,23 @@ class Folder:
 
 def finish(process, exits=0, stdin=None):
     out, err = process.communicate(stdin, timeout=PATIENCE)
-    assert "Traceback" not in (err or ""), err
+    assert "\nTraceback" not in f"\n{err}", err
     assert process.returncode == exits, f"exit status {process.returncode}\n{out}\n{err}"
     return Done(process.returncode, out, err)
+
+
+def read_until(stream, words):
+    for line in stream:
+        if words in line:
+            return line
+    raise AssertionError(f"it never said {words!r}")
+
+
+def advised(said, label, **placeholders):
+    """The words of the first command that follows this label, with its placeholders filled in."""
+    [line, *_] = [line for line in said.splitlines() if label in line]
+    words = shlex.split(line[line.index("latchwork ", line.index(label)) :])[1:]
+    return [placeholders.get(word, word) for word in words]
 
 
 def batch(bind, **fields):

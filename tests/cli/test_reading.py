@@ -85,7 +85,7 @@ def test_items_come_in_order_and_can_be_narrowed(ran):
     cli, execution_id, _ = ran
     items = cli("items", execution_id, "--json").json_lines
     assert [(item["index"], item["key"]) for item in items] == list(enumerate(KEYS))
-    assert " ".join(items[0]) == "id state index key status attempts input output error"
+    assert " ".join(items[0]).startswith("id state index key status attempts input output error ")
     assert cli("items", execution_id, "--status", "failure", "--json").json_lines == items[3:]
     assert cli("items", execution_id, "--key", "007", "--json").json_lines == items[1:2]
 

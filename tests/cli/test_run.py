@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 
-from tests.cli.harness import batch, call, finish
+from tests.cli.harness import advised, batch, call, finish
 
 ECHO = {"Echo": {"type": "pass"}}
 PICKY = """
@@ -102,7 +102,7 @@ def test_the_summary_names_failed_items_and_its_command_repairs_them(cli):
     assert "and 2 more" in done.err
 
     cli.functions("@function\ndef picky(payload): return 0")
-    repair = cli(*shlex.split(done.err.split("Try again:")[1])[1:])
+    repair = cli(*advised(done.err, "Try again:"))
     assert "do not run again: Done" in repair.err
     assert repair.json[0]["results"] == [1] + [0] * 12
 
@@ -125,8 +125,8 @@ def test_a_lost_outcome_is_settled_by_the_suggested_command(cli):
     cli.circuit("main", {"Pay 'em": call("hang", at_most_once=True, timeout=0.05)})
     said = cli("run", "main", exits=1).err
     assert "Try again" not in said
-    *words, _placeholder = shlex.split(said.split("If it did:")[1])[1:]
-    assert cli(*words, "null").json is None
+    assert "not JSON" in cli(*advised(said, "went through:"), exits=2).err
+    assert cli(*advised(said, "went through:", JSON="null")).json is None
 
 
 def test_a_background_batch_that_did_not_wholly_succeed_exits_with_3(cli):
@@ -140,12 +140,14 @@ def test_a_background_batch_that_did_not_wholly_succeed_exits_with_3(cli):
 def test_a_used_key_starts_nothing_even_after_pruning(cli):
     cli.circuit("echo", ECHO)
     first = cli("run", "echo", "--key", "march", "--input", "1", "--json").json
-    again = cli("run", "echo", "--key", "march", "--input", "2")
+    assert "--again" in cli("run", "echo", "--key", "march", "--input", "2", exits=2).err
+    again = cli("run", "echo", "--key", "march", "--input", "1")
     assert again.json == 1
     assert "Joined" in again.err
-    assert cli("prune", "--older-than", "1h", "--json").json == {"deleted": 0}
-    assert cli("prune", "--older-than", "0s", "--json").json == {"deleted": 1}
-    assert cli("run", "echo", "--key", "march", "--json").json["id"] == first["id"]
+    assert cli("prune", "--older-than", "1h", "--json").json == {"deleted": 0, "kept_open": 0}
+    assert cli("prune", "--older-than", "0s", "--json").json == {"deleted": 1, "kept_open": 0}
+    assert cli("run", "echo", "--key", "march", "--input", "1", "--json").json["id"] == first["id"]
+    assert cli("run", "echo", "--key", "march", "--input", "2", "--again").json == 2
 
 
 def test_nothing_that_functions_print_reaches_standard_output(cli):
@@ -218,9 +220,9 @@ def test_without_standard_error_messages_do_not_join_the_results(cli):
 
 
 def test_a_journal_that_fills_up_says_how_to_resume_and_that_works(cli):
-    cli.functions(PICKY)
-    cli.circuit("main", {"Each": batch("picky", degree=20, output_path="$.succeeded")})
-    count = 10_000  # Their rows alone are more than there is room for.
+    cli.functions("import os\n@function\ndef noise(payload): return os.urandom(2000).hex()")
+    cli.circuit("main", {"Each": batch("noise", degree=20, output_path="$.succeeded")})
+    count = 1000  # Their results alone are more than there is room for.
     full = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
     said = cli("run", "main", *items(*range(count)), preexec_fn=full, exits=1).err
     assert "disk is full" in said

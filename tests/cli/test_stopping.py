@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import pytest
 
-from tests.cli.harness import batch, call, finish, wait_until
+from tests.cli.harness import batch, call, finish, read_until, wait_until
 
 GATED = """
     import asyncio, os
@@ -28,13 +28,6 @@ def start_gated(cli, **settings):
     process = cli.start("run", "main", "--json")
     wait_until(lambda: cli.lines_of("calls"), process)
     return process, process.stderr.readline().split()[-1].rstrip(")")
-
-
-def read_until(stream, words):
-    for line in stream:
-        if words in line:
-            return line
-    raise AssertionError(f"it never said {words!r}")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -71,7 +64,7 @@ def test_abort_stops_another_process_and_logs_follow_to_the_end(cli):
     process, execution_id = start_gated(cli)
     follower = cli.start("logs", execution_id, "--follow")
     read_until(follower.stdout, "entered")
-    assert cli("abort", execution_id, "--json").json["status"] == "aborted"
+    assert cli("abort", execution_id, "--grace", "0", "--json").json["status"] == "aborted"
     assert finish(process, exits=1).json["status"] == "aborted"
     read_until(follower.stdout, "aborted")
     finish(follower)
@@ -86,6 +79,19 @@ def test_a_queued_run_says_what_it_waits_behind(cli):
     cli.write("open", "")
     finish(first)
     assert finish(second).json == "through"
+
+
+def test_a_run_that_is_interrupted_while_it_is_queued_does_not_run_later(cli):
+    first, _ = start_gated(cli, max_running=1)
+    second = cli.start("run", "main")
+    read_until(second.stderr, "Queued")
+    second.send_signal(signal.SIGINT)
+    assert "will not run" in read_until(second.stderr, "Stop")
+    finish(second, exits=130)
+    cli.write("open", "")
+    finish(first)
+    assert cli("resume", "--json").json == []
+    assert cli.lines_of("calls") == ["call"] * 2
 
 
 def test_resume_without_an_id_takes_up_all_that_the_dead_left(cli):

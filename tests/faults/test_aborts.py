@@ -45,7 +45,7 @@ def test_an_abort_from_another_process_stops_whatever_it_does(cli, doing):
     wait_for_calls(cli, calls, process)
     wait_until(lambda: cli("logs", execution_id, "--json").out.count(f'"{event}"') >= 2, process)
 
-    assert cli("abort", execution_id, "--json").json["status"] == "aborted"
+    assert cli("abort", execution_id, "--grace", "0.1", "--json").json["status"] == "aborted"
     assert finish(process, exits=1).json["status"] == "aborted"
     assert statuses(cli, execution_id) == ["aborted", "aborted", "not_started", "not_started"]
     assert calls <= len(calls_of(cli)) <= max(calls, 2 * (doing == "a call in a worker"))

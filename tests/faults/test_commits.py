@@ -25,7 +25,9 @@ async def test_a_claim_that_only_seemed_to_fail_strands_no_execution(tmp_path, t
             return outcomes
 
         journal.transact = fail_once_claimed
-        with pytest.raises(JournalError):
-            await engine.run("main", key="k")
+        if takes_it_by == "starting":  # A claim that fails in a round is tried again unasked.
+            with pytest.raises(JournalError):
+                await engine.run("main", key="k")
         async with asyncio.timeout(120):
             assert (await engine.run("main", key="k")).output == "done"
+        assert journal.transact == transact

@@ -22,7 +22,7 @@ def circuits(kind, last):
     return {"main": {"Try": first, **states, "Last": {"type": last}}, "one": {"Pay": call("pay")}}
 
 
-async def retried_after_an_edit(journal, before, after):
+async def retried_after_an_edit(journal, before, after, from_state="Last"):
     calls = Counter()
 
     def optional(_):
@@ -33,7 +33,7 @@ async def retried_after_an_edit(journal, before, after):
     async with testing.engine(circuits=circuits(before, "failure"), **setting) as engine:
         first = await engine.run("main", {"items": [1]})
     async with testing.engine(circuits=circuits(after, "success"), **setting) as engine:
-        retry = await engine.retry(first.id, latest=True)
+        retry = await engine.retry(first.id, latest=True, from_state=from_state)
     assert (first.status, retry.status) == ("failure", "success")
     return calls["pay"]
 
@@ -47,4 +47,4 @@ async def test_work_between_a_fallback_and_a_failure_state_stays_done(tmp_path, 
     ("before", "after"), [("batch", "circuit"), ("circuit", "parallel"), ("parallel", "batch")]
 )
 async def test_a_state_that_became_another_kind_does_its_own_work(tmp_path, before, after):
-    assert await retried_after_an_edit(tmp_path / "journal.db", before, after) == 2
+    assert await retried_after_an_edit(tmp_path / "journal.db", before, after, "Work") == 2

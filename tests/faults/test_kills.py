@@ -72,7 +72,7 @@ def test_sigkill_never_sends_an_at_most_once_call_twice(cli):
     errors = execution["output"]["errors"]
     assert DEGREE <= len(errors) <= DEGREE * STOPS
     assert {error["error_code"] for error in errors} == {"OUTCOME_UNKNOWN"}
-    cli("retry", execution["id"], exits=3)
+    assert "in doubt" in cli("retry", execution["id"], exits=2).err
     paid = Counter(int(index) for step, index, _ in calls_of(cli) if step == "pay")
     assert set(paid.values()) == {1}
     assert set(paid) | {error["index"] for error in errors} == set(range(COUNT))

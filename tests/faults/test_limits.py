@@ -80,14 +80,13 @@ def test_batches_nest_only_as_deep_as_circuits(cli):
     assert deepest["error"]["error_code"] == "TOO_DEEP"
 
 
-def test_a_report_past_the_limit_says_what_to_do_and_keeps_its_items(cli):
-    execution = run(cli, {"Each": batch("megabytes", degree=8)}, {"items": list(range(140))})
-    assert execution["error"]["error_code"] == "TOO_LARGE"
-    assert "keep_results" in execution["error"]["message"]
+def test_a_report_past_the_limit_leaves_out_its_results_and_keeps_its_items(cli):
+    each = batch("megabytes", degree=8)
+    execution = run(cli, {"Each": each}, {"items": list(range(140))}, exits=0)
     assert execution["items"] == {"total": 140, "succeeded": 140, "failed": 0}
-    cli.circuit("main", {"Each": batch("megabytes", degree=8, keep_results=False)})
-    report = cli("retry", execution["id"], "--latest", preexec_fn=capped).json
-    assert (report["succeeded"], report["results"]) == (140, None)
+    assert {"results", "results_left_out"} & execution["output"].keys() == {"results_left_out"}
+    [last] = cli("items", execution["id"], "--key", "0.0.139", "--json").json_lines
+    assert last["output"] == "139".ljust(2**20, "x")
 
 
 def test_a_result_past_the_limit_fails_only_its_item(cli):

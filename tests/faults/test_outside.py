@@ -94,10 +94,11 @@ def test_a_request_that_a_server_lost_is_retried_under_its_key(cli, bank):
     assert [(len(bank.keys[way]), len(set(bank.keys[way]))) for way in WAYS] == [(2, 1)] * 4
 
 
-def test_a_lost_at_most_once_request_is_sent_again_only_by_name(cli, bank):
+def test_a_lost_at_most_once_request_is_sent_again_only_by_resend(cli, bank):
     execution_id, found = run_against(cli, bank, at_most_once=True, on_error=AGAIN)
     assert found == ["OUTCOME_UNKNOWN"] * 4
-    cli("retry", execution_id, exits=1)
-    report = cli("retry", execution_id, "--item", "drops", exits=3).json
+    cli("retry", execution_id, exits=2)
+    cli("retry", execution_id, "--item", "drops", exits=2)
+    report = cli("retry", execution_id, "--item", "drops", "--resend", exits=3).json
     assert report["results"] == [None, None, "booked", None]
     assert [len(bank.keys[way]) for way in WAYS] == [1, 1, 2, 1]

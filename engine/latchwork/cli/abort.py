@@ -1,15 +1,28 @@
+from __future__ import annotations
+
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
 import click
 
+from latchwork.cli.going_on import is_orphan, unfinished_retry
 from latchwork.cli.options import Invocation, shared_options
-from latchwork.cli.streams import say
-from latchwork.cli.text import coloured, plain
+from latchwork.cli.process import run_async, stop_signals
+from latchwork.cli.streams import complain, say
+from latchwork_circuits.errors import LatchworkError, Refused
+
+if TYPE_CHECKING:
+    from latchwork.engine import Engine
+    from latchwork.records import Execution
+
+LONGEST_GRACE = 86_400
 
 
 @click.command("abort")
 @click.argument("execution_id", metavar="ID")
 @click.option(
     "--grace",
-    type=click.FloatRange(0, 86400),
+    type=float,
     metavar="SECONDS",
     help="How long running calls get to end. What is cut off is in doubt.  [default: 10]",
 )
@@ -19,11 +32,71 @@ def command(invocation: Invocation, execution_id: str, grace: float | None) -> N
 
     Nothing more starts, at any depth, and its background batches stop too.
     """
-    execution = invocation.look(lambda engine: engine.abort(execution_id, grace=grace))
-    if invocation.as_json:
-        invocation.output.json(execution.to_json())
-    say(f"{coloured(execution.status)}: {plain(execution.circuit_id)} (execution {execution.id})")
-    if execution.status == "aborted":
-        say(f"  To go on from there: {invocation.suggest('retry', execution.id)}")
-    else:
-        say("  It had ended already, and keeps its status. No background batch of it runs on.")
+    if grace is not None and not 0 <= grace <= LONGEST_GRACE:
+        raise Refused(f"--grace must be from 0 to {LONGEST_GRACE:,} seconds.")
+    best_engine = cache(partial(_best_engine, invocation))
+
+    async def is_left_to_others(engine: Engine) -> bool:
+        execution = await engine.get(execution_id, data=False)
+        is_busy = execution.status in ("running", "waiting")
+        if not is_busy or await is_orphan(engine, execution_id):
+            return execution.ended
+        if execution.status == "running" and grace != 0:
+            say(f"Stopping. Running calls get {grace or engine.grace:g} s to end.")
+        return True
+
+    async def abort(engine: Engine) -> list[Execution]:
+        async with engine:
+            execution = await engine.abort(execution_id, grace=grace)
+            if invocation.as_json:
+                invocation.output.json(execution.to_json())
+            sequels = await engine.executions(follows=execution_id, data=False)
+            return [it for it in sequels if not it.ended]
+
+    # Importing the project takes time, in which a process that drives would go on calling.
+    engine = invocation.reader() if invocation.look(is_left_to_others) else best_engine()
+    if (sequels := run_async(abort(engine))) and best_engine().project.directory is not None:
+        run_async(_see_through(invocation, best_engine(), sequels))
+    invocation.inspect(partial(_tell, invocation, execution_id))
+
+
+def _best_engine(invocation: Invocation) -> Engine:
+    """The circuits of `on_end` need the project, but an abort must not depend on it."""
+    try:
+        return invocation.engine()
+    except Refused as refusal:
+        say("The project cannot be loaded. The abort does not need it, but an on_end circuit does.")
+        complain(refusal)
+        return invocation.reader()
+
+
+async def _see_through(invocation: Invocation, engine: Engine, sequels: list[Execution]) -> None:
+    import asyncio
+
+    from latchwork.cli.driving import announce, wait_unless_stopped
+
+    stop = asyncio.Event()
+    with stop_signals(stop.set):
+        async with engine:
+            for sequel in sequels:
+                announce("Running", sequel)
+            for outcome in await wait_unless_stopped(invocation, engine, sequels, stop) or ():
+                if isinstance(outcome, LatchworkError):
+                    complain(outcome)
+                elif isinstance(outcome, BaseException):
+                    raise outcome
+
+
+async def _tell(invocation: Invocation, execution_id: str, engine: Engine) -> None:
+    from latchwork.cli.outcome import background_batches, summary
+
+    execution = await engine.get(execution_id, data=False)
+    background = await background_batches(engine, execution_id)
+    say(*await summary(invocation, engine, execution, background))
+    if execution.status != "aborted":
+        say("It had ended already, and keeps its status. No background batch of it runs on.")
+    if retry := await unfinished_retry(engine, execution):
+        say(f"Its retry has not ended. To stop that: {invocation.suggest('abort', retry)}")
+    for sequel in await engine.executions(follows=execution_id, data=False):
+        if await is_orphan(engine, sequel.id):
+            say(f"Its on_end has yet to run: {invocation.suggest('resume', sequel.id)}")

@@ -18,16 +18,14 @@ DETAILS_WIDTH = 2000
 @shared_options
 def command(invocation: Invocation) -> None:
     """List the approvals that wait for a decision, oldest first."""
+    from latchwork.cli.waits import decision_lines
+
     found = invocation.look(lambda engine: engine.approvals())
     if invocation.as_json:
         invocation.output.json([approval.to_json() for approval in found])
     elif found:
         invocation.output.lines(["\n\n".join("\n".join(_lines(it)) for it in found)])
-        approval_id = found[0].id if len(found) == 1 else "ID"
-        steps = [
-            (f"To {verb}:", invocation.suggest(verb, approval_id)) for verb in ("approve", "reject")
-        ]
-        say("", *columns(steps))
+        say("", *decision_lines(invocation, found[0].id if len(found) == 1 else "ID"))
     else:
         say("No approval waits for a decision.")
 

@@ -20,16 +20,19 @@ class Corrections:
     file: str = ""
     by_line: dict[int, Json] = field(default_factory=dict)
 
+    @property
+    def by_place(self) -> dict[str, Json]:
+        """By the names that the engine's refusals have for them."""
+        return {f"correction {number}": it for number, it in enumerate(self.by_line.values(), 1)}
+
     @contextmanager
     def naming_lines(self) -> Iterator[None]:
         """The engine counts corrections, but a person looks for a line, and some may be blank."""
         try:
             yield
         except Refused as refusal:
-            places = {
-                f"correction {number}": f"{self.file}, line {line}"
-                for number, line in enumerate(self.by_line, 1)
-            }
+            lines = (f"{self.file}, line {line}" for line in self.by_line)
+            places = dict(zip(self.by_place, lines, strict=True))
             refusal.problems = [
                 replace(it, file=places.get(it.file or "", it.file)) for it in refusal.problems
             ]

@@ -1,8 +1,16 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
 from latchwork.cli.options import Invocation, item_options, shared_options
 from latchwork.cli.streams import say
 from latchwork.plurals import counted
+
+if TYPE_CHECKING:
+    from latchwork.engine import Engine
+    from latchwork.records import Execution
 
 
 @click.command("dismiss")
@@ -22,9 +30,14 @@ def command(
     Retries then leave it alone, unless they name it. Without --item, that is the whole execution
     with its retries.
     """
-    execution = invocation.look(
-        lambda engine: engine.dismiss(execution_id, note=note, items=items, item_ids=item_ids)
-    )
+    from latchwork.cli.questions import Asked
+
+    async def dismiss(engine: Engine) -> Execution:
+        asked = Asked(invocation, "dismiss", execution_id, {}, {"note": note})
+        async with asked.with_whole_choices(engine):
+            return await engine.dismiss(execution_id, note=note, items=items, item_ids=item_ids)
+
+    execution = invocation.look(dismiss)
     if invocation.as_json:
         invocation.output.json(execution.to_json())
     named = len({*items}) + len({*item_ids})

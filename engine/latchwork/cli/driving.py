@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
 from latchwork.cli.options import Invocation
@@ -21,13 +22,14 @@ from latchwork.cli.process import (
 from latchwork.cli.progress import show_progress
 from latchwork.cli.streams import PipeClosed, complain, say
 from latchwork.cli.wording import title
+from latchwork.plurals import counted
 from latchwork.records import Execution
 from latchwork_circuits.errors import LatchworkError, Refused
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
 
-SECONDS_FOR_RUNNING_CALLS = 3
+SECONDS_FOR_LATE_RESULTS = 4
 
 
 def drive(
@@ -39,20 +41,28 @@ def drive(
     """Runs what `begin` starts or finds, prints how it ended, and gives the exit status."""
     engine = invocation.engine()
     begun: list[Execution] = []
+    asked_at = datetime.now(UTC) - timedelta(milliseconds=1)
 
     async def to_the_end() -> int:
         stop = asyncio.Event()
         with stop_signals(stop.set):
             async with engine:
                 begun.extend(await begin(engine))
-                outcomes = await _wait_unless_stopped(invocation, engine, begun, stop)
-                if outcomes is not None:
-                    return await conclude(outcomes)
-                seconds = SECONDS_FOR_RUNNING_CALLS
-                say("", f"Stopping. Running calls get {seconds} s to end; Ctrl-C again skips that.")
-                say(how_to_resume("To go on"))
-                await engine.close(grace=seconds)
-                return INTERRUPTED
+                outcomes = await wait_unless_stopped(invocation, engine, begun, stop)
+                if outcomes is None:
+                    await say_how_it_stops()
+                    return INTERRUPTED
+                status = await conclude(await _with_late_results(engine, outcomes, stop))
+                await engine.close(grace=0 if engine.runtime.lingering else None)
+                return status
+
+    async def say_how_it_stops() -> None:
+        own = [it for it in begun if it.origin == "cli" and it.started_at >= asked_at]
+        if own and await engine.withdraw(own[0].id):
+            say("", f"Stopped. Execution {own[0].id} was still queued, and will not run.")
+            return
+        say("", f"Stopping. Running calls get {engine.grace:g} s to end; Ctrl-C again skips that.")
+        say(how_to_resume("To go on"))
 
     async def conclude(outcomes: Sequence[Execution | BaseException]) -> int:
         ended = [outcome for outcome in outcomes if isinstance(outcome, Execution)]
@@ -68,7 +78,7 @@ def drive(
         return REFUSED if nothing_ran else status
 
     def how_to_resume(lead: str) -> str:
-        words = [] if as_list else [begun[0].id]
+        words = [] if as_list or not begun else [begun[0].id]
         return f"{lead}: {invocation.suggest('resume', *words)}"
 
     try:
@@ -81,7 +91,7 @@ def drive(
         return FAILED
 
 
-async def _wait_unless_stopped(
+async def wait_unless_stopped(
     invocation: Invocation, engine: Engine, executions: Sequence[Execution], stop: asyncio.Event
 ) -> list[Execution | BaseException] | None:
     # All at once, because one may be queued behind another, or wait for a year.
@@ -97,6 +107,23 @@ async def _wait_unless_stopped(
         for each in waited:
             each.cancel()
         await asyncio.gather(*waited, return_exceptions=True)
+
+
+async def _with_late_results(
+    engine: Engine, outcomes: list[Execution | BaseException], stop: asyncio.Event
+) -> list[Execution | BaseException]:
+    """A thread cannot be stopped at its timeout, and its result settles the doubt if it comes."""
+    if not (lingering := [*engine.runtime.lingering]):
+        return outcomes
+    calls = counted(len(lingering), "call that timed out", "calls that timed out")
+    say(f"Waiting up to {SECONDS_FOR_LATE_RESULTS} s for {calls}, which may still return.")
+    waited = [asyncio.create_task(asyncio.wait(lingering)), asyncio.create_task(stop.wait())]
+    await asyncio.wait(
+        waited, timeout=SECONDS_FOR_LATE_RESULTS, return_when=asyncio.FIRST_COMPLETED
+    )
+    for each in waited:
+        each.cancel()
+    return [await engine.get(it.id) if isinstance(it, Execution) else it for it in outcomes]
 
 
 async def _report(

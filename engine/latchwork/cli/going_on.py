@@ -1,4 +1,4 @@
-"""Says how an execution goes on, once it has been given what it waited for."""
+"""Says how an execution goes on, for the commands that do not drive it themselves."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from latchwork.cli.options import Invocation
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
+    from latchwork.records import Execution
 
 
 async def how_it_goes_on(invocation: Invocation, engine: Engine, execution_id: str) -> list[str]:
@@ -21,3 +22,11 @@ async def how_it_goes_on(invocation: Invocation, engine: Engine, execution_id: s
 
 async def is_orphan(engine: Engine, execution_id: str) -> bool:
     return execution_id in await engine.runtime.steward.orphans()
+
+
+async def unfinished_retry(engine: Engine, execution: Execution) -> str | None:
+    """People keep using the first id of a chain, though only its latest retry can be running."""
+    if execution.retried_by is None:
+        return None
+    latest = await engine.get(execution.retried_by, data=False)
+    return None if latest.ended else latest.id

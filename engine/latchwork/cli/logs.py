@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from latchwork.cli.options import Invocation, shared_options
-from latchwork.cli.streams import pages
+from latchwork.cli.streams import pages, say
 from latchwork.cli.text import coloured, duration, faint, local_time, plain
 from latchwork_circuits.errors import Refused
 
@@ -27,7 +27,7 @@ EVENT_STATUS = {
 
 @click.command("logs")
 @click.argument("execution_id", metavar="ID")
-@click.option("--item", metavar="KEY_OR_ID", help="Only this batch item's.")
+@click.option("--item", metavar="ITEM", help="Only this item's, through all its retries.")
 @click.option("--follow", "-f", is_flag=True, help="Keep printing until the execution ends.")
 @shared_options
 def command(invocation: Invocation, execution_id: str, item: str | None, follow: bool) -> None:
@@ -49,17 +49,35 @@ def command(invocation: Invocation, execution_id: str, item: str | None, follow:
                     if invocation.as_json:
                         invocation.output.json_lines(entry.to_json() for entry in page)
                     else:
-                        invocation.output.lines(map(_line, page))
+                        invocation.output.lines(line for it in page for line in _lines(it))
             elif is_last_look:
                 raise Refused(f"Execution {execution_id} has no item with the key or id {item!r}.")
             if is_last_look:
-                return
+                return await _print_doubts(invocation, engine, execution_id, item)
             await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
 
     invocation.look(print_history)
 
 
-def _line(entry: LogEntry) -> str:
+async def _print_doubts(
+    invocation: Invocation, engine: Engine, execution_id: str, item: str | None
+) -> None:
+    """A call that was cut off has no line of its own in the history."""
+    from latchwork.cli.troubles import doubt_heading, doubt_rows
+
+    calls = await engine.calls_in_doubt(execution_id, limit=None)
+    if item is not None:
+        ids = tuple(f"{it.id}." for it in await engine.items(execution_id, key=item))
+        calls = [it for it in calls if f"{it.item_id}.".startswith(ids)]
+    lines = [doubt_heading(len(calls)), *doubt_rows(calls)] if calls else []
+    if invocation.as_json:
+        say(*lines)
+    else:
+        invocation.output.lines(lines)
+
+
+def _lines(entry: LogEntry) -> list[str]:
+    from latchwork.cli.wording import text_lines, whole_cause
     from latchwork_circuits.values import as_text
 
     place = plain(entry.state, 60)
@@ -68,18 +86,25 @@ def _line(entry: LogEntry) -> str:
         place = f"[{plain(name, 60)}] {place}"
     time = faint(f"{local_time(entry.time)}.{entry.time.microsecond // 1000:03}")
     event = coloured(EVENT_STATUS.get(entry.event, ""), f"{entry.event:9}")
-    return "  ".join(part for part in (time, event, place, _details(entry)) if part)
+    attempt = f"{faint('attempt')} {entry.attempt}" if entry.attempt > 1 else ""
+    first, *rest = [plain(str(entry.details.get("message", "")))]
+    if entry.event == "traceback":
+        first, *rest = text_lines(f"\n{entry.details['message']}")
+    elif "error" in entry.details:
+        first, *rest = whole_cause(entry.details["error"])
+    parts = (time, event, place, attempt, first, *_details(entry))
+    return ["  ".join(filter(None, parts)), *(f"    {line}" for line in rest)]
 
 
-def _details(entry: LogEntry) -> str:
-    from latchwork.cli.wording import cause, glimpse
+def _details(entry: LogEntry) -> list[str]:
+    from latchwork.cli.wording import glimpse
 
     details = entry.details
-    parts = [f"{faint('attempt')} {entry.attempt}"] if entry.attempt > 1 else []
-    if "message" in details:
-        parts.append(plain(str(details["message"])))
-    if "error" in details:
-        parts.append(cause(details["error"], 2000))
+    parts = [
+        f"{faint(label)} {plain(details[name], VALUE_WIDTH)}"
+        for name, label in (("waits_for", "for the event"), ("approval", "for the approval"))
+        if name in details
+    ]
     for name in ("input", "parameters", "result", "output"):
         if name in details and (name != "result" or details[name] != details.get("output")):
             parts.append(f"{faint(name)} {glimpse(details[name], VALUE_WIDTH)}")
@@ -89,4 +114,4 @@ def _details(entry: LogEntry) -> str:
         parts.append(f"{faint('until')} {plain(str(details['until']))}")
     if details.get("next"):
         parts.append(f"{faint('next')} {plain(details['next'], 60)}")
-    return "  ".join(parts)
+    return parts

@@ -69,12 +69,15 @@ class Invocation:
         self, question: Callable[[Engine], Awaitable[Answer]], *, keeps: bool = False
     ) -> Answer:
         """Opens a `reader` for one question."""
+        return run_async(_ask(self.reader(keeps=keeps), question))
 
-        async def ask() -> Answer:
-            async with self.reader(keeps=keeps) as engine:
-                return await question(engine)
+    def inspect(self, question: Callable[[Engine], Awaitable[Answer]]) -> Answer:
+        """Like `look`, for a question that plans retries. It must not wait for an execution."""
+        from latchwork.cli.unread_project import UnreadProject
 
-        return run_async(ask())
+        engine = self.reader()
+        engine.project = UnreadProject()
+        return run_async(_ask(engine, question))
 
     def existing_journal(self) -> str | None:
         from latchwork.assembly import is_path
@@ -107,7 +110,14 @@ class Invocation:
             place += ["--project", os.path.relpath(self.directory) if nearby else self.directory]
         if self.journal and self.journal != os.environ.get(JOURNAL_VARIABLE):
             place += ["--journal", without_passwords(self.journal)]
-        return " ".join(shell_word(str(word)) for word in ("latchwork", *words, *place))
+        end = words.index("--") if "--" in words else len(words)
+        typed = ("latchwork", *words[:end], *place, *words[end:])
+        return " ".join(shell_word(str(word)) for word in typed)
+
+
+async def _ask(engine: Engine, question: Callable[[Engine], Awaitable[Answer]]) -> Answer:
+    async with engine:
+        return await question(engine)
 
 
 def item_options(command: Callable[..., int | None]) -> Callable[..., int | None]:

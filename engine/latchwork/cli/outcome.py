@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from latchwork.cli.advice import held_lines
+from latchwork.cli.advice import advice
 from latchwork.cli.options import Invocation
 from latchwork.cli.process import FAILED, PARTIAL, PAUSED
-from latchwork.cli.text import coloured, columns
+from latchwork.cli.text import columns, plain
+from latchwork.cli.troubles import cause_lines, doubt_lines, half_done_lines
 from latchwork.cli.wording import (
-    cause,
     failed_item_lines,
     failed_step,
+    headline,
     item_counts,
     time_taken,
-    title,
+    whole_cause,
 )
 from latchwork.records import Execution
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from latchwork.engine import Engine
 
 MOST_ITEMS_NAMED = 10
+MOST_BATCHES_COUNTED = 5
 MOST_BACKGROUND_BATCHES_NAMED = 5
 
 
@@ -47,45 +49,46 @@ async def summary(
     invocation: Invocation, engine: Engine, execution: Execution, background: Sequence[Execution]
 ) -> list[str]:
     lines = await _account(invocation, engine, execution)
-    troubled_first = sorted(background, key=lambda batch: batch.status == "success")
+    troubled_first = sorted(background, key=lambda it: it.status == "success" and not it.in_doubt)
     for batch in troubled_first[:MOST_BACKGROUND_BATCHES_NAMED]:
         lines += await _account(invocation, engine, batch)
     if (more := len(background) - MOST_BACKGROUND_BATCHES_NAMED) > 0:
         lines.append(f"And {more:,} more: {invocation.suggest('show', execution.id)}")
+    for sequel in await engine.executions(follows=execution.id, data=False):
+        if sequel.ended and sequel.open:
+            lines += await _account(invocation, engine, sequel)
     return lines
 
 
 async def _account(invocation: Invocation, engine: Engine, execution: Execution) -> list[str]:
-    status = coloured(execution.status)
-    lines = [f"{status}: {title(execution)}, in {time_taken(execution)} (execution {execution.id})"]
+    lines = []
     if execution.pruned:
-        return [*lines, "  It was pruned, and its output is gone."]
-    if execution.error:
-        lines.append(f"  At {failed_step(execution.error)}: {cause(execution.error, 2000)}")
-    if execution.items.total:
-        lines.append(f"  Items: {item_counts(execution.items)}")
-    if execution.status == "success":
-        return lines
-
-    if execution.status == "paused":
-        return [*lines, f"  To go on: {invocation.suggest('resume', execution.id)}"]
-
-    failed = []
-    if execution.items.failed:
-        failed = await engine.items(execution.id, status="failure", limit=MOST_ITEMS_NAMED + 1)
-    if len(failed) > MOST_ITEMS_NAMED:
-        lines += failed_item_lines(failed[:MOST_ITEMS_NAMED], execution.items.failed, "    ")
+        lines.append("It was pruned, and its output is gone.")
     else:
-        lines += failed_item_lines(failed, len(failed), "    ")
-    if execution.repaired_by:
-        return [*lines, f"  It was repaired by execution {execution.repaired_by}."]
+        if execution.error:
+            first, *rest = whole_cause(execution.error)
+            lines += [f"At {failed_step(execution.error)}: {first}", *rest]
+        if execution.items.total:
+            lines += await _item_lines(engine, execution)
+        lines += await half_done_lines(engine, execution)
+        lines += await doubt_lines(invocation, engine, execution, MOST_ITEMS_NAMED)
+        lines += [f"Result file: {plain(it)}" for it in await engine.result_files(execution.id)]
+        lines += await advice(invocation, engine, execution)
+    return [headline(execution, f", in {time_taken(execution)}"), *(f"  {it}" for it in lines)]
 
-    steps = [("Look closer:", invocation.suggest("logs", execution.id))]
-    if failed:
-        steps = [("List them:", invocation.suggest("items", execution.id, "--status", "failure"))]
-    if execution.retried_by:
-        steps.append(("Its latest retry:", invocation.suggest("show", execution.retried_by)))
-    plan = await engine.plan_retry(execution.id)
-    if plan.runs:
-        steps.append(("Try again:", invocation.suggest("retry", execution.id)))
-    return lines + held_lines(invocation, plan, 5, "  ") + columns(steps, "  ")
+
+async def _item_lines(engine: Engine, execution: Execution) -> list[str]:
+    counts, ended = execution.items, execution.ended
+    lines = [f"Items: {item_counts(counts, ended=ended)}"]
+    batches = await engine.batches(execution.id, frames="main", limit=MOST_BATCHES_COUNTED + 1)
+    is_all = sum(it.items.total for it in batches) == counts.total
+    if 1 < len(batches) <= MOST_BATCHES_COUNTED and is_all:
+        lines = columns(
+            (f"{plain(it.state, 60)}:", item_counts(it.items, ended=ended)) for it in batches
+        )
+    if counts.failed:
+        failed = await engine.items(execution.id, status="failed", limit=MOST_ITEMS_NAMED)
+        more = counts.failed - len(failed) if len(failed) == MOST_ITEMS_NAMED else 0
+        lines += failed_item_lines(failed, more, "  ")
+        lines += await cause_lines(engine, execution) if more else ()
+    return lines

@@ -1,7 +1,17 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import click
 
+from latchwork.cli.going_on import unfinished_retry
 from latchwork.cli.options import Invocation, shared_options
 from latchwork.cli.streams import say
+from latchwork_circuits.errors import Refused
+
+if TYPE_CHECKING:
+    from latchwork.engine import Engine
+    from latchwork.records import Execution
 
 
 @click.command("pause")
@@ -14,7 +24,14 @@ def command(invocation: Invocation, execution_id: str) -> None:
     """
     from latchwork.cli.wording import headline
 
-    execution = invocation.look(lambda engine: engine.pause(execution_id))
+    async def pause(engine: Engine) -> Execution:
+        before = await engine.get(execution_id, data=False)
+        if retry := await unfinished_retry(engine, before):
+            command = invocation.suggest("pause", retry)
+            raise Refused(f"The execution {before.id} has ended. To pause its retry: {command}")
+        return await engine.pause(execution_id)
+
+    execution = invocation.look(pause)
     if invocation.as_json:
         invocation.output.json(execution.to_json())
     say(headline(execution))
@@ -22,7 +39,6 @@ def command(invocation: Invocation, execution_id: str) -> None:
         say("  It will pause when its turn comes, before it does anything.")
     elif execution.status in ("running", "waiting"):
         say("  Some calls still run. It starts no more, and pauses when they have ended.")
-    if execution.ended:
-        say("  It has ended, and keeps its status.")
-    else:
-        say(f"  To go on: {invocation.suggest('resume', execution.id)}")
+    elif execution.ended:
+        say("  It has ended, and keeps its status. No background batch of it goes on.")
+    say(f"  To go on: {invocation.suggest('resume', execution.id)}")

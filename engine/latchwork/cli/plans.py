@@ -29,7 +29,7 @@ def plan_lines(invocation: Invocation, plan: RetryPlan) -> list[str]:
         lines.append("No call that returned or is in doubt would be made again.")
     if plan.held_count:
         lines.append(f"Held, and left as it is: {plan.held_count:,}")
-        lines += held_lines(invocation, plan, len(plan.held), "  ")
+        lines += (f"  {it}" for it in held_lines(invocation, plan.execution_id, plan.held))
         if (more := plan.held_count - len(plan.held)) > 0:
             lines.append(f"  And {more:,} more.")
     return lines

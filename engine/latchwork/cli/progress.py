@@ -15,8 +15,9 @@ from typing import TYPE_CHECKING
 from latchwork.cli.options import Invocation
 from latchwork.cli.streams import is_screen, say
 from latchwork.cli.text import duration, local_time, plain
+from latchwork.cli.waits import wait_lines
 from latchwork.plurals import counted
-from latchwork.records import BatchProgress, Execution
+from latchwork.records import BatchProgress, Execution, Waiting
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
@@ -34,15 +35,20 @@ async def show_progress(
     """Follows the executions, by id, whose tasks are not done. Goes on until it is cancelled."""
     bars = Bars() if is_screen(2) else None
     told: dict[str, tuple[str, datetime | None]] = {}
+    waits_told: set[tuple[str, str]] = set()
     await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
     try:
         while True:
             batches: dict[str, BatchProgress] = {}
             for execution_id in islice((it for it in ends if not ends[it].done()), MOST_BARS):
                 execution = await engine.get(execution_id, data=False)
+                waits = await _waits(engine, execution)
+                news = [it for it in waits if _subject(it) not in waits_told]
+                waits_told.update(map(_subject, news))
+                say(*wait_lines(invocation, news))
                 if told.get(execution_id) != (execution.status, execution.wakes_at):
                     told[execution_id] = execution.status, execution.wakes_at
-                    say(*await _reason_for_delay(invocation, engine, execution))
+                    say(*[] if waits else await _reason_for_delay(invocation, engine, execution))
                 if bars:
                     batches |= await _running_batches(engine, execution_id)
             if bars:
@@ -50,6 +56,25 @@ async def show_progress(
             await asyncio.sleep(SECONDS_BETWEEN_LOOKS if bars else SECONDS_WITHOUT_BARS)
     finally:
         invocation.output.messages.draw_footer([])
+
+
+async def _waits(engine: Engine, execution: Execution) -> list[Waiting]:
+    """Its approvals, and the events that hold it up. Its background batches and `on_end` count."""
+    family = [execution]
+    family += await engine.executions(parent=execution.id, limit=MOST_BARS, data=False)
+    if execution.ended:
+        family += await engine.executions(follows=execution.id, limit=MOST_BARS, data=False)
+    return [
+        wait
+        for member in family
+        for wait in ([] if member.ended else await engine.waits(member.id))
+        if wait.kind == "approval" or member.status == "waiting"
+    ]
+
+
+def _subject(wait: Waiting) -> tuple[str, str]:
+    """A batch may have a wait for each item, and those of one state are told of only once."""
+    return wait.execution_id, wait.id if wait.item_id is None else wait.state
 
 
 async def _reason_for_delay(
@@ -64,7 +89,7 @@ async def _reason_for_delay(
         return []
     ahead = [
         other
-        for status in ("running", "waiting", "queued")
+        for status in ("running", "waiting", "paused", "queued")
         for other in await engine.executions(
             circuit=execution.circuit_id, status=status, data=False
         )
@@ -78,10 +103,9 @@ async def _reason_for_delay(
     for other in ahead[:5]:
         lines.append(f"  {other.id}  {other.status} since {local_time(other.started_at)}")
         if other.id in dead:
-            lines.append(
-                f"    Its process is gone. Go on: {invocation.suggest('resume', other.id)}"
-            )
-            lines.append(f"    Or stop it: {invocation.suggest('abort', other.id)}")
+            lines.append("    Its process is gone, so this one takes it up first.")
+        elif other.status == "paused":
+            lines.append(f"    To go on with it: {invocation.suggest('resume', other.id)}")
     return lines
 
 

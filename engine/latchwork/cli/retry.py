@@ -13,6 +13,7 @@ from latchwork.cli.text import plain
 from latchwork_circuits.errors import Refused
 
 if TYPE_CHECKING:
+    from latchwork.cli.questions import Asked, Correction
     from latchwork.engine import Engine
     from latchwork.records import Execution
     from latchwork.repair.plan import RetryPlan
@@ -52,10 +53,12 @@ def command(
     Exit status: as for `run`.
     """
     from latchwork.cli.corrections import Corrections, read_corrections
+    from latchwork.cli.questions import Asked
 
-    lines = Corrections()
+    lines = Corrections() if corrections is None else read_corrections(corrections)
+    said, others = _as_typed({**options, "patch": patch, "result": result, "plan": only_plan})
+    asked = Asked(invocation, "retry", execution_id, said, others, lines.by_place)
     if corrections is not None:
-        lines = read_corrections(corrections)
         options["corrections"] = [*lines.by_line.values()]
     if result is not None:
         options["result"] = read_json("--result", result)
@@ -66,19 +69,33 @@ def command(
     if invocation.existing_journal() is None:  # Find that out without making a journal.
         invocation.look(lambda engine: engine.get(execution_id))
     with lines.naming_lines():
-        return (_plan if only_plan else _retry)(
-            invocation, execution_id, cast("RetryOptions", options)
-        )
+        return (_plan if only_plan else _retry)(asked, cast("RetryOptions", options))
 
 
-def _plan(invocation: Invocation, execution_id: str, options: RetryOptions) -> int:
+def _as_typed(options: dict[str, Any]) -> tuple[Correction, Correction]:
+    """What was said about the item, and the other options, by their names on the command line."""
+    said = {name: options[name] for name in ("patch", "resend", "result", "state", "go_on")}
+    said["from"] = options["from_state"]
+    if len(options["items"] + options["item_ids"]) == 1:
+        said |= {"item": "".join(options["items"]), "item_id": "".join(options["item_ids"])}
+    others = {it.replace("_", "-"): options[it] for it in ("fresh_keys", "latest", "note", "plan")}
+    return _without_empty(said), _without_empty(others)
+
+
+def _without_empty(options: Correction) -> Correction:
+    return {name: value for name, value in options.items() if value}
+
+
+def _plan(asked: Asked, options: RetryOptions) -> int:
     from latchwork.cli.plans import plan_lines
 
-    async def make_plan() -> RetryPlan:
-        async with invocation.engine() as engine:
-            return await engine.plan_retry(execution_id, **options)
+    invocation = asked.invocation
 
-    plan = run_async(make_plan())
+    async def make_plan(engine: Engine) -> RetryPlan:
+        async with engine, asked.with_whole_choices(engine):
+            return await engine.plan_retry(asked.execution_id, **options)
+
+    plan = run_async(make_plan(invocation.engine()))
     if invocation.as_json:
         invocation.output.json(plan.to_json())
     else:
@@ -86,15 +103,18 @@ def _plan(invocation: Invocation, execution_id: str, options: RetryOptions) -> i
     return 0
 
 
-def _retry(invocation: Invocation, execution_id: str, options: RetryOptions) -> int:
+def _retry(asked: Asked, options: RetryOptions) -> int:
     from latchwork.cli.driving import drive
     from latchwork.cli.wording import names
+
+    invocation, execution_id = asked.invocation, asked.execution_id
 
     async def begin(engine: Engine) -> list[Execution]:
         asked_at = datetime.now(UTC) - timedelta(milliseconds=1)
         left_alone = await engine.not_rerun(execution_id)
         try:
-            retry = await engine.start_retry(execution_id, origin="cli", here=True, **options)
+            async with asked.with_whole_choices(engine):
+                retry = await engine.start_retry(execution_id, origin="cli", here=True, **options)
         finally:
             await _tell_of_background_batches(invocation, engine, execution_id)
         if retry.status == "success" and retry.started_at < asked_at:

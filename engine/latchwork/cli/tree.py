@@ -46,7 +46,7 @@ class Tree:
     def add_entry(self, entry: LogEntry) -> None:
         node = self._node(entry.frame, entry.circuit_id, entry.state)
         self._current[entry.frame] = node
-        if entry.event == "log":
+        if entry.event in ("log", "traceback"):
             return
         node.latest = entry
         if entry.event == "entered":
@@ -102,7 +102,8 @@ def _branches(parent: Node, indent: str, ended: bool) -> Iterator[str]:
         if node.latest and (error := node.latest.details.get("error")):
             yield margin + cause(error)
         if node.items and node.failed_items:
-            yield from failed_item_lines(node.failed_items, node.items.failed, margin)
+            named = sum(item.outer_id is None for item in node.failed_items)
+            yield from failed_item_lines(node.failed_items, node.items.failed - named, margin)
         yield from _branches(node, indent + stem, ended)
 
 
@@ -112,7 +113,7 @@ def _describe(node: Node, ended: bool) -> str:
     event = node.latest.event if node.latest else "entered"
     mark, status = MARKS.get(event, MARKS["aborted"] if ended else UNDER_WAY)
     if node.items and (event == "succeeded" or (ended and node.latest is None)):
-        is_whole = node.items.succeeded == node.items.total
+        is_whole = node.items.succeeded == node.items.total and not node.failed_items
         mark, status = MARKS["succeeded" if is_whole else "fallback"]
     notes = [
         node.visits > 1 and counted(node.visits, "visit"),
@@ -134,5 +135,5 @@ def _kind(fields: Mapping[str, Json]) -> str:
         return (
             f"{'background ' if fields.get('background') else ''}batch of {_kind(fields['bind'])}"
         )
-    target = fields.get(f"{kind}_id")
+    target = fields.get(f"{kind}_id") or fields.get("channel")
     return f"{kind} {plain(target, 40)}" if target else kind
