@@ -1,3 +1,4 @@
+from tests.cli.harness import advised
 from tests.samples.copies import sample_with, stand_in_class
 
 Ledger = stand_in_class("invoices/ledger.py", "Ledger")
@@ -18,7 +19,8 @@ def test_one_block_is_undone_the_rest_stand_and_a_retry_books_it(tmp_path):
         def documents():
             return {file.stem for file in (cli.path / "out").iterdir()}
 
-        first = cli("run", "invoices", "--json", exits=3).json
+        run = cli("run", "invoices", "--json", exits=3)
+        first = run.json
 
         assert standing() == orders([*range(1, 101), *range(201, 301)])
         assert first["output"]["refused"] == ["O137"]
@@ -30,8 +32,19 @@ def test_one_block_is_undone_the_rest_stand_and_a_retry_books_it(tmp_path):
         assert cli("show", background, "--json").json["items"]["succeeded"] == 200
         assert background in cli("show", first["id"]).out
 
+        assert "customer C137 is closed" in run.err
         cli("run", "reopen_customer", "--input", '{"customer": "C137"}')
-        cli("retry", first["id"])
+        assert "do not run again: Documents" in cli(*advised(run.err, "Try again:")).err
         cli("run", "documents")
         assert standing() == orders(range(1, 301))
         assert documents() == ledger.standing.keys()
+
+
+def test_the_advised_correction_books_the_whole_block_once(tmp_path):
+    ledger = Ledger()
+    with sample_with("invoices", ledger.app(), tmp_path) as cli:
+        said = cli("run", "invoices", exits=3).err
+        cli(*advised(said, "Correct one:", JSON='{"order": {"customer": "C001"}}'))
+        standing = sorted((it["id"], it["customer"]) for it in ledger.standing.values())
+        assert [order for order, _ in standing] == orders(range(1, 301))
+        assert ("O137", "C001") in standing
