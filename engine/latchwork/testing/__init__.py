@@ -1,0 +1,88 @@
+"""Test your own circuits on the real engine, without the waiting or the outside world."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from latchwork.blocking import run_blocking
+from latchwork.engine import NOT_GIVEN, CircuitLike, Functions, Location
+from latchwork.project import Project, Source
+from latchwork.records import Execution
+from latchwork.testing.answering import AnsweringEngine, Unanswered
+from latchwork.testing.clock import JumpingClock
+from latchwork_bindings.clock import Clock
+from latchwork_bindings.facilities import StandIns
+from latchwork_bindings.notices.notice import Notice
+from latchwork_bindings.webhooks.messages import HttpRequest as Request
+from latchwork_bindings.webhooks.messages import Response
+
+__all__ = ["JumpingClock", "Notice", "Request", "Response", "Unanswered", "engine", "run"]
+
+
+def engine(
+    project: Location | None = None,
+    *,
+    circuits: Mapping[str, Source] | None = None,
+    functions: Functions | None = None,
+    webhooks: Functions | None = None,
+    channels: Functions | None = None,
+    events: Mapping[str, object] | None = None,
+    approvals: Mapping[str, object] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    journal: Location | None = None,
+    clock: Clock | None = None,
+) -> AnsweringEngine:
+    """An engine on a jumping clock, with its journal in memory.
+
+    `functions` and `circuits` stand in for the project's own, by id. `webhooks` maps an id, or the
+    start of a URL, to a function from a `Request` to a JSON body or a `Response`. `channels`
+    maps a name to a function that takes a `Notice`.
+
+    `events` maps an event's name, or its start, to its data. `approvals` maps a state's name to
+    True or False. Each of these values may instead be a function that takes the `Waiting`.
+
+    A failed `assert` in a stand-in is raised to whoever waits for the execution.
+    """
+    tested = Project.in_memory(circuits or {}, functions or {}, settings or {})
+    for name, function in tested.functions.items():
+        tested.functions[name] = replace(function, is_stand_in=True)
+    if project is not None:
+        real = Project.load(project)
+        tested = Project(
+            real.directory,
+            real.settings if settings is None else tested.settings,
+            real.functions | tested.functions,
+            circuits,
+        )
+    tested.stand_ins = StandIns(dict(webhooks or {}), dict(channels or {}))
+    return AnsweringEngine(tested, journal, clock or JumpingClock(), events or {}, approvals or {})
+
+
+def run(
+    circuit: CircuitLike,
+    input: object = NOT_GIVEN,
+    *,
+    project: Location | None = None,
+    circuits: Mapping[str, Source] | None = None,
+    functions: Functions | None = None,
+    webhooks: Functions | None = None,
+    channels: Functions | None = None,
+    events: Mapping[str, object] | None = None,
+    approvals: Mapping[str, object] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    clock: Clock | None = None,
+) -> Execution:
+    """Runs one circuit to its end on such an engine, and blocks meanwhile."""
+    tested = engine(
+        project,
+        circuits=circuits,
+        functions=functions,
+        webhooks=webhooks,
+        channels=channels,
+        events=events,
+        approvals=approvals,
+        settings=settings,
+        clock=clock,
+    )
+    tested.patience = 0  # No other task can answer a wait.
+    return run_blocking(tested, circuit, input)

@@ -1,0 +1,155 @@
+"""An engine that lets a test play the people and systems that executions wait for."""
+
+import asyncio
+import inspect
+from collections.abc import Mapping
+from time import monotonic
+from typing import Any, Self
+
+from latchwork.engine import Engine, Location
+from latchwork.errors import LatchworkError
+from latchwork.journal import views
+from latchwork.project import Project
+from latchwork.records import Waiting
+from latchwork.testing.clock import JumpingClock
+from latchwork_bindings.clock import Clock
+from latchwork_circuits.limits import LAST_MOMENT
+
+_OF_ONE_FAMILY = "family = (SELECT family FROM executions WHERE id = ?)"
+_MOST_NAMED = 5
+
+
+class Unanswered(LatchworkError):
+    """An execution in a test waits, with no timeout, for something that nothing gives it."""
+
+
+class AnsweringEngine(Engine):
+    """While an event or an approval is awaited, time passes only when the test itself waits."""
+
+    # Another task of the test may be about to answer, so it gets this many real seconds to do so.
+    patience = 5.0
+
+    def __init__(
+        self,
+        project: Project,
+        journal: Location | None,
+        clock: Clock,
+        events: Mapping[str, object],
+        approvals: Mapping[str, object],
+    ) -> None:
+        super().__init__(project, journal=journal, clock=clock)
+        self._events, self._approvals = events, approvals
+        self._offered: set[str] = set()  # The waits that the stand-ins have been shown.
+        self._askers: dict[asyncio.Future[list[Waiting]], str] = {}
+        self._test: asyncio.Task[Any] | None = None
+        self._stuck_since: float | None = None
+        self._fault: Exception | None = None
+        if events or approvals:
+            self._jumping_clock()
+
+    async def __aenter__(self) -> Self:
+        await super().__aenter__()
+        self._test = asyncio.current_task()
+        if isinstance(self.clock, JumpingClock) and self._may_jump not in self.clock.before_jump:
+            self.clock.before_jump.append(self._may_jump)
+        return self
+
+    async def close(self, grace: float | None = None) -> None:
+        if isinstance(self.clock, JumpingClock) and self._may_jump in self.clock.before_jump:
+            self.clock.before_jump.remove(self._may_jump)
+        await super().close(grace)
+        if (fault := self._fault) is not None:
+            self._fault = None
+            raise fault
+
+    async def until_waiting(self, execution_id: str) -> list[Waiting]:
+        """Lets it run until it can only wait for events and decisions, and gives those.
+
+        The list is empty if it has ended or is paused instead.
+        """
+        self._jumping_clock()
+        found: asyncio.Future[list[Waiting]] = asyncio.get_running_loop().create_future()
+        self._askers[found] = execution_id
+        ended = asyncio.create_task(self.wait(execution_id))
+        either: list[asyncio.Future[Any]] = [found, ended]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if found.done():
+                return found.result()
+            await ended
+            return []
+        finally:
+            del self._askers[found]
+            ended.cancel()
+
+    def _jumping_clock(self) -> JumpingClock:
+        if not isinstance(self.clock, JumpingClock):
+            raise TypeError("`events`, `approvals` and `until_waiting` need a JumpingClock.")
+        return self.clock
+
+    async def _may_jump(self, moment: float) -> bool:
+        """It is called when no engine on the clock has anything to do."""
+        stuck_since, self._stuck_since = self._stuck_since, None
+        try:
+            waits = self._waits(most=None if self._events or self._approvals else _MOST_NAMED)
+            if waits and (await self._let_stand_ins_answer(waits) or self._tell_askers()):
+                return False
+        except Exception as fault:
+            self._fault = self._fault if self._raise_to_waiters(fault) else fault
+            return False
+        if moment >= LAST_MOMENT and self.runtime.watchers:
+            self._stuck_since = stuck_since or monotonic()
+            if monotonic() - self._stuck_since >= self.patience:
+                self._raise_to_waiters(_unanswered(waits))
+        is_test_waiting = self.runtime.watchers or self._jumping_clock().is_asleep(self._test)
+        return not waits or bool(is_test_waiting)
+
+    def _waits(self, where: str = "1 = 1", *values: str, most: int | None = None) -> list[Waiting]:
+        # Awaiting a read here would let other tasks run between the look and the jump.
+        return self.journal.read_now(lambda it: views.waiting(it, where, [*values], most))
+
+    async def _let_stand_ins_answer(self, waits: list[Waiting]) -> bool:
+        """Whether any was asked."""
+        asked = False
+        for wait in (it for it in waits if it.id not in self._offered):
+            self._offered.add(wait.id)
+            if wait.kind == "approval" and wait.state in self._approvals:
+                await self._decide_as(wait, await _answer(self._approvals[wait.state], wait))
+                asked = True
+            elif wait.kind == "event" and (
+                starts := [*filter(wait.title.startswith, self._events)]
+            ):
+                await self.send(wait.title, await _answer(self._events[max(starts, key=len)], wait))
+                asked = True
+        return asked
+
+    async def _decide_as(self, approval: Waiting, approves: object) -> None:
+        if not isinstance(approves, bool):
+            raise TypeError(f"The stand-in for {approval.state!r} must give True or False.")
+        others = (it for it in approval.approvers or () if it != approval.started_by)
+        await (self.approve if approves else self.reject)(approval.id, by=next(others, "test"))
+
+    def _tell_askers(self) -> bool:
+        for found, execution_id in self._askers.items():
+            if not found.done() and (waits := self._waits(_OF_ONE_FAMILY, execution_id)):
+                found.set_result(waits)
+        return any(found.done() for found in self._askers)
+
+    def _raise_to_waiters(self, fault: Exception) -> bool:
+        told = [self.runtime.announce(it, fault) for it in [*self.runtime.watchers]]
+        return any(told)
+
+
+async def _answer(stand_in: object, wait: Waiting) -> object:
+    answer = stand_in(wait) if callable(stand_in) else stand_in
+    return await answer if inspect.isawaitable(answer) else answer
+
+
+def _unanswered(waits: list[Waiting]) -> Unanswered:
+    if not waits:
+        return Unanswered("The execution is queued behind a paused one, or its timer never comes.")
+    awaited = ", ".join(f"the {it.kind} {it.title!r} at {it.state!r}" for it in waits[:_MOST_NAMED])
+    return Unanswered(
+        f"The test would wait for ever, for {awaited}. Give a stand-in in `events` or `approvals`,"
+        " or answer after `until_waiting`."
+    )
