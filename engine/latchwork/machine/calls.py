@@ -115,6 +115,8 @@ def take_result(machine: Machine, frame: PathFrame, state: State, result: bytes)
                 raise Declined("execution_failure", "REJECTED", message, result=value)
         records = None if frame.members is None else chunks.split(machine, frame, result)
     except (Declined, OutcomeLost) as verdict:
+        if frame.call is None:  # A chunk's circuit has ended, so it cannot be asked again.
+            frame.call = Call(generation=machine.facts.generation, at_most_once=True)
         _set_fate(machine, frame, "failed" if isinstance(verdict, Declined) else "in_doubt")
         _fail(machine, frame, state, verdict)
         return
@@ -164,7 +166,7 @@ def _set_fate(machine: Machine, frame: PathFrame, fate: str) -> None:
     if call is None or call.fate == fate:
         return
     if fate == "in_doubt":
-        key = frame.key_of(call)
+        key, frame.has_called = frame.key_of(call), True
         machine.effects.doubts[key] = Doubt(
             key, frame.address, frame.state, call.at_most_once, _items_that_show(frame)
         )

@@ -6,10 +6,13 @@ from latchwork.machine import addresses, flow
 from latchwork.machine.core import Machine
 from latchwork.machine.frames import BatchFrame, PathFrame
 from latchwork.machine.scope import FrameScope, with_values
+from latchwork.plurals import counted
 from latchwork_bindings.calls import OutcomeLost
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Batch, Json
-from latchwork_circuits.values import kind
+from latchwork_circuits.values import as_text, kind
+
+_LONGEST_EXCERPT = 200
 
 
 def form(machine: Machine, batch: BatchFrame, state: Batch, records: list[PathFrame]) -> None:
@@ -46,8 +49,8 @@ def split(machine: Machine, carrier: PathFrame, reply: bytes) -> list[tuple[Json
     except StateError as error:
         raise _unreadable(f"`chunk_results` cannot be read: {error.message}", value) from None
     if not isinstance(results, list) or len(results) != len(records):
-        found = f"{len(results):,} results" if isinstance(results, list) else kind(results)
-        raise _unreadable(f"the reply has {found} for {len(records):,} records", value)
+        found = counted(len(results), "result") if isinstance(results, list) else kind(results)
+        raise _unreadable(f"the reply has {found} for {counted(len(records), 'record')}", value)
     fails = state.item_fail_when
     return [
         (result, fails is not None and fails(result, FrameScope(machine, record)))
@@ -60,21 +63,27 @@ def hand_out(machine: Machine, carrier: PathFrame, results: list[tuple[Json, boo
     state = machine.state_of(carrier)
     assert isinstance(state, Batch)
     _disembark(machine, records[1:])
-    # The chunk is over, so a record that failed may go into any other.
-    carrier.members, carrier.child = (), None
-    carrier.call = carrier.call and replace(carrier.call, fate="failed")
+    carrier.members = ()
+    dissolve(carrier)
     for record, (result, is_rejected) in zip(records, results, strict=True):
         record.has_called = True
         if is_rejected:
             assert state.item_fail_when is not None
             seen = state.item_fail_when.describe(result, FrameScope(machine, record))
             message = with_values("the record's result meets the `item_fail_when` condition", seen)
+            message += f": {_excerpt(result)}"
             error = StateError("execution_failure", "REJECTED", message, result=result)
             flow.end_in_error(machine, record, machine.fault(error, record.state))
         else:
             output = machine.packer.pack(result)
             machine.record(record, "succeeded", output, None, None)
             flow.move_on(machine, record, state, None, output)
+
+
+def dissolve(carrier: PathFrame) -> None:
+    """Its chunk was answered, so any that it carries later is a new one, under new keys."""
+    carrier.child = carrier.call = None
+    carrier.lap += 1
 
 
 def share_ending(machine: Machine, carrier: PathFrame) -> None:
@@ -98,6 +107,12 @@ def _members_of(machine: Machine, carrier: PathFrame) -> list[PathFrame]:
 def _disembark(machine: Machine, members: list[PathFrame]) -> None:
     if members and isinstance(batch := machine.frames[members[0].parent or ""], BatchFrame):
         batch.carried -= len(members)
+
+
+def _excerpt(result: Json) -> str:
+    """A service gives its reason in the record's result."""
+    text = as_text(result)
+    return text if len(text) <= _LONGEST_EXCERPT else f"{text[:_LONGEST_EXCERPT]}…"
 
 
 def _unreadable(message: str, reply: Json) -> OutcomeLost:

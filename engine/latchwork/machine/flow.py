@@ -248,8 +248,16 @@ def _fall_back(
     machine.record(frame, "fallback", fault.body, fallback.next)
     frame.overdue = False
     if _may_give_up(machine, frame):
-        frame.last_handled, frame.last_returned = visit_of(frame), None
+        earlier = _without(frame.last_handled, frame.state)
+        frame.last_handled, frame.last_returned = replace(visit_of(frame), earlier=earlier), None
     move_on(machine, frame, state, fallback.next, output)
+
+
+def _without(handled: Visit | None, state: str) -> Visit | None:
+    """Only a state's latest error is kept, or a loop would add one with each lap."""
+    if handled is None or handled.state == state:
+        return handled and handled.earlier
+    return replace(handled, earlier=_without(handled.earlier, state))
 
 
 def _may_give_up(machine: Machine, frame: PathFrame) -> bool:

@@ -70,6 +70,10 @@ class Visit(_Value, frozen=True, kw_only=True):
     result: bytes | None = None
     supplied: bool = False
     output: bytes | None = None
+    earlier: "Visit | None" = None  # For a handled error, the one that was handled before it.
+
+    def and_earlier(self) -> "list[Visit]":
+        return [self, *(self.earlier.and_earlier() if self.earlier else ())]
 
 
 class Correction(_Value, frozen=True, kw_only=True):
@@ -115,7 +119,7 @@ class Frame(Struct, kw_only=True, omit_defaults=True, gc=False):
     done: bool = False  # It reached its end.
     flaws: int = 0  # How many of its ended children are flawed.
     flawed: bool = False  # When it ended, some item inside it had not succeeded.
-    has_called: bool = False  # Some call in it has returned.
+    has_called: bool = False  # Some call in it has returned, or has been in doubt.
     deadline: float | None = None
     detour: str | None = None  # The name of a behaviour that drives it in place of its own.
     overrides: tuple[Correction, ...] = ()
@@ -146,7 +150,8 @@ class PathFrame(Frame, tag="path/1", kw_only=True):
 
     # These are kept for a retry, and only in a circuit that has a `failure` state.
     last_handled: Visit | None = None
-    last_returned: Visit | None = None  # Only one that came after `last_handled`.
+    # Only one that came after `last_handled`. Without an output, it says only that one may have.
+    last_returned: Visit | None = None
     checkpoints: dict[str, Visit] | None = None  # The states that a `retry_from` names.
     obsolete_after: str | None = None  # It went back, so its children past this no longer count.
 

@@ -20,12 +20,14 @@ def stop(machine: Machine, top: AnyFrame, fault: Fault | None) -> None:
     for frame in family:
         if isinstance(frame, BatchFrame):
             plain_items.give_frames(machine, frame)
-        family += [
-            child
-            for child in machine.children.get(frame.address, {}).values()
-            # An undo is allowed to finish, since it is what stopping asks for.
-            if not (machine.may_call and isinstance(child, PathFrame) and _is_last_undo(child))
-        ]
+        for child in machine.children.get(frame.address, {}).values():
+            if machine.may_call and isinstance(child, PathFrame) and child.role == "undo":
+                # An undo is allowed to finish, but its item does not run again in this block.
+                assert isinstance(frame, BatchFrame)
+                child.redo, frame.block_failed = False, True
+                machine.effects.frames[child.address] = child
+            else:
+                family.append(child)
     for frame in reversed(family):
         _halt(machine, frame)
 
@@ -87,12 +89,6 @@ def _has_not_begun(frame: PathFrame) -> bool:
     is_untouched = frame.call is None and frame.child is None and frame.result is None
     is_first = frame.attempt <= 1 and not (frame.lap or frame.retried or frame.members)
     return frame.role == "item" and is_untouched and is_first
-
-
-def _is_last_undo(frame: PathFrame) -> bool:
-    if frame.role == "undo":
-        frame.redo = False
-    return frame.role == "undo"
 
 
 def _halt(machine: Machine, frame: AnyFrame) -> None:

@@ -10,19 +10,20 @@ from latchwork.choices import question
 from latchwork.errors import Conflict, Refused
 from latchwork.journal import doubts, item_names
 from latchwork.journal.item_pages import StoredItems
-from latchwork.machine import addresses, calls, items, overrides
+from latchwork.machine import addresses, calls, chunks, items, overrides
 from latchwork.machine.frames import (
     BatchFrame,
     Correction,
     ParallelFrame,
     PathFrame,
     Resumption,
+    Visit,
     is_item,
 )
 from latchwork.repair import advice, resuming, rewinding, visits
 from latchwork.repair.chain import Chain, Hold
 from latchwork.repair.wishes import Instruction
-from latchwork_circuits.model import CallState, EventWait, Json, SubCircuit
+from latchwork_circuits.model import Approval, CallState, EventWait, Json, SubCircuit
 from latchwork_circuits.suggestions import did_you_mean
 from latchwork_circuits.values import decode, encode, merge_patch
 
@@ -48,7 +49,7 @@ class Corrector:
         if said.from_state is not None:
             target = self._go_back(said.from_state)
         if said.go_on:
-            self._go_on()
+            target = self._go_on(None if said.settles else said.state)
         if said.patch is not None:
             if self._takes_patch_in_input(top):
                 self._patch_input(decode(said.patch))
@@ -135,13 +136,20 @@ class Corrector:
         chain = self._chain
         frame: PathFrame = self._edit(chain.find(doubt.address) or self._top())
         packed = result and chain.packer.adopt(result)
-        fate, handled = "failed" if result is None else "returned", frame.last_handled
+        fate = "failed" if result is None else "returned"
+
+        def settled(visit: Visit | None) -> Visit | None:
+            if visit and visit.call and frame.key_of(visit.call, visit) == doubt.key:
+                call = replace(visit.call, fate=fate)
+                return replace(visit, call=call, result=packed, supplied=bool(packed))
+            return visit and replace(visit, earlier=settled(visit.earlier))
+
         if frame.call is not None and frame.key_of(frame.call) == doubt.key:
             frame.call = replace(frame.call, fate=fate)
             frame.result, frame.supplied = packed, result is not None
-        elif handled and handled.call and frame.key_of(handled.call, handled) == doubt.key:
-            call = replace(handled.call, fate=fate)
-            frame.last_handled = replace(handled, call=call, result=packed, supplied=bool(packed))
+            if frame.child is not None and result is None:
+                chunks.dissolve(frame)  # Its circuit has ended, so a new one must send the chunk.
+        frame.last_handled = settled(frame.last_handled)
         chain.settled.add(doubt.key)
         self._note("resend" if result is None else "result", frame, doubt.state)
         return frame
@@ -151,12 +159,23 @@ class Corrector:
         state = calls.state_in(self._chain.circuits, frame)
         if not isinstance(state, CallState | EventWait | SubCircuit) or frame.carrier is not None:
             raise Refused(f"A result cannot be supplied for {state_name!r}, which makes no call.")
+        if isinstance(state, SubCircuit) and self._holds_approval(state.circuit_id):
+            raise Refused(
+                f"A result cannot be supplied for {state_name!r}, since that would skip the"
+                " approval inside it. Name a call inside it with --state."
+            )
         if in_doubt := self._chain.doubts_under(frame):
             raise self._refuse_with_doubts("A call inside it is in doubt. Settle that.", in_doubt)
         frame.result, frame.supplied = self._chain.packer.adopt(result), True
         frame.phase = "work"
         self._note("result", frame, frame.state)
         return frame
+
+    def _holds_approval(self, circuit_id: str) -> bool:
+        circuits, below = self._chain.circuits, [circuit_id]
+        for each in below:
+            below += [it for it in circuits[each].sub_circuits if it not in below]
+        return any(isinstance(it, Approval) for at in below for it in circuits[at].states.values())
 
     def _stopped(self, frame: Any, holders: bool) -> Iterator[PathFrame]:
         """The innermost paths that stopped, each set where it would go on."""
@@ -185,7 +204,7 @@ class Corrector:
         stopped = [*self._stopped(self._top(), holders)]
         found = [it for it in stopped if state in (None, it.state)]
         if known is not None:
-            found = [it for it in stopped if it.address == known.address]
+            found = [it for it in stopped if it.address.startswith(known.address)]
         elif len(found) > 1:
             found = [it for it in found if it.error and not it.error.in_doubt] or found
         if not stopped:
@@ -248,20 +267,40 @@ class Corrector:
         replaced = encode(overrides.touched_by(patch, data))
         self._note("patch", top, top.state, patch=encode(patch), replaced=replaced)
 
-    def _go_on(self) -> None:
-        chain, found = self._chain, False
+    def _go_on(self, state: str | None) -> PathFrame:
+        """At a state whose error was handled, or else after the last call that returned."""
         self._require_no_doubt("--go-on")
-        family = [self._top()]
-        for frame in family:
-            if isinstance(frame, ParallelFrame):
-                family += chain.children(frame)
-            elif isinstance(frame, PathFrame) and frame.phase == "gave_up" and frame.last_handled:
-                rewinding.return_to(self._edit(frame), frame.last_handled)
-                found = True
-            elif isinstance(frame, PathFrame) and not frame.done and frame.child is not None:
-                family.append(chain.find(frame.child))
+        found = [
+            (frame, visit)
+            for frame in self._gave_up(self._top())
+            for visit in rewinding.places_to_go_on(frame)
+            if visit.state == state or (state is None and visit is frame.last_handled)
+        ]
         if not found:
-            raise Refused(f"{self._who} did not give up after an error, so it needs no --go-on.")
+            where = "" if state is None else f" at {state!r}"
+            raise Refused(f"{self._who} did not give up after an error{where}, so it cannot go on.")
+        if state is None and len(found) > 1:
+            states = ", ".join(repr(visit.state) for _, visit in found)
+            raise Refused(f"{self._who} could go on at {states}. Name one of these with --state.")
+        ended, visit = found[0]
+        frame: PathFrame = self._edit(ended)
+        if visit.output is None:
+            rewinding.return_to(frame, visit)
+        else:
+            rewinding.go_on_after(self._chain, frame, visit, _BY_PERSON)
+        return frame
+
+    def _gave_up(self, frame: Any) -> Iterator[PathFrame]:
+        """The paths that ended in a `failure` state, each before those inside it."""
+        if isinstance(frame, ParallelFrame):
+            for path in self._chain.children(frame):
+                yield from self._gave_up(path)
+        elif isinstance(frame, PathFrame) and not frame.done:
+            if frame.phase == "gave_up":
+                yield frame
+                rewinding.after_failure_state(self._chain, frame := copy(frame), _BY_PERSON)
+            if frame.child is not None:
+                yield from self._gave_up(self._chain.find(frame.child))
 
     def _require_no_doubt(self, option: str) -> None:
         if in_doubt := self._doubts():

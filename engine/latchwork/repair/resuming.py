@@ -1,11 +1,13 @@
 """Decides whether an ended frame goes on, and from where. It changes copies, never the journal."""
 
+import sys
 from collections.abc import Iterator
 from copy import copy
 
 from msgspec.structs import replace
 
 from latchwork.journal import doubts, generations
+from latchwork.journal.executions import plan_from
 from latchwork.machine import addresses, calls
 from latchwork.machine.frames import (
     AnyFrame,
@@ -23,10 +25,14 @@ from latchwork.repair.chain import Chain
 from latchwork_circuits.model import CallState
 
 _PAGE = 200
+# Each level of frames takes several Python calls, so deep nesting needs more than Python allows.
+_USUAL_LEVELS, _CALLS_PER_LEVEL = 50, 8
 
 
 def reopen(chain: Chain, frame: AnyFrame, how: Resumption) -> Reopened | None:
     """None if nothing in it can run. The chain's `holds` then say why, if a person could help."""
+    if frame.level > _USUAL_LEVELS:
+        sys.setrecursionlimit(max(sys.getrecursionlimit(), _CALLS_PER_LEVEL * frame.level + 1000))
     if isinstance(frame, BatchFrame):
         return _batch(chain, copy(frame), how)
     if isinstance(frame, ParallelFrame):
@@ -76,6 +82,9 @@ def take_late_result(chain: Chain, frame: PathFrame) -> None:
 
 
 def _path(chain: Chain, ended: PathFrame, how: Resumption) -> Reopened | None:
+    if _would_run_away(chain, ended):
+        chain.hold("final", ended)
+        return None
     frame = copy(ended)
     if frame.phase == "gave_up":
         if (reason := rewinding.after_failure_state(chain, frame, how)) is not None:
@@ -95,8 +104,16 @@ def _path(chain: Chain, ended: PathFrame, how: Resumption) -> Reopened | None:
     )
 
 
+def _would_run_away(chain: Chain, frame: PathFrame) -> bool:
+    """Only an edit or a correction can stop a circuit from calling itself through a batch."""
+    if frame.error is None or not (frame.error.is_runaway and frame.error.stops_batch):
+        return False
+    is_corrected = chain.selection is not None or bool(frame.corrections)
+    return not (is_corrected or frame.parent is not None or plan_from(chain.row.plan).edits)
+
+
 def _can_go_on(chain: Chain, frame: PathFrame, how: Resumption) -> bool:
-    if frame.child is not None and not frame.supplied:
+    if frame.child is not None and not (frame.supplied or calls.is_unknown(frame)):
         child, frame.result = chain.find(frame.child), None
         if reopen(chain, child, how) is not None:
             return True

@@ -118,9 +118,11 @@ class Retry:
         return self._root is not None or self._is_at_an_end or bool(self._backgrounds)
 
     def launch(self) -> Launch:
-        """It is refused if it would neither run anything nor settle a doubt."""
+        """It is refused if it would neither run anything nor settle a question."""
         chain, row, edited = self.chain, self.row, self._edited
-        if not (self.can_run or chain.settled):
+        # What is inside a held path can be corrected only once that path has been let go on.
+        lets_go_on = any(it.go_on for it in self._wishes.instructions)
+        if not (self.can_run or chain.settled or lets_go_on):
             held = advice.explain(chain, chain.holds.values(), _MOST_REASONS)
             more = len(chain.holds) - len(held)
             reasons = [*advice.as_lines(held), *[f"And {more:,} more: see --plan."] * (more > 0)]

@@ -26,15 +26,25 @@ def after_failure_state(chain: Chain, frame: PathFrame, how: Resumption) -> Hold
         return "taken_back"
     elif returned is None:
         _move(frame, frame.first_state, frame.input)
-    elif _is_done_again(chain, frame, returned, how):
-        return_to(frame, returned)
     else:
-        target = chain.circuits[frame.circuit].states[returned.state].next
-        if target is None:  # An edit has made it the last state, so only its output is wanted.
-            return_to(frame, replace(returned, result=returned.output, supplied=True))
-        else:
-            _move(frame, target, returned.output or b"null")
+        go_on_after(chain, frame, returned, how)
     return None
+
+
+def go_on_after(chain: Chain, frame: PathFrame, returned: Visit, how: Resumption) -> None:
+    target = chain.circuits[frame.circuit].states[returned.state].next
+    if _is_done_again(chain, frame, returned, how):
+        return_to(frame, returned)
+    elif target is None:  # An edit has made it the last state, so only its output is wanted.
+        return_to(frame, replace(returned, result=returned.output, supplied=True))
+    else:
+        _move(frame, target, returned.output or b"null")
+
+
+def places_to_go_on(frame: PathFrame) -> list[Visit]:
+    """Where a person may have a held path go on, latest first. One that returned has an output."""
+    returned = [it for it in [frame.last_returned] if it is not None and it.output is not None]
+    return returned + (frame.last_handled.and_earlier() if frame.last_handled else [])
 
 
 def return_to(frame: PathFrame, visit: Visit) -> None:
@@ -45,8 +55,7 @@ def return_to(frame: PathFrame, visit: Visit) -> None:
     frame.phase, frame.entered_at, frame.attempt = "work", visit.entered_at, visit.attempt
     frame.child, frame.call = visit.child, visit.call
     frame.result, frame.supplied = visit.result, visit.supplied
-    frame.last_handled = frame.last_returned = frame.output = None
-    frame.done = False
+    _forget_since(frame, visit)
     if visit.child is not None:
         frame.obsolete_after = addresses.past(visit.child)
 
@@ -57,8 +66,8 @@ def start_anew_at(chain: Chain, frame: PathFrame, visit: Visit, step: visits.Ste
     state = chain.circuits_of(row)[frame.circuit].states[visit.state]
     first = child_states.child_address(frame.address, visit.lap, state, plan_from(row.plan).edits)
     _move(frame, visit.state, visit.data)
-    frame.last_handled = frame.last_returned = frame.output = None
-    frame.done, frame.obsolete_after = False, addresses.just_before(first)
+    _forget_since(frame, visit)
+    frame.obsolete_after = addresses.just_before(first)
     frame.overrides = patches_within(chain, subject_of(frame))
     chain.gone_back[frame.address] = visit
 
@@ -96,6 +105,17 @@ def patches_within(chain: Chain, subject: str) -> tuple[Correction, ...]:
         ]
         found += [replace(each, inner=(*way, *each.inner)) for each in item.corrections]
     return tuple(dict.fromkeys(each for each in found if each.kind == "patch"))
+
+
+def _forget_since(frame: PathFrame, visit: Visit) -> None:
+    """What happened before that visit still counts, if the path gives up again."""
+    handled, returned = frame.last_handled, frame.last_returned
+    while handled is not None and handled.entered_at >= visit.entered_at:
+        handled = handled.earlier
+    if returned is None or returned.entered_at >= visit.entered_at:
+        returned = handled and replace(handled, earlier=None)
+    frame.last_handled, frame.last_returned = handled, returned
+    frame.done, frame.output = False, None
 
 
 def _move(frame: PathFrame, state: str, data: bytes) -> None:

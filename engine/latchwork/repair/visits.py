@@ -14,7 +14,7 @@ from latchwork.repair.chain import Chain
 _MOST_FILTERED = 50
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Step:
     """One visit of one frame."""
 

@@ -178,8 +178,8 @@ def _instruction(given: Mapping[str, Any], place: str | None) -> Instruction:
         raise refuse("Say either --from or --go-on.")
     if said.item is not None and said.item_id is not None:
         raise refuse("Give either `item` or `item_id`.")
-    if said.state is not None and not (said.settles or said.patch is not None):
-        raise refuse("--state says which call a --result, --resend or --patch is for. Add one.")
+    if said.state is not None and not (said.settles or said.go_on or said.patch is not None):
+        raise refuse("--state says which state a --result, --resend, --patch or --go-on is for.")
     if place is not None and not (said.names_item or said.corrects):
         raise refuse("It names no item, and corrects nothing.")
     return said
