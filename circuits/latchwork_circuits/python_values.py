@@ -7,6 +7,7 @@ from datetime import date, time
 from decimal import Decimal
 from enum import Enum
 from math import isfinite
+from operator import is_
 from typing import Any
 
 from latchwork_circuits.amounts import Amount
@@ -23,6 +24,7 @@ from latchwork_circuits.model import Json
 
 _FEW_FIELDS = 32
 _SHORT_TEXT = 1000
+_WORTH_REMEMBERING = 256
 
 
 class _Unfit(Exception):
@@ -34,15 +36,18 @@ class _Unfit(Exception):
         self.parents: list[int] = []
 
 
-def to_json(value: object) -> Json:
-    """A copy made only of JSON's own types, and small enough to be safe to encode."""
+def to_json(value: object, *, may_share: bool = False) -> Json:
+    """A copy made only of JSON's own types, and small enough to be safe to encode.
+
+    With `may_share`, the parts that need no change are not copied.
+    """
     if value is None or type(value) is str or type(value) is bool:
         return value
     if type(value) is int and value.bit_length() <= 64:
         return value
     if type(value) is dict and _is_small_and_flat(value):
         return value.copy()
-    copier = _Copier()
+    copier = _Copier(may_share)
     try:
         copy = copier.copy(value, 0, False)
     except _Unfit as unfit:
@@ -77,9 +82,10 @@ def _is_small_and_flat(fields: dict[Any, Any]) -> bool:
 
 
 class _Copier:
-    __slots__ = ("characters", "has_shared_parts", "seen")
+    __slots__ = ("characters", "has_shared_parts", "may_share", "seen")
 
-    def __init__(self) -> None:
+    def __init__(self, may_share: bool) -> None:
+        self.may_share = may_share
         self.seen: dict[int, tuple[object, Json]] = {}
         self.has_shared_parts = False
         self.characters = 0
@@ -111,21 +117,27 @@ class _Copier:
         if depth >= MAX_DEPTH:
             raise _Unfit(None)
         copy: Any = _with_text_keys(parts) if type(parts) is dict else parts.copy()
-        characters = sum(map(len, copy)) if type(copy) is dict else 0
+        before, is_same = self.characters, self.may_share and parts is value
+        characters = len(copy) + (sum(map(len, copy)) if type(copy) is dict else 0)
         for step, child in copy.items() if type(copy) is dict else enumerate(copy):
             if type(child) is str:
                 characters += len(child)
             elif child is not None and type(child) is not bool:
                 try:
-                    copy[step] = self.copy(child, depth + 1, in_model)
+                    copy[step] = made = self.copy(child, depth + 1, in_model)
                 except _Unfit as unfit:
                     unfit.steps.append(step)
                     unfit.parents.append(identity)
                     raise
+                is_same = is_same and made is child
         self.characters += characters
         if self.characters > MAX_BYTES:
             raise too_large()
-        self.seen[identity] = (value, copy)  # Holding the value keeps its id from being reused.
+        if is_same and (type(copy) is list or all(map(is_, copy, value))):
+            copy = value
+        # A small part that was not copied costs less to walk again than to remember.
+        if copy is not value or self.characters - before > _WORTH_REMEMBERING:
+            self.seen[identity] = (value, copy)  # Holding the value keeps its id from being reused.
         return copy
 
 

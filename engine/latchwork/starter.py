@@ -62,7 +62,9 @@ class Starter(Messenger):
 
         On PostgreSQL it goes to a worker, if one is up, unless `here` keeps it in this process.
         """
-        return await self._launch(await self._prepared(circuit, input, options), here)
+        launch = await self._prepared(circuit, input, options)
+        del input  # A large one can be freed before the run and the answer unpack their own.
+        return await self._launch(launch, here)
 
     async def run(
         self, circuit: CircuitLike, input: object = NOT_GIVEN, **options: Unpack[StartOptions]

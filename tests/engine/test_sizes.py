@@ -13,6 +13,8 @@ from latchwork import Engine, Failure
 from latchwork.journal import reads
 from latchwork.machine import items, packing
 from latchwork.machine.packed import height_of
+from latchwork_circuits.errors import DataError
+from latchwork_circuits.python_values import to_json
 from tests.engine.desk import ACT, UNDO, batch, over, retry
 
 MB = 1_000_000
@@ -76,18 +78,16 @@ async def test_results_that_nothing_reads_are_not_decoded(tmp_path, flow):
     async def act(payload):
         return [payload["item"], rows]
 
-    circuits = {"main": {"B": batch(degree=10, keep_results=True, **flow)}}
+    circuits = {"main": {"B": batch(degree=2, keep_results=True, **flow)}}
     async with Engine(circuits, {"act": act}, journal=tmp_path / "j.db") as engine:
-        execution, peak = await peak_of(engine.run("main", over(range(100))))
+        execution, peak = await peak_of(engine.run("main", over(range(40))))
         *_, ending = await engine.logs(execution.id)
-    assert execution.items.succeeded == 100
-    assert peak < 8 * MB
-    assert ending.details["result"]["results"] == [[n, rows] for n in range(100)]
+    assert execution.items.succeeded == 40
+    assert peak < 4 * MB
+    assert ending.details["result"]["results"] == [[n, rows] for n in range(40)]
 
 
-@pytest.mark.parametrize(
-    "selector", ["$.results", "$['results']", "{{ $.results }}"]
-)
+@pytest.mark.parametrize("selector", ["$.results", "$['results']", "{{ $.results }}"])
 async def test_a_selector_that_reads_the_results_gets_them(selector):
     circuits = {"main": {"B": batch(keep_results=True, result_selector=[selector, "$.total"])}}
     async with Engine(circuits, {"act": lambda it: it["item"] * 2000}) as engine:
@@ -160,3 +160,14 @@ tricky = st.text('"\\[]{}a', max_size=4)
 @given(st.recursive(tricky, lambda it: st.lists(it) | st.dictionaries(tricky, it), max_leaves=12))
 def test_the_height_of_text_is_that_of_its_value(value):
     assert height_of(json.dumps(value).encode()) == depth(value)
+
+
+def test_a_start_makes_no_copy_of_plain_input():
+    rows = records(0, 5000)
+    assert to_json({"rows": rows, "at": (1,)}, may_share=True)["rows"] is rows
+    assert to_json([{1: [()]}], may_share=True) == [{"1": [[]]}]
+    vast = ["x" * 100]
+    for _ in range(40):
+        vast = [vast, vast]
+    with pytest.raises(DataError, match="larger than"):
+        to_json(vast, may_share=True)

@@ -52,7 +52,8 @@ class Launch:
             row = structs.replace(row, token=token, wake_at=None if token else row.started_at)
         if not executions.insert(session, row):
             return row.id, None
-        large_values.save(session, row.chain, self.large_values)
+        if self.large_values:
+            large_values.save(session, row.chain, self.large_values)
         audit.record(session, *self.acts)
         if self.on_entry is not None:
             self.on_entry(session)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
 
 from latchwork.journal.database import Session
 from latchwork.records import Record, moment
@@ -45,6 +46,7 @@ class Selection:
     execution: str | None = None  # Any execution of a chain selects the whole chain.
 
 
+@cache
 def system_user() -> str:
     """The name for what is done from the command line or from Python."""
     try:

@@ -1,8 +1,10 @@
 """One commit of one execution: all that its machine changed, if its token still holds."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
+
+from msgspec import Struct
 
 from latchwork.journal import (
     doubts,
@@ -23,16 +25,14 @@ from latchwork.machine.effects import Effects
 from latchwork.machine.messages import Answer, Message
 
 
-@dataclass(slots=True)
-class Receipt:
+class Receipt(Struct):
     messages: Sequence[tuple[int, Message]] = ()  # What the inbox holds now.
-    answers: list[Any] = field(default_factory=list)  # One for each of the commit's `errands`.
+    answers: Sequence[Any] = ()  # One for each of the commit's `errands`.
     others_due: bool = False
     is_open: int | None = None  # None if it is unchanged.
 
 
-@dataclass(slots=True, kw_only=True)
-class Commit:
+class Commit(Struct, kw_only=True, eq=False):
     row: ExecutionRow  # As it is to be. The run leaves it alone until the commit has ended.
     token: str
     row_changed: bool  # In more than its counts.
@@ -43,7 +43,7 @@ class Commit:
     unclaimed: Sequence[Answer]  # Those among them that no wait took.
     passed_on: Sequence[Message]  # Those among them that hold for its background batches too.
     backgrounds: Sequence[Launch]
-    errands: Sequence[Callable[[Session], Any]]  # They run after all else is written.
+    errands: list[Callable[[Session], Any]]  # They run after all else is written.
     now: float
 
     def __call__(self, session: Session) -> Receipt | None:
@@ -68,22 +68,19 @@ class Commit:
                 session, row.circuit_id, self.now, limited=limited
             )
         receipt.others_due |= bool(self.backgrounds)
-        receipt.answers = [errand(session) for errand in self.errands]
+        if self.errands:
+            receipt.answers = [errand(session) for errand in self.errands]
         return receipt
 
     def _update(self, session: Session, condition: str) -> bool:
         row = self.row
-        columns = "total = ?, succeeded = ?, failed = ?, reverted = ?, history_length = ?"
-        values: list[Any] = [row.total, row.succeeded, row.failed, row.reverted, row.history_length]
-        # Indexed columns are named only when they change, since naming one rewrites its index.
+        values: list[Any] = [row.total, row.succeeded, row.failed, row.reverted]
+        values += row.history_length, row.made_calls
         if self.row_changed:
-            columns += """, backgrounds = ?, status = ?, ended_at = ?, output = ?, error = ?,
-                token = ?, wake_at = ?, halt = ?, pause_after = ?, made_calls = ?,
-                reached_end = ?"""
-            values += [row.backgrounds, row.status, row.ended_at, row.output, row.error, row.token]
-            values += [row.wake_at, row.halt, row.pause_after, row.made_calls, row.reached_end]
-        sql = f"UPDATE executions SET {columns} WHERE id = ? AND {ownership.HAS_TOKEN} {condition}"
-        return session.execute(sql, [*values, row.id, self.token]) == 1
+            values += row.backgrounds, row.status, row.ended_at, row.output, row.error, row.token
+            values += row.wake_at, row.halt, row.pause_after, row.reached_end
+        values += row.id, self.token
+        return session.execute(_update_sql(self.row_changed, condition), values) == 1
 
     def _save_work(self, session: Session) -> None:
         row, effects = self.row, self.effects
@@ -123,3 +120,14 @@ class Commit:
             sql = "UPDATE executions SET wake_at = ?, status = 'running' WHERE id = ?"
             session.execute(sql, [self.now, row.id])
         receipt.others_due = bool(unclaimed or self.passed_on or (left and row.token is None))
+
+
+@cache
+def _update_sql(row_changed: bool, condition: str) -> str:
+    columns = """total = ?, succeeded = ?, failed = ?, reverted = ?, history_length = ?,
+        made_calls = ?"""
+    # Indexed columns are named only when they change, since naming one rewrites its index.
+    if row_changed:
+        columns += """, backgrounds = ?, status = ?, ended_at = ?, output = ?, error = ?, token = ?,
+            wake_at = ?, halt = ?, pause_after = ?, reached_end = ?"""
+    return f"UPDATE executions SET {columns} WHERE id = ? AND {ownership.HAS_TOKEN} {condition}"

@@ -1,7 +1,6 @@
 """Rows of the `executions` table, and the queue that `max_running` makes of them."""
 
 import os
-from base64 import b32hexencode
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -14,6 +13,7 @@ from latchwork.machine.frames import ItemRef, Resumption
 from latchwork.statuses import Status
 
 LONGEST_ID = 64
+_DIGITS = "0123456789abcdefghijklmnopqrstuv"
 
 
 class ExecutionRow(Struct, kw_only=True):
@@ -85,12 +85,15 @@ plan_from = msgpack.Decoder(Plan).decode
 
 _FIELDS = ExecutionRow.__struct_fields__
 _COLUMNS = ", ".join(_FIELDS)
+_INSERT = (
+    f"INSERT INTO executions ({_COLUMNS}) VALUES ({marks(len(_FIELDS))}) ON CONFLICT DO NOTHING"
+)
 
 
 def new_id(now: float) -> str:
     """Ids begin with the time, so that the rows of recent executions lie together."""
-    raw = (int(now * 100) % 2**40).to_bytes(5) + os.urandom(10)
-    return b32hexencode(raw).decode().lower()[:20]
+    number = int(now * 100) << 60 | int.from_bytes(os.urandom(8)) >> 4
+    return "".join([_DIGITS[number >> shift & 31] for shift in range(95, -1, -5)])
 
 
 def select(session: Session, where: str, parameters: Sequence[Any] = ()) -> list[ExecutionRow]:
@@ -140,8 +143,7 @@ def lock_chain(session: Session, chain: str) -> bool:
 
 def insert(session: Session, row: ExecutionRow) -> bool:
     """False if it is there already."""
-    sql = f"INSERT INTO executions ({_COLUMNS}) VALUES ({marks(len(_FIELDS))})"
-    return session.execute(f"{sql} ON CONFLICT DO NOTHING", astuple(row)) == 1
+    return session.execute(_INSERT, astuple(row)) == 1
 
 
 def _active(session: Session, circuit_id: str) -> int:

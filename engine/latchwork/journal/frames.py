@@ -12,6 +12,7 @@ from latchwork.machine.frames import AnyFrame, BatchFrame, Frame, is_item
 from latchwork_circuits.values import encode
 
 _COLUMNS = "chain, address, level, kind, generation, status, body, failed_at, error_code"
+_INTO = f"frames ({_COLUMNS})"
 _REPLACE = """ON CONFLICT (chain, address) DO UPDATE
     SET generation = excluded.generation, status = excluded.status, body = excluded.body,
         failed_at = excluded.failed_at, error_code = excluded.error_code"""
@@ -55,10 +56,10 @@ def from_body(body: bytes) -> Any:
 def save(session: Session, chain: str, generation: int, rows: Sequence[Row]) -> None:
     if len(rows) == 1 and _step_in_place(session, rows[0]):
         return
-    for changed in pages([row[1] for row in rows] if generation else []):
+    for changed in pages([row[1] for row in rows]) if generation else ():
         earlier, parameters = session.at("frames", chain, changed)
         _keep_old(session, f"{earlier} f WHERE", parameters, generation)
-    session.insert(f"frames ({_COLUMNS})", rows, _REPLACE)
+    session.insert(_INTO, rows, _REPLACE)
 
 
 def discard(session: Session, chain: str, generation: int, span: tuple[str, str]) -> None:
@@ -78,10 +79,11 @@ def _keep_old(session: Session, source: str, parameters: Sequence[Any], generati
 
 def _step_in_place(session: Session, row: Row) -> bool:
     """A frame that only moved on leaves the indexes alone, which is a page less to flush."""
-    chain, address, _, _, generation, status, body, failed_at, _ = row
+    chain, address, _, _, generation, status, body, _, _ = row
     sql = """UPDATE frames SET body = ?
              WHERE chain = ? AND address = ? AND generation = ? AND status = ?"""
-    return not failed_at and session.execute(sql, [body, chain, address, generation, status]) == 1
+    is_live = status in ("running", "waiting")
+    return is_live and session.execute(sql, [body, chain, address, generation, status]) == 1
 
 
 def find(session: Session, chain: str, address: str) -> Any:

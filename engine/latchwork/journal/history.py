@@ -41,7 +41,11 @@ _decode = msgpack.Decoder(list[Line]).decode
 
 
 def length_of(lines: Sequence[Any]) -> int:
-    return sum(len(line[7][0]) if line[4] in _RUNS else 1 for line in lines)
+    length = len(lines)
+    for line in lines:
+        if line[4] in _RUNS:
+            length += len(line[7][0]) - 1
+    return length
 
 
 def save(session: Session, execution_id: str, length: int, lines: Sequence[Any]) -> None:

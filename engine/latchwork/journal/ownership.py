@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from latchwork.errors import JournalError
 from latchwork.journal import definitions, executions, frames, inbox, large_values, previous, reads
@@ -19,8 +20,7 @@ _RELEASE = """UPDATE executions SET owner = NULL, token = NULL,
               wake_at = CASE WHEN token IS NULL THEN wake_at ELSE ? END"""
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(Struct, frozen=True):
     """An execution that this process now drives, and what it needs to go on."""
 
     row: ExecutionRow

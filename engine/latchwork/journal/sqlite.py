@@ -31,6 +31,8 @@ class SqliteSession:
         return self.connection.execute(sql, parameters).fetchall()
 
     def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "") -> int:
+        if len(rows) == 1:
+            return self.execute(_insert_sql(into, len(rows[0]), 1, on_conflict), rows[0])
         # `executemany` would give up the GIL, and wait to get it back, for every row.
         done = written = 0
         for size in _INSERT_SIZES:

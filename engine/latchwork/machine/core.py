@@ -5,6 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from msgspec import Struct
+
 from latchwork.machine.effects import Effects, Ending, Tally
 from latchwork.machine.frames import (
     OUTCOME_UNKNOWN,
@@ -47,8 +49,7 @@ class Edition:
     context: Mapping[str, Any]  # The sections of `$$` that no frame changes.
 
 
-@dataclass(frozen=True, slots=True)
-class Facts:
+class Facts(Struct, frozen=True):
     """What stays the same throughout an execution."""
 
     id: str

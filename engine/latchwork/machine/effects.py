@@ -1,7 +1,9 @@
 """What the machine hands over for one commit."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from latchwork.machine.frames import Frame, FrameStatus, ItemRef
 from latchwork.machine.requests import Invoke, Request
@@ -15,8 +17,7 @@ class Tally:
     reverted: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Ending:
+class Ending(Struct, frozen=True):
     status: FrameStatus
     output: bytes | None = None
     error: bytes | None = None
@@ -61,8 +62,7 @@ class Background:
     item: ItemRef | None
 
 
-@dataclass(slots=True)
-class Progress:
+class Progress(Struct):
     """What a batch's plain items did. They have no frames, so this is all that is kept of them."""
 
     # The time, the indexes, and the inputs if they differ from the entries.
@@ -71,8 +71,7 @@ class Progress:
     outputs: list[bytes] = field(default_factory=list)
 
 
-@dataclass(slots=True)
-class Effects:
+class Effects(Struct):
     """What one commit must hold, and what may be done once it does."""
 
     frames: dict[str, Frame] = field(default_factory=dict)

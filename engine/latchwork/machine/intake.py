@@ -6,10 +6,12 @@ from latchwork.machine.core import Machine
 from latchwork.machine.frames import BatchFrame, Bookmark, ItemRef
 from latchwork.machine.scope import holder_of, select
 from latchwork_circuits.errors import DataError, StateError
+from latchwork_circuits.limits import MAX_DEPTH
 from latchwork_circuits.model import Batch, Json, Template
 from latchwork_circuits.values import as_text, decode, encode, kind
 
 LONGEST_KEY = 1000
+_SURELY_SMALL = 2 * MAX_DEPTH  # Shorter text is not too deep, and has no large part.
 
 
 @dataclass(slots=True)
@@ -87,7 +89,10 @@ class Intake:
         values = [{self._state.collection_variable: item} for item in items]
         if self._state.key is not None:
             self._add_keys(page, values)
-        page.values = [pack(value) for value in values]
+        # Items are within the limits already, so encoding one is a safe way to find its size.
+        page.values = [
+            text if len(text := encode(value)) < _SURELY_SMALL else pack(value) for value in values
+        ]
         self.total += len(values)
         return page
 

@@ -19,7 +19,6 @@ from latchwork.machine.packed import (
     Link,
     digests_in,
     height_of,
-    is_linked,
     linked,
     outline,
 )
@@ -111,7 +110,7 @@ class Packer:
             raise damaged(f"a value cannot be read ({error})") from error
 
     def text(self, packed: bytes) -> bytes:
-        return encode(self.unpack(packed)) if is_linked(packed) else packed
+        return packed if packed[0] != _LINKED else encode(self.unpack(packed))
 
     def take_unsaved(self) -> dict[str, bytes]:
         """New parts, by digest."""

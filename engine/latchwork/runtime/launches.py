@@ -3,9 +3,8 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from msgspec import msgpack
+from msgspec import Struct, msgpack
 
 from latchwork.errors import Problem, Refused
 from latchwork.journal import keys
@@ -27,8 +26,7 @@ LONGEST_LABEL = 500
 _MOST_PARTS_ON_THE_LOOP = 5000
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Start:
+class Start(Struct, frozen=True, kw_only=True):
     """How a start was asked for, apart from its circuit and its input."""
 
     id: str | None
@@ -64,7 +62,7 @@ def first(
 ) -> Launch:
     circuit, packer, key = definitions.circuits[definitions.circuit_id], Packer(), start.key
     try:
-        value = to_json(given)
+        value = to_json(given, may_share=True)
         packed = packer.pack(value)
         if circuit.check_input is not None:
             circuit.check_input(value)

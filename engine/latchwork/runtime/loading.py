@@ -31,6 +31,9 @@ class Surroundings:
     context: Mapping[str, Json]
     callback_secret: bytes | None
 
+    def fingerprint(self, state: CallState, payload: bytes, scope: Scope) -> bytes:
+        return self.services.outside.fingerprint(state, _Unsent(payload, scope))
+
 
 def load(claim: Claim, around: Surroundings, only_to_close: bool) -> Run:
     if claim.damage is not None:
@@ -41,24 +44,11 @@ def load(claim: Claim, around: Surroundings, only_to_close: bool) -> Run:
     packer = Packer()
     packer.receive(claim.parts)
 
-    def circuits_of(each: ExecutionRow) -> Mapping[str, Circuit]:
-        must_run = each.definitions == row.definitions and not only_to_close
-        find = around.pinned.to_run if must_run else around.pinned.to_read
-        return find(each.definitions, lambda: claim.definitions[each.definitions])
-
-    circuits, editions = circuits_of(row), dict[int, Edition]()
-
-    def edition(generation: int) -> Edition:
-        if generation not in editions:
-            of = row if generation == row.generation else claim.earlier[generation]
-            its_own = circuits if of.definitions == row.definitions else circuits_of(of)
-            editions[generation] = Edition(its_own, _context(of, its_own, packer, around))
-        return editions[generation]
-
-    def fingerprint(state: CallState, payload: bytes, scope: Scope) -> bytes:
-        return services.outside.fingerprint(state, _Unsent(payload, scope))
-
-    facts = Facts(row.id, row.chain, row.generation, circuits, plan.edits, edition, fingerprint)
+    editions = _Editions(claim, packer, around, must_run=not only_to_close)
+    circuits, fingerprint = editions.circuits, around.fingerprint
+    facts = Facts(
+        row.id, row.chain, row.generation, circuits, plan.edits, editions.get, fingerprint
+    )
     tally = Tally(row.total, row.succeeded, row.failed, row.reverted)
     machine = Machine(facts, packer, tally, _BEHAVIOURS)
     machine.now, machine.may_call = services.clock.now(), not only_to_close
@@ -73,7 +63,33 @@ def load(claim: Claim, around: Surroundings, only_to_close: bool) -> Run:
     else:
         where = (plan.background_state, plan.depth, plan.item)
         startup.begin_in_background(machine, row.circuit_id, row.input, *where)
-    return Run(claim, machine, services, Answers(row, circuits_of))
+    return Run(claim, machine, services, Answers(row, editions.circuits_of))
+
+
+class _Editions:
+    """The circuits and the `$$` of each execution of a chain, made when they are first needed."""
+
+    def __init__(self, claim: Claim, packer: Packer, around: Surroundings, must_run: bool) -> None:
+        self._row, self._earlier, self._bodies = claim.row, claim.earlier, claim.definitions
+        self._packer, self._around = packer, around
+        self._made: dict[int, Edition] = {}
+        self.circuits = self._load(claim.row.definitions, must_run)
+
+    def circuits_of(self, row: ExecutionRow) -> Mapping[str, Circuit]:
+        is_own = row.definitions == self._row.definitions
+        return self.circuits if is_own else self._load(row.definitions, must_run=False)
+
+    def get(self, generation: int) -> Edition:
+        if generation not in self._made:
+            row = self._row if generation == self._row.generation else self._earlier[generation]
+            circuits = self.circuits_of(row)
+            context = _context(row, circuits, self._packer, self._around)
+            self._made[generation] = Edition(circuits, context)
+        return self._made[generation]
+
+    def _load(self, digest: str, must_run: bool) -> Mapping[str, Circuit]:
+        find = self._around.pinned.to_run if must_run else self._around.pinned.to_read
+        return find(digest, lambda: self._bodies[digest])
 
 
 def _context(

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -52,8 +52,8 @@ class Run:
         self._loop = asyncio.get_running_loop()
         self._trace = None if services.traces is None else _follow(services.traces, row, machine)
         self._supervisor = Supervisor(self, row, self._trace, self._answer, self._break_down)
-        self._stirred = asyncio.Event()
-        self._mail = Mail(row, machine, services.clock, self._stirred.set)
+        self._stirred = self._loop.create_future()  # It is done once there is more to commit.
+        self._mail = Mail(row, machine, services.clock, self._stir)
         self._mail.hear(claim.messages)
         self._leaving = self._lost = False
         self._fault: Exception | None = None
@@ -68,13 +68,15 @@ class Run:
         try:
             while self.row.token is not None:
                 with self._clock.busy:
-                    self._stirred.clear()
+                    self._stirred = self._loop.create_future()
                     if self._fault is not None:
                         raise self._fault
                     if self._lost or not await self._commit():
                         return False
+                    if self._stirred.done():
+                        await asyncio.sleep(0)  # Calls that end at once then share the next commit.
                 if self.row.token is not None:
-                    await self._stirred.wait()
+                    await self._stirred
             return True
         finally:
             self.stopping = self._lost = True
@@ -85,16 +87,16 @@ class Run:
                 done.cancel()
 
     def look_at_inbox(self) -> None:
-        self._stirred.set()
+        self._stir()
 
     def lose(self) -> None:
         self._lost = self.stopping = True
-        self._stirred.set()
+        self._stir()
 
     def leave(self) -> None:
         """Commits what has come in, cancels the rest, and lets the execution go."""
         self._leaving = self.stopping = True
-        self._stirred.set()
+        self._stir()
 
     def calls_in_flight(self) -> list[asyncio.Task[None]]:
         return self._supervisor.calls_in_flight()
@@ -105,12 +107,12 @@ class Run:
         place = (frame.address, frame.circuit, frame.state)
         self._log_lines.append((self._clock.now(), *place, "log", attempt, frame.item, (message,)))
         with suppress(RuntimeError):  # A thread that was given up can outlive the loop.
-            self._loop.call_soon_threadsafe(self._stirred.set)
+            self._loop.call_soon_threadsafe(self._stir)
 
     def with_next_commit(self, errand: Callable[[Session], Any]) -> asyncio.Future[Any]:
         """The future has what the errand gave, once that is committed."""
         self._errands.append((errand, done := self._loop.create_future()))
-        self._stirred.set()
+        self._stir()
         return done
 
     def await_late(self, key: str, result: asyncio.Future[bytes | None]) -> None:
@@ -141,8 +143,11 @@ class Run:
         self._supervisor.cancel(effects.withdrawn)
         errands, self._errands = self._errands, []
         asked = [it for it in effects.requests if isinstance(it, Read) and machine.is_open(it)]
-        readings = [partial(self._read, it) for it in asked]
-        commit = self._commit_of(effects, [*(it for it, _ in errands), *readings], now)
+        commit = self._commit_of(effects, now)
+        if errands or asked:
+            commit.errands[:0] = [it for it, _ in errands] + [
+                partial(self._read, it) for it in asked
+            ]
         # This is the one moment at which no answer is on its way, and no ended frame is unheard.
         if machine.packer.is_crowded:
             machine.packer.keep_only([self._previous, *items.in_memory(machine)])
@@ -175,9 +180,7 @@ class Run:
         is_held = self.machine.packer.holds
         return answer, large_values.named_in(session, self.row.chain, answer, is_held)
 
-    def _commit_of(
-        self, effects: Effects, errands: list[Callable[[Session], Any]], now: float
-    ) -> Commit:
+    def _commit_of(self, effects: Effects, now: float) -> Commit:
         machine, row, tally = self.machine, self.row, self.machine.tally
         row.total, row.succeeded = tally.total, tally.succeeded
         row.failed, row.reverted = tally.failed, tally.reverted
@@ -187,6 +190,7 @@ class Run:
             has_call = any(type(request) is Invoke for request in effects.requests)
             row.made_calls = int(has_call or bool(effects.backgrounds))
         self._set_status(now)
+        errands: list[Callable[[Session], Any]] = []
         if row.ended_at is not None and sequels.due_after(row):
             services = self.services
             owner = row.owner if services.has_functions() else None
@@ -241,9 +245,9 @@ class Run:
             self.services.others_due()
         if receipt.messages and row.token is not None:
             self._mail.hear(receipt.messages)
-            self._stirred.set()
+            self._stir()
 
-    def _carry_out(self, effects: Effects, asked: list[Read], answers: list[Any]) -> None:
+    def _carry_out(self, effects: Effects, asked: list[Read], answers: Sequence[Any]) -> None:
         for read, (answer, parts) in zip(asked, answers, strict=False):
             self.machine.packer.receive(parts)
             self._answer(read, answer)
@@ -261,13 +265,17 @@ class Run:
             self.machine.answer(request, value, self._clock.now())
         except Exception as fault:
             self._break_down(fault)
-        self._stirred.set()
+        self._stir()
+
+    def _stir(self) -> None:
+        if not self._stirred.done():
+            self._stirred.set_result(None)
 
     def _break_down(self, fault: Exception) -> None:
         """What is in memory can no longer be trusted, so none of it is committed."""
         self._fault = self._fault or fault
         self.stopping = True
-        self._stirred.set()
+        self._stir()
 
     def _take_log_lines(self) -> None:
         while self._log_lines:
@@ -288,4 +296,4 @@ def _follow(traces: "Traces", row: ExecutionRow, machine: Machine) -> "Execution
 
 def _slow_fields(row: ExecutionRow) -> tuple[object, ...]:
     """Those that seldom change, and are written only when they do."""
-    return row.status, row.token, row.backgrounds, row.halt, row.pause_after, row.made_calls
+    return row.status, row.token, row.backgrounds, row.halt, row.pause_after
