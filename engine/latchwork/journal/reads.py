@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import Any
 
-from latchwork.journal import doubts, frames, generations, waits
+from latchwork.journal import doubts, frames, generations, inbox, waits
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.item_pages import SPAN, StoredItems
@@ -13,6 +13,7 @@ from latchwork.machine import addresses, items, requests
 from latchwork.machine.addresses import below
 from latchwork.machine.frames import AnyFrame, BatchFrame, Call, PathFrame
 from latchwork.machine.packed import size_of
+from latchwork.machine.messages import Answer
 from latchwork.machine.scope import path_of
 from latchwork_circuits.limits import MAX_BYTES
 
@@ -43,7 +44,11 @@ def answer(session: Session, row: ExecutionRow, read: requests.Read) -> Any:
             )
             return frames.from_body(found[0][0]) if found else None
         case requests.EndWait():
-            return waits.close(session, read.wait_id)
+            # The row may be gone because a process closed it, and died before it could go on.
+            return waits.close(session, read.wait_id) or not any(
+                isinstance(message, Answer) and message.wait_id == read.wait_id
+                for _, message in inbox.read(session, row.id)
+            )
     assert isinstance(read, requests.CommitFirst)
     return None
 
