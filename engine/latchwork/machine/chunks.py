@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from latchwork.machine import addresses, flow
+from latchwork.machine import addresses, flow, overrides
 from latchwork.machine.core import Machine
 from latchwork.machine.frames import BatchFrame, PathFrame
 from latchwork.machine.scope import FrameScope, with_values
@@ -20,6 +20,9 @@ def form(machine: Machine, batch: BatchFrame, state: Batch, records: list[PathFr
     carrier, variable = records[0], state.collection_variable
     if carrier.call is not None and carrier.call.data is None:
         carrier.call = replace(carrier.call, data=carrier.data)
+    for record in records:
+        if record.overrides and record.data == record.input:
+            overrides.apply(machine, record)
     values = [machine.packer.unpack(record.input) for record in records]
     chunk = [value.get(variable) if isinstance(value, dict) else value for value in values]
     carrier.data = machine.packer.pack({variable: chunk}, limited=False)

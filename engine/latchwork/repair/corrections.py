@@ -208,7 +208,10 @@ class Corrector:
         elif len(found) > 1:
             found = [it for it in found if it.error and not it.error.in_doubt] or found
         if not stopped:
-            raise Refused("Items failed here, so a patch or a result needs exactly one item named.")
+            raise Refused(
+                f"{self._who} stopped in a batch, so a patch or a result needs exactly one item"
+                " of that batch named."
+            )
         if len(found) != 1:
             states = ", ".join(repr(it.state) for it in stopped)
             raise Refused(f"{self._who} stopped at {states}. Name one of these with --state.")

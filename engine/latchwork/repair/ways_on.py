@@ -26,7 +26,8 @@ class WaysOn:
 
     def message(self) -> str:
         what = ", and calls were made before that"
-        if self._handled and (since := self._work_since(failed := self._handled[0].state)):
+        failed = self._handled[0].state if self._handled else ""
+        if since := [it.line.state for it in self._work_since(failed) if it.has_result]:
             what = (
                 f" after {failed!r} had failed and {since[-1]!r} had run, which may have taken back"
                 " earlier work"
@@ -47,7 +48,7 @@ class WaysOn:
 
     def _trying_again(self) -> Iterator[tuple[str, dict[str, Json]]]:
         for visit in self._handled:
-            since = self._work_since(visit.state)
+            since = dict.fromkeys(step.line.state for step in self._work_since(visit.state))
             when = f"{_NOTHING_TAKEN_BACK}, and nothing else did the work of {visit.state!r}"
             following = edits.following(self._circuit, visit.state, fallbacks=False)
             repeated = [state for state in since if state in (visit.state, *following)]
@@ -67,7 +68,7 @@ class WaysOn:
             child = self._handled[0].child
             inside = [step for step in steps if child and step.line.address.startswith(child)]
             steps = steps[: steps.index(failed)] + inside
-        done = [step.line.state for step in steps if self._did_work(step)]
+        done = [step.line.state for step in steps if step.has_result and self._is_work(step)]
         done += [visit.state for visit in self._handled[:1] if visit.child is not None]
         for state in [*dict.fromkeys(done)][-_MOST_STATES_OFFERED:]:
             yield f"If the work from {state!r} on was taken back", {"from": state}
@@ -76,10 +77,11 @@ class WaysOn:
         fell_back = (it for it in reversed(self._own) if it.has_left and not it.has_result)
         return next((step for step in fell_back if step.line.state == state), None)
 
-    def _work_since(self, state: str) -> list[str]:
+    def _work_since(self, state: str) -> list[visits.Step]:
+        """Work that failed counts too, since a part of it may stand."""
         failed = self._failed_step(state)
-        since = self._own[self._own.index(failed) :] if failed else []
-        return [*dict.fromkeys(step.line.state for step in since if self._did_work(step))]
+        since = self._own[self._own.index(failed) + 1 :] if failed else []
+        return [step for step in since if self._is_work(step)]
 
     def _gave_up_over(self, visit: Visit) -> bool:
         """Whether its fallback only tidied up, and was no other way to go on."""
@@ -93,6 +95,6 @@ class WaysOn:
         states = [self._circuit.states[each] for each in way]
         return isinstance(states[-1], Fail) and not any(isinstance(it, Branch) for it in states)
 
-    def _did_work(self, step: visits.Step) -> bool:
+    def _is_work(self, step: visits.Step) -> bool:
         state = self._chain.circuits_of(step.row)[step.line.circuit].states[step.line.state]
-        return step.has_result and isinstance(state, edits.WORK)
+        return isinstance(state, edits.WORK)

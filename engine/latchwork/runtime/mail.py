@@ -55,6 +55,7 @@ class Mail:
                 it for it in answers if not (is_wanted and waiting_states.hear(machine, it))
             ]
         if self._row.halt == "abort" and not machine.is_aborted:
+            machine.run(now)  # A timeout that is due may end the last call.
             has_time = self._cut_off_at is not None and now < self._cut_off_at and not is_leaving
             if not (has_time and any(self._calls())):
                 startup.abort(machine, now)
