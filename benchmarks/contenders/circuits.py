@@ -115,9 +115,12 @@ async def prepare(setting: Setting) -> AsyncIterator[Ready]:
     )
     latest: Execution
 
-    async def execute(input: dict[str, Any], key: str | None = None) -> Any:
+    async def execute(input: dict[str, Any]) -> Any:
         nonlocal latest
-        latest = await engine.run("job", input | unused, key=key)
+        if job.killed and (left := await engine.orphans()):
+            latest = await engine.resume(left[0].id)
+        else:
+            latest = await engine.run("job", input | unused)
         if latest.status != "success":
             raise RunFailed(f"It ended as {latest.status}: {latest.error or latest.items}")
         return latest.output
@@ -131,8 +134,8 @@ async def prepare(setting: Setting) -> AsyncIterator[Ready]:
                 return [result["n"] for result in report["results"]]
             case "timers" | "events":
                 return [await leave_waiting(engine, size)]
-            case "file":  # By the key, a second process joins the first's execution.
-                return [(await execute({"file": str(rows)}, key="rows"))["report"]["succeeded"]]
+            case "file":
+                return [(await execute({"file": str(rows)}))["report"]["succeeded"]]
             case "executions":
                 outputs = await asyncio.gather(*(execute({"n": n}) for n in range(size)))
                 return [output["n"] for output in outputs]
