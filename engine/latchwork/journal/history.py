@@ -176,6 +176,8 @@ def _is_wanted(line: Line, wanted: Selection) -> bool:
 def _details(line: Line, packer: Packer, data: bool) -> dict[str, Json]:
     unpack = packer.unpack
     match line.event, line.details:
+        case "entered", [value, _, "undo"]:
+            return {"input": unpack(value), "undo": True} if data else {"undo": True}
         case "entered", [value, *_] if data:
             return {"input": unpack(value)}
         case "called", [value] if data:

@@ -12,8 +12,8 @@ from latchwork.journal.item_pages import SPAN, StoredItems
 from latchwork.machine import addresses, items, requests
 from latchwork.machine.addresses import below
 from latchwork.machine.frames import AnyFrame, BatchFrame, Call, PathFrame
-from latchwork.machine.packed import size_of
 from latchwork.machine.messages import Answer
+from latchwork.machine.packed import size_of
 from latchwork.machine.scope import path_of
 from latchwork_circuits.limits import MAX_BYTES
 

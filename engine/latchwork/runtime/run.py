@@ -205,7 +205,7 @@ class Run:
         return Commit(
             row=row,
             token=self.token,
-            row_changed=self._stored != before,
+            row_changed=self._stored != before or bool(heard),
             effects=effects,
             frames=frames.to_rows(row.chain, row.generation, effects.frames.values()),
             large_values=machine.packer.take_unsaved(),
