@@ -80,6 +80,7 @@ def test_a_doubt_is_shown_everywhere_and_only_its_own_command_settles_it(cli):
     last = cli(*advised(said, "went through:", JSON='"by hand"'), "--json").json
     assert cli.lines_of("ledger") == ["paid A good", "paid C good"]
     assert 'supplied a result  B  Pay  "by hand"' in cli("show", last["id"]).out
+    assert advised(cli("items", first).err, "As they are now:") == ["items", last["id"]]
 
 
 def test_a_refusals_choices_keep_the_patch_and_the_note(cli):
@@ -204,8 +205,10 @@ def test_a_thread_that_returns_after_the_end_leaves_no_doubt_in_the_summary(cli)
     assert any("for 1 call that timed out" in line for line in process.stderr)
     cli.write("open", "")
     said = process.stderr.read()
-    assert "In doubt" not in said
-    cli(*advised(said, "Try again:"))
+    assert ("In doubt" in said, "Went through after the timeout" in said) == (False, True)
+    retry = advised(said, "Try again:")
+    assert "Went through" in cli("dismiss", retry[1], "--note", "by hand").err
+    cli(*retry)
     assert cli.lines_of("ledger") == ["late"]
 
 

@@ -79,7 +79,7 @@ def test_only_resume_with_its_id_ends_a_trial(cli):
     assert trial.out == ""
     assert "2 of 4 succeeded, 2 to go" in trial.err
     cli(*start, exits=4)
-    assert cli("resume", "--json").json == []
+    assert advised(cli("resume").err, "Left paused") == advised(trial.err, "To go on:")
     assert cli.lines_of("ledger") == ["1", "2"]
 
     cli(*advised(trial.err, "To go on:"))

@@ -10,7 +10,8 @@ from latchwork.plurals import counted
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
-    from latchwork.records import Execution
+
+MOST_CALLS_NAMED = 50
 
 
 @click.command("dismiss")
@@ -31,19 +32,22 @@ def command(
     with its retries.
     """
     from latchwork.cli.questions import Asked
+    from latchwork.cli.troubles import doubt_lines
 
-    async def dismiss(engine: Engine) -> Execution:
+    async def dismiss(engine: Engine) -> None:
         asked = Asked(invocation, "dismiss", execution_id, {}, {"note": note})
         async with asked.with_whole_choices(engine):
-            return await engine.dismiss(execution_id, note=note, items=items, item_ids=item_ids)
+            latest = await engine.dismiss(execution_id, note=note, items=items, item_ids=item_ids)
+        if invocation.as_json:
+            invocation.output.json(latest.to_json())
+        named = len({*items}) + len({*item_ids})
+        what = f"{counted(named, 'item')} of execution" if named else "execution"
+        # Whoever dismisses a payment may be about to make it by hand.
+        lines = await doubt_lines(invocation, engine, latest, MOST_CALLS_NAMED)
+        if latest.open:
+            lines.append(f"More of it is open: {invocation.suggest('show', latest.id)}")
+        elif named:
+            lines.append("Nothing else in it is open.")
+        say(f"Dismissed {what} {latest.id}.", *(f"  {line}" for line in lines))
 
-    execution = invocation.look(dismiss)
-    if invocation.as_json:
-        invocation.output.json(execution.to_json())
-    named = len({*items}) + len({*item_ids})
-    what = f"{counted(named, 'item')} of execution" if named else "execution"
-    say(f"Dismissed {what} {execution.id}.")
-    if execution.open:
-        say(f"  More of it is open: {invocation.suggest('show', execution.id)}")
-    elif named:
-        say("  Nothing else in it is open.")
+    invocation.look(dismiss)

@@ -53,7 +53,7 @@ def command(
         raise click.UsageError("A workbook cannot be shown here. Add > items.xlsx to save it.")
 
     async def list_items(engine: Engine) -> None:
-        await engine.get(execution_id, data=False)
+        latest = (await engine.get(execution_id, data=False)).retried_by
         items = engine.items(
             execution_id, status=status, key=key, error_code=error_code, in_doubt=in_doubt
         )
@@ -65,6 +65,10 @@ def command(
         elif not await _list(output, items):
             is_narrowed = status or key or error_code or in_doubt
             say("No item matches." if is_narrowed else "This execution has no batch items.")
+        if latest is not None:
+            say(
+                f"That was before its retry. As they are now: {invocation.suggest('items', latest)}"
+            )
         for batch in await engine.executions(parent=execution_id, limit=5, data=False):
             say(f"A background batch has items of its own: {invocation.suggest('items', batch.id)}")
 

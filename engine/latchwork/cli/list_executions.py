@@ -73,17 +73,16 @@ def command(
 def _row(execution: Execution, is_orphan: bool) -> tuple[str, ...]:
     from latchwork.cli.wording import time_taken
 
-    counts = execution.items
+    counts, is_latest = execution.items, execution.retried_by is None
     notes = (
-        execution.name not in (execution.id, execution.circuit_id) and plain(execution.name, 40),
+        execution.name not in (execution.id, execution.circuit_id) and plain(execution.name, 60),
         execution.key not in (None, execution.name) and f"key {plain(str(execution.key), 40)}",
         execution.parent_id and f"background of {execution.parent_id}",
         execution.retry_of and f"retry of {execution.retry_of}",
         execution.repaired_by and "repaired",
-        execution.follows and f"on_end of {execution.follows}",
-        execution.in_doubt and f"{execution.in_doubt:,} in doubt",
-        execution.ended and execution.open and "open",
-        execution.dismissed and "dismissed",
+        is_latest and execution.in_doubt and f"{execution.in_doubt:,} in doubt",
+        is_latest and execution.ended and execution.open and "open",
+        is_latest and execution.dismissed and "dismissed",
         execution.is_test and "test run",
         is_orphan and "no process",
     )

@@ -11,7 +11,7 @@ from latchwork_circuits.errors import Refused
 
 if TYPE_CHECKING:
     from latchwork.engine import Engine
-    from latchwork.records import LogEntry
+    from latchwork.records import Execution, LogEntry
 
 SECONDS_BETWEEN_LOOKS = 0.25
 VALUE_WIDTH = 300
@@ -42,7 +42,8 @@ def command(invocation: Invocation, execution_id: str, item: str | None, follow:
         position = None
         while True:
             # Asked first, so that the last lines are read after the end is seen.
-            is_last_look = (await engine.get(execution_id, data=False)).ended or not follow
+            execution = await engine.get(execution_id, data=False)
+            is_last_look = execution.ended or not follow
             if item is None or await engine.items(execution_id, key=item, limit=1):
                 async for page in pages(engine.logs(execution_id, item=item, after=position)):
                     position = page[-1].position
@@ -53,23 +54,23 @@ def command(invocation: Invocation, execution_id: str, item: str | None, follow:
             elif is_last_look:
                 raise Refused(f"Execution {execution_id} has no item with the key or id {item!r}.")
             if is_last_look:
-                return await _print_doubts(invocation, engine, execution_id, item)
+                return await _print_doubts(invocation, engine, execution, item)
             await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
 
     invocation.look(print_history)
 
 
 async def _print_doubts(
-    invocation: Invocation, engine: Engine, execution_id: str, item: str | None
+    invocation: Invocation, engine: Engine, execution: Execution, item: str | None
 ) -> None:
     """A call that was cut off has no line of its own in the history."""
     from latchwork.cli.troubles import doubt_heading, doubt_rows
 
-    calls = await engine.calls_in_doubt(execution_id, limit=None)
+    calls = await engine.calls_in_doubt(execution.id, limit=None)
     if item is not None:
-        ids = tuple(f"{it.id}." for it in await engine.items(execution_id, key=item))
+        ids = tuple(f"{it.id}." for it in await engine.items(execution.id, key=item))
         calls = [it for it in calls if f"{it.item_id}.".startswith(ids)]
-    lines = [doubt_heading(len(calls)), *doubt_rows(calls)] if calls else []
+    lines = [doubt_heading(execution, len(calls)), *doubt_rows(calls)] if calls else []
     if invocation.as_json:
         say(*lines)
     else:

@@ -60,6 +60,8 @@ class Asked:
         if not only_names and await self._item(engine, said) != await self._item(engine, choice):
             return choice
         replaced = {name for group in _GROUPS if group & choice.keys() for name in group}
+        if "state" in replaced and "state" in said:
+            replaced.add("go_on")  # It went with that state, and would mean something else now.
         return choice | {name: it for name, it in said.items() if name not in replaced}
 
     async def _item(self, engine: Engine, said: Correction) -> str | None:

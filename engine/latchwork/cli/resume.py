@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from latchwork.engine import Engine
     from latchwork.records import Execution
 
+MOST_NAMED = 5
+
 
 @click.command("resume")
 @click.argument("execution_id", metavar="[ID]", required=False)
@@ -31,6 +33,9 @@ def command(invocation: Invocation, execution_id: str | None) -> int:
             found = [await engine.unpause(execution_id)]
         for execution in found:
             announce("Already ended:" if execution.ended else "Resuming", execution)
+        if execution_id is None:
+            for paused in await engine.executions(status="paused", limit=MOST_NAMED, data=False):
+                say(f"Left paused. To go on with it: {invocation.suggest('resume', paused.id)}")
         if not found:
             say("There is nothing to resume.")
         return found

@@ -27,9 +27,11 @@ if TYPE_CHECKING:
 @click.option("--patch", metavar=JSON_METAVAR, help="A merge patch for the input where it goes on.")
 @click.option("--resend", is_flag=True, help="The call in doubt had no effect: send it again.")
 @click.option("--result", metavar=JSON_METAVAR, help="The call in doubt went through, with this.")
-@click.option("--state", metavar="NAME", help="Which call a --resend, --result or --patch is for.")
+@click.option(
+    "--state", metavar="NAME", help="Which call a --resend, --result, --patch or --go-on is for."
+)
 @click.option("--from", "from_state", metavar="STATE", help="Go back there, and call anew from it.")
-@click.option("--go-on", is_flag=True, help="Nothing was taken back: go on where the error was.")
+@click.option("--go-on", is_flag=True, help="Nothing was taken back: go on, and make no call anew.")
 @click.option("--corrections", metavar="FILE|-", help="Many of these, one JSON object a line.")
 @click.option("--fresh-keys", is_flag=True, help="Give calls that failed new idempotency keys.")
 @click.option("--latest", is_flag=True, help="Use the circuits as they are now.")

@@ -39,19 +39,31 @@ async def cause_lines(engine: Engine, execution: Execution) -> list[str]:
 async def doubt_lines(
     invocation: Invocation, engine: Engine, execution: Execution, most: int
 ) -> list[str]:
+    """Its calls in doubt, after those that look as if they had failed but went through."""
+    lines = late_lines(await engine.late_calls(execution.id, limit=most + 1), most)
     if not execution.in_doubt:
-        return []
+        return lines
     calls = await engine.calls_in_doubt(execution.id, limit=most)
-    lines = [doubt_heading(execution.in_doubt), *doubt_rows(calls)]
+    lines += [doubt_heading(execution, execution.in_doubt), *doubt_rows(calls)]
     if (more := execution.in_doubt - len(calls)) > 0:
         listing = invocation.suggest("items", execution.id, "--in-doubt")
         lines.append(f"  and {more:,} more: {listing}")
     return lines
 
 
-def doubt_heading(count: int) -> str:
-    calls = counted(count, "call")
-    return f"{coloured('partial', 'In doubt')}: {calls} that may or may not have had an effect"
+def late_lines(calls: Sequence[CallInDoubt], most: int) -> list[str]:
+    if not calls:
+        return []
+    heading = "after the timeout. Do not repeat that by hand, since a retry takes the result"
+    more = [faint("  and more")] * (len(calls) > most)
+    return [f"{coloured('partial', 'Went through')} {heading}:", *doubt_rows(calls[:most]), *more]
+
+
+def doubt_heading(execution: Execution, count: int) -> str:
+    calls, when = counted(count, "call"), " before its retry" if execution.retried_by else ""
+    return (
+        f"{coloured('partial', 'In doubt')}{when}: {calls} that may or may not have had an effect"
+    )
 
 
 def doubt_rows(calls: Sequence[CallInDoubt]) -> list[str]:
