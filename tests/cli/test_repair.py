@@ -218,7 +218,7 @@ def test_every_bad_row_and_the_whole_traceback_are_printed(cli):
     state = {"type": "batch", "source": source, "collection_variable": "item", "bind": call("pay")}
     first, said = run(cli, state, [], exits=1)
     for shown in (said, cli("show", first).out, cli("logs", first).out):
-        assert re.search(r"│ .*two.*\n *│ .*four", shown)
+        assert re.search(r"line 3: .*two.*\n *│ line 5: .*four", shown)
 
     second, _ = run(cli, PAY, [{"id": "A"}], exits=1)
     assert '│     if item["account"] == "closed":\n' in cli("logs", second).out
