@@ -71,12 +71,19 @@ class Schedules:
         return tick
 
     async def fire(
-        self, name: str, *, file: str | None = None, note: str | None = None, by: str | None = None
+        self,
+        name: str,
+        *,
+        file: str | None = None,
+        after: int | None = None,
+        note: str | None = None,
+        by: str | None = None,
     ) -> list[Tick]:
         """Makes a tick now, even while it is paused, and returns once that has started.
 
         An `on_file` schedule needs a `file`, which runs even if it has run before. A retry
         schedule gives a tick for each execution that it takes up, and any other gives one.
+        With `after`, it is refused if someone has fired it since the tick of that number.
         """
         schedule = self.get(name)
         journal, clock = self._engine.journal, self._engine.clock
@@ -86,6 +93,8 @@ class Schedules:
 
         def queue(session: Session) -> Tick:
             ticks.lock(session, name)
+            if after is not None and (other := ticks.fired_since(session, name, after)):
+                raise Conflict(f"{other.by} has just fired it, so it was not fired again.")
             if blocker := blocker_of(session, schedule):
                 raise Conflict(f"Its execution {blocker} has not ended. Wait for it, or abort it.")
             # A firing that has yet to start is joined, so that two at once start one execution.

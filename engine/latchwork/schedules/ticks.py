@@ -131,6 +131,11 @@ def first_queued(session: Session, name: str, *, by_hand: bool = False) -> Tick 
     return _first(session, f"t.outcome = 'queued' {fired} ORDER BY t.number", name)
 
 
+def fired_since(session: Session, name: str, number: int) -> Tick | None:
+    ran = "t.who IS NOT NULL AND t.outcome IN ('queued', 'started')"
+    return _first(session, f"{ran} AND t.number > {number:d} ORDER BY t.number", name)
+
+
 def queued_for(session: Session, name: str, file: str) -> list[Tick]:
     return _select(session, "t.schedule = ? AND t.subject = ? AND t.outcome = 'queued'", name, file)
 

@@ -18,7 +18,9 @@ from latchwork.server import (
     monitoring,
     schedules,
     shapes,
+    start_plans,
     steering,
+    uploads,
     waits,
 )
 from latchwork.server.callers import Callers
@@ -47,7 +49,9 @@ ROUTERS = (
     executions.router,
     monitoring.router,
     schedules.router,
+    start_plans.router,
     steering.router,
+    uploads.router,
     waits.router,
 )
 

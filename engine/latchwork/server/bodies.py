@@ -1,6 +1,7 @@
 """What requests carry. Bodies are read here because FastAPI's own reader rounds numbers."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, ClassVar, Literal, Self, cast
 
 from fastapi import Request
@@ -67,19 +68,22 @@ async def parsed(data: bytes) -> Any:
 
 
 async def read_body(request: Request, largest: int) -> bytes:
+    return b"".join([piece async for piece in pieces_of(request, largest)])
+
+
+async def pieces_of(request: Request, largest: int) -> AsyncIterator[bytes]:
     advice = " Give a batch that much as a `source`." * (largest == MAX_BYTES)
     too_large = TooLarge(f"The body is larger than {largest >> 20} MB.{advice}")
     if int(request.headers.get("content-length", 0)) > largest:
         raise too_large
-    chunks, size = [], 0
+    size = 0
     try:
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) > largest:
+        async for piece in request.stream():
+            if (size := size + len(piece)) > largest:
                 raise too_large
-            chunks.append(chunk)
+            yield piece
     except ClientDisconnect:
         raise BadRequest("The connection closed before the body ended.") from None
-    return b"".join(chunks)
 
 
 class Draft(Body):
@@ -111,10 +115,24 @@ class Start(MayWait):
     name: Name | None = None
     key: Name | int | None = None
     text: str | None = Field(None, description="An unsaved draft to run, as JSON text.")
+    id: str | None = Field(None, description="The execution's. Sent again, it starts no other.")
     again: bool = Field(False, description="Run it although its key was used.")
     pause_after: Annotated[int, Field(ge=1, le=2**53)] | None = Field(
         None, description="Start only this many items of a batch, and then pause."
     )
+
+    def take_input(self) -> Any:
+        """The body lets go of it, so that a large one is not held for the rest of the request."""
+        given, self.input = self.input, None
+        return given
+
+
+class StartQuestion(Start):
+    repeats: Name | None = Field(None, description="An execution whose input this copies.")
+
+
+class Subjects(Body):
+    item_ids: Annotated[list[Name], Field(max_length=200)] = []
 
 
 class Noted(Body):
@@ -233,6 +251,10 @@ class Few(Parameters):
 class NumberedPage(Parameters):
     limit: Limit = 100
     cursor: Position | None = None
+
+
+class ActPage(NumberedPage):
+    action: str | None = None
 
 
 class LogPage(NumberedPage):

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from latchwork.journal import audit
 from latchwork.records import Execution, Record
 from latchwork.server import shapes
+from latchwork.server.access import Acts
 from latchwork.server.bodies import (
+    ActPage,
     ExecutionFilter,
     Following,
     ItemPage,
@@ -17,6 +21,7 @@ from latchwork.server.bodies import (
     OneExecution,
     Start,
 )
+from latchwork.server.callers import Caller
 from latchwork.server.events import follow
 from latchwork.server.permissions import Asking, allow
 from latchwork.server.replies import BadRequest, page_reply, reply
@@ -33,21 +38,28 @@ router = APIRouter(prefix="/api/executions", tags=["executions"])
 async def start_execution(request: Request, service: Serving, who: Asking) -> Response:
     """Starts a saved circuit, or the draft in `text`."""
     body = await Start.of(request)
-    key = None if body.key is None else str(body.key)
+    circuit, options = circuit_and_options(body, who)
+    execution = await service.engine.start(circuit, body.take_input(), **options)
+    return await reply_after_waiting(service, execution, body.seconds)
+
+
+def circuit_and_options(body: Start, who: Caller) -> tuple[str | bytes, StartOptions]:
     options = StartOptions(
-        name=body.name, key=key, again=body.again, pause_after=body.pause_after, by=who.name
+        id=body.id,
+        name=body.name,
+        key=None if body.key is None else str(body.key),
+        again=body.again,
+        pause_after=body.pause_after,
+        by=who.name,
     )
     if body.text is not None:
         who.require("admin", "run a draft")
         options |= {"origin": "draft", "circuit_id": body.circuit_id or "draft"}
-        execution = await service.engine.start(body.text.encode(), body.input, **options)
-    elif body.circuit_id is not None:
-        options |= {"origin": "api"}
-        execution = await service.engine.start(body.circuit_id, body.input, **options)
-    else:
+        return body.text.encode(), options
+    if body.circuit_id is None:
         message = "Name the circuit to run, or send a draft as `text`."
         raise BadRequest([Problem(message, field="circuit_id")])
-    return await reply_after_waiting(service, execution, body.seconds)
+    return body.circuit_id, options | {"origin": "api"}
 
 
 async def reply_after_waiting(service: Service, execution: Execution, seconds: float) -> Response:
@@ -100,6 +112,7 @@ async def read_details(execution_id: str, service: Serving) -> Response:
         "followers": await engine.executions(follows=execution.id, data=False),
         "causes": await engine.causes(execution.id),
         "in_doubt": await engine.calls_in_doubt(execution.id),
+        "late": await engine.late_calls(execution.id),
         "waits": await engine.waits(execution.id),
     }
     details = {name: [each.to_json() for each in records] for name, records in linked.items()}
@@ -144,6 +157,20 @@ async def list_logs(
         limit=query.limit + 1,
     )
     return page_reply("logs", found, query.limit, lambda entry: entry.position)
+
+
+@router.get("/{execution_id}/acts", response_model=Acts)
+@allow("viewer")
+async def list_acts_on_execution(
+    execution_id: str, query: Annotated[ActPage, Query()], service: Serving
+) -> Response:
+    """Who did what to it and to its retries, newest first."""
+    execution = await service.engine.get(execution_id, data=False)
+    wanted = audit.Selection(action=query.action, execution=execution.id)
+    found = await service.engine.journal.read(
+        partial(audit.entries, wanted=wanted, before=query.cursor, limit=query.limit + 1)
+    )
+    return page_reply("acts", found, query.limit, lambda entry: entry.number)
 
 
 @router.get(

@@ -14,7 +14,7 @@ from latchwork.schedules.ticks import Tick
 from latchwork.schedules.timetable import utc_text
 from latchwork.schedules.waiting import in_thread
 from latchwork.server import shapes
-from latchwork.server.bodies import LARGEST_NUMBER, Body, Name, NumberedPage, Upcoming
+from latchwork.server.bodies import LARGEST_NUMBER, Body, Name, NumberedPage, Position, Upcoming
 from latchwork.server.permissions import Asking, allow
 from latchwork.server.replies import page_reply, reply, told
 from latchwork.server.service import Service, Serving
@@ -61,6 +61,7 @@ class Remark(Body):
 
 class Firing(Remark):
     file: Name | None = Field(None, description="For an on_file schedule, the file to run.")
+    after: Position | None = Field(None, description="Refuse it if it was fired after this tick.")
 
 
 def _controls(service: Service) -> controls.Schedules:
@@ -150,7 +151,9 @@ async def resume_schedule(name: str, request: Request, service: Serving, who: As
 async def fire_schedule(name: str, request: Request, service: Serving, who: Asking) -> Response:
     """Makes a tick now. A retry schedule makes one for each execution that it takes up."""
     body = await Firing.of(request)
-    made = await _controls(service).fire(name, file=body.file, note=body.note, by=who.name)
+    made = await _controls(service).fire(
+        name, file=body.file, after=body.after, note=body.note, by=who.name
+    )
     return reply({"ticks": [tick.to_json() for tick in made]})
 
 

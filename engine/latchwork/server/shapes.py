@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from latchwork.records import BatchProgress, CallInDoubt, Cause, Event, Execution, Item, Waiting
+from latchwork.repair.stops import Stopped
 from latchwork_circuits.errors import Problem
 
 
@@ -39,8 +40,13 @@ class Details(BaseModel):
     followers: list[Execution]
     causes: list[Cause]
     in_doubt: list[CallInDoubt]
+    late: list[CallInDoubt]
     waits: list[Waiting]
     files: list[str]
+
+
+class Stops(BaseModel):
+    stopped: list[Stopped]
 
 
 class Approvals(BaseModel):
@@ -78,6 +84,7 @@ class LogLine(BaseModel, extra="allow"):
     item_id: str | None
     item_key: Any
     input: Any = _may_be_left_out()
+    undo: bool | None = _may_be_left_out()
     parameters: Any = _may_be_left_out()
     result: Any = _may_be_left_out()
     output: Any = _may_be_left_out()

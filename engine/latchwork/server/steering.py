@@ -4,7 +4,8 @@ from fastapi import APIRouter, Request, Response
 
 from latchwork.records import Execution
 from latchwork.repair.plan import RetryPlan
-from latchwork.server.bodies import Dismissal, MayWait, Retry, Stop
+from latchwork.server import shapes
+from latchwork.server.bodies import Dismissal, MayWait, Retry, Stop, Subjects
 from latchwork.server.executions import reply_after_waiting
 from latchwork.server.permissions import Asking, allow
 from latchwork.server.replies import reply
@@ -48,6 +49,14 @@ async def plan_retry(execution_id: str, request: Request, service: Serving) -> R
     """What a retry with the same body would do. Nothing is changed."""
     body = await Retry.of(request)
     return reply((await service.engine.plan_retry(execution_id, **body.options())).to_json())
+
+
+@router.post("/stops", response_model=shapes.Stops, openapi_extra=Subjects.described())
+@allow("operator")
+async def read_stops(execution_id: str, request: Request, service: Serving) -> Response:
+    """Where these items, or else the main line, would go on, and with what. Nothing is changed."""
+    found = await service.engine.stops(execution_id, (await Subjects.of(request)).item_ids)
+    return reply({"stopped": [each.to_json() for each in found]})
 
 
 @router.post("/retry", response_model=Execution, openapi_extra=Retry.described())

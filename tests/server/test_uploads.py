@@ -1,0 +1,93 @@
+"""Uploads, and the plan of a start."""
+
+from urllib.parse import urlencode
+
+import pytest
+
+from tests.cli.harness import batch
+from tests.server.harness import TOKEN, bearer
+
+TABLE = b"id;n\nA;1\nB;2\n"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def circuit(server):
+    source = {"file": "$.file", "columns": {"id": "string", "n": "integer"}}
+    state = batch("double", source=source)
+    del state["collection_path"]
+    server.folder.circuit("from_file", {"$circuit": {"key": "$.month"}, "Double": state})
+
+
+def upload(server, name, content=TABLE, state="Double", headers=None):
+    query = urlencode({"name": name, "circuit": "from_file", "state": state})
+    return server.send("POST", f"/api/uploads?{query}", content, headers)
+
+
+def files(server):
+    return {path for path in server.folder.path.glob("uploads/**/*") if path.is_file()}
+
+
+def plan(server, given, **more):
+    return server.ask(
+        "POST", "/api/start-plan", {"circuit_id": "from_file", "input": given, **more}
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "kept"),
+    [
+        ("März 2027.CSV", "März 2027.CSV"),
+        ("../../circuits/echo.csv", "echo.csv"),
+        ("C:\\Users\\ada\\a:b.csv", "a_b.csv"),
+        ("é" * 300 + ".csv", "é" * 50 + ".csv"),
+    ],
+)
+def test_an_upload_lands_in_its_folder_and_is_read_as_the_batch_will(server, name, kept):
+    answer = upload(server, name).json
+    folder, _, file = answer["path"].split("/")
+    assert (folder, file) == ("uploads", kept)
+    assert (server.folder.path / answer["path"]).read_bytes() == TABLE
+    assert (answer["count"], answer["rows"]) == (2, [{"id": "A", "n": 1}, {"id": "B", "n": 2}])
+
+
+def test_an_upload_overwrites_nothing(server):
+    first = upload(server, "same.csv").json["path"]
+    assert upload(server, "same.csv").json["path"] == first
+    assert upload(server, "same.csv", TABLE + b"C;3\n").json["path"] != first
+    server.folder.write(first, "edited")
+    assert upload(server, "same.csv").status == 409
+    assert (server.folder.path / first).read_text() == "edited"
+
+
+def test_a_refused_upload_leaves_nothing_behind(server):
+    before = files(server)
+    bad_cell = upload(server, "bad.csv", TABLE + b"C;three\n")
+    assert bad_cell.status == 422 and "three" in bad_cell.text
+    assert upload(server, "code.py").status == 422
+    assert upload(server, "a.csv", state="Absent").status == 422
+    too_long = bearer(TOKEN) | {"Content-Length": str(101 << 20)}
+    assert upload(server, "huge.csv", b"", headers=too_long).status == 413
+    assert files(server) == before
+
+
+def test_a_plan_counts_the_rows_and_the_calls_that_would_be_repeated(server):
+    given = {"month": "May", "file": upload(server, "may.csv").json["path"]}
+    fresh = plan(server, given)
+    assert (fresh["key"], fresh["batches"][0]["count"], fresh["earlier"]) == ("May", 2, None)
+    assert "no file" in plan(server, given | {"file": "absent.csv"})["batches"][0]["fault"]
+    assert "private" in plan(server, given | {"file": "latchwork.toml"})["batches"][0]["fault"]
+    done = server.start("from_file", given, wait=True)
+    for more in ({}, {"key": "May, again"}):
+        earlier = plan(server, given, **more)["earlier"]
+        assert earlier["execution"]["id"] == done["id"]
+        assert earlier["repeated"] == [{"state": "Double", "calls": 2}]
+    assert plan(server, given | {"month": "June"})["earlier"] is None
+
+
+@pytest.mark.parametrize(("number", "more"), [(1, {}), (2, {"key": "twice", "again": True})])
+def test_a_start_that_is_sent_twice_under_one_id_runs_once(server, number, more):
+    chosen, name = f"{number:020}", f"sent twice {number}"
+    for _ in range(2):
+        assert server.start("echo", id=chosen, name=name, wait=True, **more)["id"] == chosen
+    assert len(server.get("/api/executions", search=name)["executions"]) == 1
+    assert len(server.get(f"/api/executions/{chosen}/acts")["acts"]) == 1
