@@ -10,7 +10,7 @@ export default defineConfig({
     // The first versions with light-dark(), which the themes rest on.
     cssTarget: ["chrome123", "firefox120", "safari17.5"],
     // One file, served from the user's own machine, so its size matters little.
-    chunkSizeWarningLimit: 1500,
+    chunkSizeWarningLimit: 2000,
     license: { fileName: "assets/licenses.txt" },
     rolldownOptions: { checks: { moduleLevelDirective: false } },
   },

@@ -1,16 +1,20 @@
-import { CalendarClock, Compass, ListChecks, LogOut, Workflow } from "lucide-react";
+import { CalendarClock, Compass, Inbox, ListChecks, LogOut, Users, Workflow } from "lucide-react";
 import { useEffect } from "react";
 import { SWRConfig } from "swr";
 import { apiPath, FETCHING, useApi, useProject } from "./api/client";
 import { useProof } from "./api/proof";
 import type { Me } from "./api/records";
-import { MeContext, signOut, useMe, useSignIn } from "./api/session";
+import { MeContext, signOut, useMay, useMe, useSignIn } from "./api/session";
 import { EditorPage } from "./editor/EditorPage";
 import { ExecutionPage } from "./executions/ExecutionPage";
+import { AccessPage } from "./pages/AccessPage";
 import { CircuitsPage } from "./pages/CircuitsPage";
 import { ExecutionsPage } from "./pages/ExecutionsPage";
+import { SchedulePage } from "./pages/SchedulePage";
 import { SchedulesPage } from "./pages/SchedulesPage";
 import { SignInPage } from "./pages/SignInPage";
+import { ToDoPage } from "./pages/ToDoPage";
+import { useToDo } from "./pages/useToDo";
 import { to, useRoute } from "./routes";
 import { IconButton } from "./ui/controls";
 import { CrashGuard } from "./ui/CrashGuard";
@@ -18,9 +22,11 @@ import { Empty, Pending } from "./ui/notices";
 import { ThemeButton } from "./ui/ThemeButton";
 
 const SECTIONS = [
-  { name: "circuits", title: "Circuits", href: to.circuits(), Icon: Workflow },
+  { name: "to-do", title: "To do", href: to.home(), Icon: Inbox },
   { name: "executions", title: "Executions", href: to.executions(), Icon: ListChecks },
   { name: "schedules", title: "Schedules", href: to.schedules(), Icon: CalendarClock },
+  { name: "circuits", title: "Circuits", href: to.circuits(), Icon: Workflow },
+  { name: "access", title: "Access", href: to.access(), Icon: Users },
 ];
 
 export function App() {
@@ -49,6 +55,8 @@ function Shell() {
   const { section, id } = useRoute();
   const me = useMe();
   const project = useProject().data;
+  const isAdmin = useMay("admin");
+  const sections = SECTIONS.filter(({ name }) => isAdmin || name !== "access");
   const title = id ?? SECTIONS.find(({ name }) => name === section)?.title;
   useEffect(() => {
     document.title = [title, project?.name, "Latchwork"].filter(Boolean).join(" · ");
@@ -57,16 +65,17 @@ function Shell() {
   return (
     <>
       <header className="app-bar">
-        <a className="brand" href={to.circuits()}>
+        <a className="brand" href={to.home()}>
           <img src="favicon.svg" alt="" width={22} height={22} />
           Latchwork
         </a>
         <span className="project-name clip">{project?.name}</span>
         <nav aria-label="Sections">
-          {SECTIONS.map(({ name, title, href, Icon }) => (
+          {sections.map(({ name, title, href, Icon }) => (
             <a key={name} href={href} aria-current={name === section ? "page" : undefined}>
               <Icon />
               {title}
+              {name === "to-do" && <ToDoMark />}
             </a>
           ))}
         </nav>
@@ -82,14 +91,22 @@ function Shell() {
   );
 }
 
+function ToDoMark() {
+  const { isEmpty, toDo } = useToDo(15_000);
+  if (!toDo || isEmpty) return null;
+  return <span className="dot tone-warn" role="img" aria-label="Something needs a person" />;
+}
+
 function Screen() {
   const { section, id } = useRoute();
+  if (section === "to-do") return <ToDoPage />;
+  if (section === "access") return <AccessPage />;
   if (section === "circuits") return id ? <EditorPage id={id} /> : <CircuitsPage />;
   if (section === "executions") return id ? <ExecutionPage id={id} /> : <ExecutionsPage />;
-  if (section === "schedules") return <SchedulesPage name={id} />;
+  if (section === "schedules") return id ? <SchedulePage name={id} /> : <SchedulesPage />;
   return (
     <Empty icon={Compass} title="There is no such page">
-      <a href={to.circuits()}>Go to the circuits</a>
+      <a href={to.home()}>Go to the first page</a>
     </Empty>
   );
 }

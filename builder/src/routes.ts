@@ -9,6 +9,8 @@ function address(section: string, id?: string, query?: Query): string {
 }
 
 export const to = {
+  home: () => address("to-do"),
+  access: () => address("access"),
   circuits: () => address("circuits"),
   circuit: (id: string, query?: Query) => address("circuits", id, query),
   executions: (query?: Query) => address("executions", undefined, query),
@@ -42,7 +44,7 @@ export function useRoute() {
   const hash = useSyncExternalStore(subscribe, () => location.hash);
   const [, section, id, search] = /^#\/([^/?]*)\/?([^?]*)\??(.*)/.exec(hash) ?? [];
   return {
-    section: section || "circuits",
+    section: section || "to-do",
     id: id ? decoded(id) : undefined,
     query: Object.fromEntries(new URLSearchParams(search)) as Query,
   };

@@ -1,5 +1,6 @@
 """A real Chromium on a real `latchwork serve`, in a copy of the onboarding sample."""
 
+import re
 import shutil
 import subprocess
 
@@ -7,6 +8,7 @@ import pytest
 from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 
+from tests.builder.books import FUNCTIONS, Books
 from tests.builder.studio import Studio
 from tests.cli.harness import REPOSITORY, Folder
 from tests.requirements import cannot_run
@@ -71,7 +73,7 @@ def server(chromium, tmp_path_factory):
     settings += '[channels.finance]\nurl = "json://127.0.0.1:9/unused"\n'
     (project / "latchwork.toml").write_text(settings)
     with (project / "functions.py").open("a") as functions:
-        functions.write("\n@function\nasync def hang(payload):\n    await asyncio.Event().wait()\n")
+        functions.write(FUNCTIONS)
     with Folder(project) as folder:
         yield Server(folder, token=None)
 
@@ -84,3 +86,9 @@ def studio(browser, server):
         opened = Studio(context.new_page(), server)
         yield opened
     assert opened.faults == []
+
+
+@pytest.fixture
+def books(studio, request):
+    """A circuit that pays, and a ledger of its own, both named after the test."""
+    return Books(studio, re.sub(r"\W", "", request.node.name)[5:40])

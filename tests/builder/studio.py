@@ -20,6 +20,9 @@ class Studio:
         self.inspector = page.get_by_role("complementary", name="Inspector")
         self.problems = page.get_by_role("region", name="Problems")
         self.dialog = page.get_by_role("dialog")
+        self.plan = self.dialog.get_by_role("region", name="Plan")
+        self.item = page.get_by_role("complementary", name="Item")
+        self.go("circuits")
 
     def _heard(self, message):
         if "Content Security Policy" in message.text:
@@ -50,19 +53,44 @@ class Studio:
         self.dialog.get_by_label("Id").fill(circuit_id)
         self.click("Create")
 
-    def start(self, circuit_id, data, wait=True):
+    def start(self, circuit_id, data, wait=True, **more):
         """Starts an execution through the API, and shows it."""
         answer = self.page.request.post(
             f"{self.server.url}/api/executions",
             headers={"Authorization": f"Bearer {self.server.token}"},
-            data=json.dumps({"circuit_id": circuit_id, "input": data, "wait": 120 if wait else 0}),
+            data=json.dumps({"circuit_id": circuit_id, "input": data, "wait": 120 * wait, **more}),
         )
         assert answer.ok, answer.text()
         self.go(f"executions/{answer.json()['id']}")
         return answer.json()
 
+    def sign_in(self, name, role):
+        """Adds the name, and goes on as that person."""
+        added = self.server.folder("access", "add", name, "--role", role, "--json")
+        self.page.goto(f"{self.server.url}/#token={added.json['token']}")
+        expect(self.page.get_by_label(f"Sign out {name}")).to_be_visible()
+
+    def button(self, name, within=None):
+        return (within or self.page).get_by_role("button", name=name, exact=True)
+
+    def follow(self, name, within=None):
+        (within or self.page).get_by_role("link", name=name, exact=True).click()
+
+    def rows(self, table="Items"):
+        return self.page.get_by_role("table", name=table).locator("tbody tr")
+
+    def open_item(self, name):
+        self.tab("Items")
+        self.follow(name, self.rows())
+        expect(self.item.get_by_role("heading", level=2)).to_have_text(f"Item {name}")
+
+    def confirm(self, name):
+        """Presses a dialog's main button, and waits until the server has taken it."""
+        self.click(name, self.dialog)
+        expect(self.dialog).to_have_count(0)
+
     def click(self, name, within=None):
-        (within or self.page).get_by_role("button", name=name, exact=True).click()
+        self.button(name, within).click()
 
     def tab(self, name):
         self.page.get_by_role("tab", name=name).click()
@@ -117,9 +145,24 @@ class Studio:
             for node in each["nodes"]
         ]
         assert not serious, "\n".join(serious)
-        overflow = "each => each.scrollWidth - each.clientWidth"
-        for part in ("html", "main"):
-            assert not self.page.locator(part).evaluate(overflow), f"{part} scrolls sideways"
+        self._expect_fit()
+
+    def _expect_fit(self):
+        wide = "all => all.filter(it => it.scrollWidth > it.clientWidth).map(it => it.localName)"
+        parts = self.page.locator("html, main, .tab-body, dialog .body")
+        assert not parts.evaluate_all(wide), "it scrolls sideways"
+
+    def expect_usable_anywhere(self):
+        """It is accessible and fits on a desk, a tablet and a phone."""
+        before = self.page.viewport_size
+        for width, theme in ((390, "dark"), (768, "dark"), (1280, "light")):
+            self.page.set_viewport_size({"width": width, "height": 800})
+            self.page.emulate_media(color_scheme=theme)
+            if width == 768:
+                self._expect_fit()
+            else:
+                self.expect_accessible()
+        self.page.set_viewport_size(before)
 
     def expect_no_problems(self):
         expect(self.problems).to_contain_text("No problems")

@@ -1,4 +1,4 @@
-"""Watching, searching and repairing executions."""
+"""Watching and searching executions."""
 
 import re
 
@@ -16,10 +16,6 @@ def batch(**more):
 def people(count, bad=()):
     teams = ["nobody" if number in bad else "sales" for number in range(count)]
     return {"people": [{"id": f"P{number:03}", "team": team} for number, team in enumerate(teams)]}
-
-
-def rows(studio, table="Items"):
-    return studio.page.get_by_role("table", name=table).locator("tbody tr")
 
 
 def test_a_test_run_lights_up_live_and_shows_each_states_data_exactly(studio):
@@ -56,48 +52,24 @@ def test_items_come_a_page_at_a_time_and_are_found_by_key_and_status(studio):
     studio.start("many", people(120, bad={7, 113}))
     expect(studio.page.get_by_text("118 of 120 succeeded · 2 failed")).to_be_visible()
     studio.tab("Items")
-    expect(rows(studio)).to_have_count(50)
+    expect(studio.rows()).to_have_count(50)
     studio.click("Next page")
-    expect(rows(studio).first).to_contain_text("P050")
-    studio.page.get_by_label("Search by key").fill("P11")
-    expect(rows(studio)).to_have_count(10)
-    studio.page.get_by_role("combobox", name="Status").select_option("Failure")
-    expect(rows(studio)).to_have_text([re.compile("P113")])
-
-
-def test_failed_items_are_repaired_one_after_another(studio):
-    studio.write("repaired", batch())
-    studio.start("repaired", people(3, bad={0, 2}))
-    studio.click("Retry failed items")
-    studio.click("Retry", studio.dialog)
-    expect(studio.page.get_by_role("link", name="Retry 1")).to_be_visible()
-    studio.expect_status("Partial")
-
-    studio.tab("Items")
-    studio.page.get_by_role("link", name="P000").click()
-    studio.click("Correct and retry")
-    studio.retype("Input of Grant", '{"id": "P000", "team": "sales"}')
-    studio.click("Retry", studio.dialog)
-    expect(rows(studio).first).to_contain_text("Success")
-    studio.expect_status("Partial")
-
-    studio.page.get_by_role("link", name="P002").click()
-    studio.click("Correct and retry")
-    studio.tab("Supply the result")
-    studio.retype("Result", '["by hand"]')
-    studio.click("Retry", studio.dialog)
-    studio.expect_status("Success")
-    expect(rows(studio).last).to_contain_text("by hand")
+    expect(studio.rows().first).to_contain_text("P050")
+    studio.page.get_by_label("Search by key").fill("p11")
+    expect(studio.rows()).to_have_count(10)
+    studio.page.get_by_role("combobox", name="Status").select_option("Failed")
+    expect(studio.rows()).to_have_text([re.compile("P113")])
 
 
 def test_a_failure_outside_a_batch_is_corrected(studio):
     studio.write("single", {"Grant": ACCESS})
     studio.start("single", {"team": "nobody"})
-    studio.click("Retry")
-    studio.retype("Input of Grant", '{"team": "support"}')
-    studio.click("Retry", studio.dialog)
+    studio.click("Correct")
+    studio.tab("JSON")
+    studio.retype("Input of Grant, as JSON", '{"team": "support"}')
+    studio.confirm("Retry")
     studio.expect_status("Success")
-    studio.tab("Input and output")
+    studio.tab("Data")
     expect(studio.page.get_by_role("region", name="Output")).to_contain_text("helpdesk")
 
 
@@ -111,6 +83,7 @@ def test_a_long_loop_is_lit_to_its_end_and_what_failed_after_it_is_corrected(stu
     }
     studio.write("looped", circuit)
     studio.start("looped", {"n": 0, "team": "nobody"})
+    studio.tab("Graph")
     expect(studio.state("Grant")).to_have_attribute("data-status", "failure")
     studio.select("Add")
     expect(studio.page.get_by_text("Visit 1,000 of 1,000")).to_be_visible()
@@ -119,10 +92,16 @@ def test_a_long_loop_is_lit_to_its_end_and_what_failed_after_it_is_corrected(stu
     studio.tab("History")
     expect(studio.page.get_by_text("1,601 steps between these")).to_be_visible()
     expect(studio.page.locator("summary").last).to_contain_text("Grant")
-    studio.click("Retry")
-    studio.retype("Input of Grant", '{"team": "support"}')
-    studio.click("Retry", studio.dialog)
+    studio.click("Correct")
+    studio.dialog.get_by_label("Team").fill("support")
+    studio.confirm("Retry")
     studio.expect_status("Success")
+    studio.tab("Graph")
+    for state in ("Add", "Grant"):
+        expect(studio.state(state)).to_have_attribute("data-status", "success")
+    studio.select("Grant")
+    expect(studio.page.get_by_role("region", name="Output")).to_contain_text("helpdesk")
+    studio.expect_usable_anywhere()
 
 
 def test_a_sub_circuit_opens_as_it_ran_with_its_own_states_lit(studio):
@@ -131,6 +110,7 @@ def test_a_sub_circuit_opens_as_it_ran_with_its_own_states_lit(studio):
     studio.write("outer", {"Call": call, "Same": {"type": "failure"}})
     studio.start("outer", {})
     studio.write("inner", {"Edited": {"type": "pass"}})
+    studio.tab("Graph")
     studio.click("Open the circuit inner")
     expect(studio.state("Same")).to_have_attribute("data-status", "success")
     studio.select("Same")
@@ -145,10 +125,11 @@ def test_a_lost_call_is_sent_again_only_in_so_many_words(studio):
     )
     studio.start("lost", {"team": "sales"})
     studio.click("Retry")
-    expect(studio.dialog).to_contain_text("may have taken effect")
     studio.write("lost", {"Grant": ACCESS | {"at_most_once": True}})
+    studio.dialog.get_by_label("It did not go through").check()
+    studio.dialog.get_by_text("More options").click()
     studio.dialog.get_by_label("Use the circuits as they are saved now").check()
-    studio.click("Send it again")
+    studio.confirm("Send again")
     studio.expect_status("Success")
 
 
@@ -160,22 +141,24 @@ def test_an_execution_is_aborted_run_again_and_listed(studio):
     studio.expect_status("Aborted")
     studio.click("Run again")
     expect(studio.code("Input")).to_contain_text('"n": 1')
-    studio.click("Run", studio.dialog)
+    studio.click("Review")
+    studio.dialog.get_by_label("Run it all again").check()
+    studio.confirm("Run")
     studio.expect_status("Waiting")
     studio.go("executions")
     studio.page.get_by_role("combobox", name="Circuit").select_option("slow")
-    expect(rows(studio, "Executions")).to_have_text([re.compile("Waiting"), re.compile("Aborted")])
+    expect(studio.rows("Executions")).to_have_text([re.compile("Waiting"), re.compile("Aborted")])
     studio.page.get_by_role("combobox", name="Status").select_option("Aborted")
-    expect(rows(studio, "Executions")).to_have_count(1)
+    expect(studio.rows("Executions")).to_have_count(1)
 
 
 def test_a_background_batch_and_its_parent_link_to_each_other(studio):
     studio.write("behind", batch(background=True))
     parent = studio.start("behind", people(2))
-    studio.page.get_by_role("navigation", name="Background batches").get_by_role("link").click()
+    studio.rows("Background batches").get_by_role("link").click()
     expect(studio.page.get_by_text("2 of 2 succeeded")).to_be_visible()
-    studio.page.get_by_role("link", name=f"execution {parent['id']}").click()
-    expect(studio.page.get_by_role("navigation", name="Background batches")).to_be_visible()
+    studio.follow(f"execution {parent['id']}")
+    expect(studio.rows("Background batches")).to_be_visible()
 
 
 def test_names_and_data_stay_text(studio):
@@ -183,6 +166,8 @@ def test_names_and_data_stay_text(studio):
     circuit = {"$circuit": {"description": markup}, markup: batch()["Grant"]}
     studio.write("markup", circuit)
     studio.start("markup", {"people": [{"id": markup, "team": markup}]})
+    expect(studio.rows("Failures by cause")).to_contain_text(markup)
+    studio.tab("Graph")
     studio.select(markup)
     studio.tab("Items")
     studio.page.get_by_role("table").get_by_role("link", name=markup).click()
@@ -192,15 +177,15 @@ def test_names_and_data_stay_text(studio):
     expect(studio.page.get_by_role("cell", name=markup)).to_be_visible()
 
 
-def test_a_test_run_whose_key_has_run_says_so_and_takes_another(studio):
-    studio.open("keyed", {"$circuit": {"key": "march"}, "A": {"type": "pass"}})
+def test_a_test_run_under_a_real_runs_key_is_refused_and_takes_another(studio):
+    circuit = {"$circuit": {"key": "march"}, "Ask": {"type": "approval", "title": "Shall we?"}}
+    studio.open("keyed", circuit)
+    studio.server.start("keyed")
     studio.click("Test run")
     studio.click("Run")
-    expect(studio.state("A")).to_have_attribute("data-status", "success")
-    studio.click("Run")
-    expect(studio.inspector.get_by_role("alert")).to_contain_text("Nothing new ran")
+    expect(studio.inspector.get_by_role("alert")).to_contain_text("belongs to the real execution")
     studio.field("Key").fill("april")
     studio.click("Run")
-    expect(studio.inspector.get_by_role("alert")).to_be_hidden()
-    studio.go("executions?circuit=keyed")
-    expect(rows(studio, "Executions")).to_have_count(2)
+    studio.click("Approve")
+    studio.confirm("Approve")
+    expect(studio.state("Ask")).to_have_attribute("data-status", "success")

@@ -1,6 +1,5 @@
 """Signing in once, and what each role is offered in the editor."""
 
-import json
 from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
@@ -44,10 +43,8 @@ def test_a_sign_in_lasts_for_every_tab_and_across_a_restart(browser, tmp_path):
 def test_only_an_admin_is_offered_edits(studio):
     page = studio.page
     for role, runs in (("viewer", 0), ("operator", 1)):
-        added = studio.server.folder("access", "add", f"the {role}", "--role", role, "--json")
         studio.go("circuits")
-        page.goto(f"{studio.server.url}/#token={json.loads(added.out)['token']}")
-        expect(page.get_by_label(f"Sign out the {role}")).to_be_visible()
+        studio.sign_in(f"the {role}", role)
         expect(page.get_by_role("link", name="onboard_one")).to_be_visible()
         expect(page.get_by_role("button", name="New circuit")).to_have_count(0)
         expect(page.get_by_role("button", name="Run onboard_one")).to_have_count(runs)

@@ -1,5 +1,5 @@
-import type { ComponentProps } from "react";
-import useSWR, { type SWRConfig, type SWRConfiguration } from "swr";
+import { type ComponentProps, useId } from "react";
+import useSWR, { type SWRConfig, type SWRConfiguration, useSWRConfig } from "swr";
 import { parse } from "../json/parse";
 import { inline } from "../json/print";
 import { Digits, isObject, type Json, object } from "../json/value";
@@ -18,14 +18,11 @@ export class ApiError extends Error {
   }
 }
 
-const LOGGED_DATA = ["parameters", "result"];
-const isData = (key: string) => DATA_FIELDS.has(key) || LOGGED_DATA.includes(key);
-
 function plain(value: Json): unknown {
   if (value instanceof Digits) return Number(value.text);
   if (Array.isArray(value)) return value.map(plain);
   if (!isObject(value)) return value;
-  const entry = ([key, each]: [string, Json]) => [key, isData(key) ? each : plain(each)];
+  const entry = ([key, each]: [string, Json]) => [key, DATA_FIELDS.has(key) ? each : plain(each)];
   return Object.fromEntries([...value].map(entry));
 }
 
@@ -41,7 +38,12 @@ export function apiPath(steps: string[], query?: Query): string {
   return withQuery(`api/${steps.map(encodeURIComponent).join("/")}`, query);
 }
 
-type Body = Record<string, Json | undefined>;
+/** The address of a download. A link cannot send a header, so the proof goes in its query. */
+export function fileLink(steps: string[], query: Query): string {
+  return apiPath(steps, { ...query, proof: currentProof() });
+}
+
+export type Body = Record<string, Json | undefined>;
 
 /** The text of an answer. Anything but a success is thrown as an ApiError. */
 export async function send(path: string, options: RequestInit): Promise<string> {
@@ -60,11 +62,17 @@ export async function send(path: string, options: RequestInit): Promise<string> 
   throw new ApiError(message, response.status, error?.problems);
 }
 
-export async function fetchText(path: string, method = "GET", body?: Body): Promise<string> {
+export async function fetchText(path: string, method = "GET", body?: Body | File): Promise<string> {
   const proof = currentProof();
-  const headers = { "X-Latchwork-Proof": proof ?? "", "Content-Type": "application/json" };
+  const isFile = body instanceof File;
+  const type = isFile ? "application/octet-stream" : "application/json";
+  const headers = { "X-Latchwork-Proof": proof ?? "", "Content-Type": type };
   try {
-    return await send(path, { method, headers, body: body && inline(object(body)) });
+    return await send(path, {
+      method,
+      headers,
+      body: isFile ? body : body && inline(object(body)),
+    });
   } catch (error) {
     // A late refusal of an earlier sign-in says nothing about the present one.
     if (error instanceof ApiError && error.status === 401 && proof === currentProof())
@@ -73,7 +81,7 @@ export async function fetchText(path: string, method = "GET", body?: Body): Prom
   }
 }
 
-export async function request<T>(path: string, method = "GET", body?: Body): Promise<T> {
+export async function request<T>(path: string, method = "GET", body?: Body | File): Promise<T> {
   const { value, mistake } = parse((await fetchText(path, method, body)) || "null");
   if (mistake) throw new ApiError(`The server's answer is not JSON. ${mistake.message}`, 502);
   return plain(value) as T;
@@ -95,6 +103,31 @@ export const FETCHING: ComponentProps<typeof SWRConfig>["value"] = {
 
 export function useApi<T>(path: string | null, options?: SWRConfiguration<T, ApiError>) {
   return useSWR<T, ApiError>(path, (key: string) => request<T>(key), options);
+}
+
+/**
+ * The answer to a question that has a body, such as a plan. It is never taken from an earlier
+ * asking, and never changes under the person who is reading it.
+ */
+export function useAnswer<T>(path: string, body: Body | undefined) {
+  const asker = useId();
+  return useSWR<T, ApiError>(
+    body ? [path, inline(object(body)), asker] : null,
+    () => request<T>(path, "POST", body),
+    { revalidateOnFocus: false, revalidateOnReconnect: false, revalidateIfStale: false },
+  );
+}
+
+/** Gives a function that POSTs, and then reads anew whatever the screen shows. */
+export function useChange() {
+  const { mutate } = useSWRConfig();
+  return async <T>(steps: string[], body: Body = {}): Promise<T> => {
+    try {
+      return await request<T>(apiPath(steps), "POST", body);
+    } finally {
+      await mutate((key) => typeof key === "string");
+    }
+  };
 }
 
 export function useProject() {

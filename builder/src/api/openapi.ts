@@ -3,6 +3,7 @@ import type { Json } from "../json/value";
 
 /** The fields that hold a user's data, which keeps its digits and the order of its keys. */
 export const DATA_FIELDS = new Set([
+  "correction",
   "data",
   "details",
   "error",
@@ -10,15 +11,24 @@ export const DATA_FIELDS = new Set([
   "item_key",
   "key",
   "output",
+  "parameters",
+  "result",
+  "rows",
 ]);
 
 export type paths = Record<string, never>;
 export type webhooks = Record<string, never>;
 export interface components {
   schemas: {
+    Acknowledgement: {
+      received: boolean;
+    };
     Acts: {
       acts: components["schemas"]["AuditEntry"][];
       next: number | null;
+    };
+    Approvals: {
+      approvals: components["schemas"]["Waiting"][];
     };
     AuditEntry: {
       number: number;
@@ -34,11 +44,36 @@ export interface components {
       id: string;
       circuit_id: string;
       state: string;
-      status: "queued" | "running" | "waiting" | "success" | "partial" | "failure" | "aborted";
+      status:
+        "queued" | "running" | "waiting" | "paused" | "success" | "partial" | "failure" | "aborted";
       items: components["schemas"]["Counts"];
       running: number;
       started_at: string;
       ended_at: string | null;
+      outer: string;
+      half_done: boolean;
+      result_file: string | null;
+    };
+    CallCount: {
+      state: string;
+      calls: number;
+    };
+    CallInDoubt: {
+      item_id: string | null;
+      item: string | null;
+      state: string;
+      at_most_once: boolean;
+      idempotency_key: string;
+    };
+    Cause: {
+      state: string;
+      error_code: string;
+      count: number;
+      message: string;
+    };
+    Choice: {
+      when: string;
+      correction: Json;
     };
     CircuitFile: {
       problems: components["schemas"]["Problem"][];
@@ -61,22 +96,47 @@ export interface components {
       failed: number;
       reverted: number;
     };
+    Decision: {
+      id: string;
+      execution_id: string;
+      approved: boolean;
+      by: string;
+      at: string;
+      note: string | null;
+    };
     Definitions: {
       definitions: {
         [key: string]: string;
       };
+    };
+    Delivery: {
+      name: string;
+      outcome: "delivered" | "kept" | "repeated";
+      execution_id: string | null;
     };
     Details: {
       batches: components["schemas"]["BatchProgress"][];
       children: components["schemas"]["Execution"][];
       retries: components["schemas"]["Execution"][];
       not_rerun: string[];
+      followers: components["schemas"]["Execution"][];
+      causes: components["schemas"]["Cause"][];
+      in_doubt: components["schemas"]["CallInDoubt"][];
+      late: components["schemas"]["CallInDoubt"][];
+      waits: components["schemas"]["Waiting"][];
+      files: string[];
+    };
+    Earlier: {
+      execution: components["schemas"]["Execution"];
+      repeated: components["schemas"]["CallCount"][];
+      counted_all: boolean;
     };
     Execution: {
       id: string;
       circuit_id: string;
       name: string;
-      status: "queued" | "running" | "waiting" | "success" | "partial" | "failure" | "aborted";
+      status:
+        "queued" | "running" | "waiting" | "paused" | "success" | "partial" | "failure" | "aborted";
       input: Json;
       output: Json;
       error: Json;
@@ -91,6 +151,14 @@ export interface components {
       retried_by: string | null;
       repaired_by: string | null;
       pruned: boolean;
+      first_id: string;
+      started_by: string | null;
+      note: string | null;
+      follows: string | null;
+      is_test: boolean;
+      in_doubt: number;
+      open: boolean;
+      dismissed: boolean;
     };
     Executions: {
       executions: components["schemas"]["Execution"][];
@@ -99,18 +167,47 @@ export interface components {
     Health: {
       status: "ok";
     };
+    Held: {
+      item: string | null;
+      item_id: string | null;
+      state: string;
+      reason: "in_doubt" | "final" | "taken_back" | "block" | "dismissed";
+      message: string;
+      choices: components["schemas"]["Choice"][];
+    };
+    Intake: {
+      state: string;
+      file: string | null;
+      count: number | null;
+      fault: string | null;
+    };
     Item: {
       id: string;
       state: string;
       index: number;
       key: Json;
       status:
-        | ("queued" | "running" | "waiting" | "success" | "partial" | "failure" | "aborted")
+        | (
+            | "queued"
+            | "running"
+            | "waiting"
+            | "paused"
+            | "success"
+            | "partial"
+            | "failure"
+            | "aborted"
+          )
         | ("reverted" | "not_started");
       attempts: number;
       input: Json;
       output: Json;
       error: Json;
+      path: string;
+      outer_id: string | null;
+      in_doubt: string[];
+      supplied_by: string | null;
+      corrected_by: string | null;
+      dismissed: boolean;
     };
     Items: {
       items: components["schemas"]["Item"][];
@@ -118,6 +215,7 @@ export interface components {
     };
     LogLine: {
       position: number;
+      execution_id: string;
       time: string;
       frame: string;
       circuit_id: string;
@@ -127,6 +225,7 @@ export interface components {
         | "called"
         | "waiting"
         | "log"
+        | "traceback"
         | "retrying"
         | "succeeded"
         | "fallback"
@@ -135,6 +234,18 @@ export interface components {
       attempt: number;
       item_id: string | null;
       item_key: Json;
+      input?: Json;
+      undo?: boolean | null;
+      parameters?: Json;
+      result?: Json;
+      output?: Json;
+      error?: Json;
+      next?: string | null;
+      until?: string | null;
+      waits_for?: string | null;
+      approval?: string | null;
+      message?: string | null;
+      delay?: number | null;
     };
     Logs: {
       logs: components["schemas"]["LogLine"][];
@@ -175,6 +286,30 @@ export interface components {
       webhooks: string[];
       channels: string[];
     };
+    Repeat: {
+      state: string;
+      outcome: "returned" | "in_doubt";
+      same_key: boolean;
+      calls: number;
+      items: string[];
+    };
+    Resume: {
+      circuit_id: string;
+      state: string;
+      items: number;
+    };
+    RetryPlan: {
+      execution_id: string;
+      runs: boolean;
+      items: number;
+      resumes: components["schemas"]["Resume"][];
+      repeated: components["schemas"]["Repeat"][];
+      held: components["schemas"]["Held"][];
+      held_count: number;
+      afterwards: string[];
+      not_rerun: string[];
+      backgrounds: string[];
+    };
     Schedule: {
       name: string;
       circuit_id: string;
@@ -201,6 +336,26 @@ export interface components {
       role: "viewer" | "sender" | "operator" | "admin";
       proof: string;
     };
+    StartPlan: {
+      key: string | null;
+      batches: components["schemas"]["Intake"][];
+      earlier: components["schemas"]["Earlier"] | null;
+    };
+    Stop: {
+      circuit_id: string;
+      state: string;
+      input: Json;
+      takes_result: boolean;
+    };
+    Stopped: {
+      item_id: string | null;
+      item: string | null;
+      stops: components["schemas"]["Stop"][];
+      in_doubt: components["schemas"]["CallInDoubt"][];
+    };
+    Stops: {
+      stopped: components["schemas"]["Stopped"][];
+    };
     Text: {
       text: string;
     };
@@ -226,7 +381,17 @@ export interface components {
       open: boolean;
       execution_id: string | null;
       status:
-        ("queued" | "running" | "waiting" | "success" | "partial" | "failure" | "aborted") | null;
+        | (
+            | "queued"
+            | "running"
+            | "waiting"
+            | "paused"
+            | "success"
+            | "partial"
+            | "failure"
+            | "aborted"
+          )
+        | null;
       started_at: string | null;
       late: boolean;
       repaired_by: string | null;
@@ -237,6 +402,11 @@ export interface components {
     Ticks: {
       ticks: components["schemas"]["Tick"][];
       next: number | null;
+    };
+    Upload: {
+      path: string;
+      count: number;
+      rows: Json;
     };
     Use: {
       file: string;
@@ -250,6 +420,22 @@ export interface components {
       uses: components["schemas"]["Use"][];
       has_run: boolean;
     };
+    Waiting: {
+      id: string;
+      kind: "event" | "approval";
+      title: string;
+      details: Json;
+      approvers: string[] | null;
+      execution_id: string;
+      circuit_id: string;
+      execution_key: string | null;
+      started_by: string | null;
+      state: string;
+      item_id: string | null;
+      item_key: Json;
+      since: string;
+      expires_at: string | null;
+    };
   };
   responses: never;
   parameters: never;
@@ -257,18 +443,29 @@ export interface components {
   headers: never;
   pathItems: never;
 }
+export type Acknowledgement = components["schemas"]["Acknowledgement"];
 export type Acts = components["schemas"]["Acts"];
+export type Approvals = components["schemas"]["Approvals"];
 export type AuditEntry = components["schemas"]["AuditEntry"];
 export type BatchProgress = components["schemas"]["BatchProgress"];
+export type CallCount = components["schemas"]["CallCount"];
+export type CallInDoubt = components["schemas"]["CallInDoubt"];
+export type Cause = components["schemas"]["Cause"];
+export type Choice = components["schemas"]["Choice"];
 export type CircuitFile = components["schemas"]["CircuitFile"];
 export type CircuitSummary = components["schemas"]["CircuitSummary"];
 export type Circuits = components["schemas"]["Circuits"];
 export type Counts = components["schemas"]["Counts"];
+export type Decision = components["schemas"]["Decision"];
 export type Definitions = components["schemas"]["Definitions"];
+export type Delivery = components["schemas"]["Delivery"];
 export type Details = components["schemas"]["Details"];
+export type Earlier = components["schemas"]["Earlier"];
 export type Execution = components["schemas"]["Execution"];
 export type Executions = components["schemas"]["Executions"];
 export type Health = components["schemas"]["Health"];
+export type Held = components["schemas"]["Held"];
+export type Intake = components["schemas"]["Intake"];
 export type Item = components["schemas"]["Item"];
 export type Items = components["schemas"]["Items"];
 export type LogLine = components["schemas"]["LogLine"];
@@ -280,15 +477,24 @@ export type Paused = components["schemas"]["Paused"];
 export type Problem = components["schemas"]["Problem"];
 export type Problems = components["schemas"]["Problems"];
 export type Project = components["schemas"]["Project"];
+export type Repeat = components["schemas"]["Repeat"];
+export type Resume = components["schemas"]["Resume"];
+export type RetryPlan = components["schemas"]["RetryPlan"];
 export type Schedule = components["schemas"]["Schedule"];
 export type Schedules = components["schemas"]["Schedules"];
 export type SignedIn = components["schemas"]["SignedIn"];
+export type StartPlan = components["schemas"]["StartPlan"];
+export type Stop = components["schemas"]["Stop"];
+export type Stopped = components["schemas"]["Stopped"];
+export type Stops = components["schemas"]["Stops"];
 export type Text = components["schemas"]["Text"];
 export type Tick = components["schemas"]["Tick"];
 export type TickList = components["schemas"]["TickList"];
 export type Ticks = components["schemas"]["Ticks"];
+export type Upload = components["schemas"]["Upload"];
 export type Use = components["schemas"]["Use"];
 export type Uses = components["schemas"]["Uses"];
+export type Waiting = components["schemas"]["Waiting"];
 export type $defs = Record<string, never>;
 type FlattenedDeepRequired<T> = {
   [K in keyof T]-?: FlattenedDeepRequired<
@@ -300,13 +506,19 @@ type ReadonlyArray<T> = [Exclude<T, undefined>] extends [unknown[]]
   : Readonly<Exclude<T, undefined>[]>;
 export const batchProgressStatusValues: ReadonlyArray<
   FlattenedDeepRequired<components>["schemas"]["BatchProgress"]["status"]
-> = ["queued", "running", "waiting", "success", "partial", "failure", "aborted"];
+> = ["queued", "running", "waiting", "paused", "success", "partial", "failure", "aborted"];
+export const deliveryOutcomeValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Delivery"]["outcome"]
+> = ["delivered", "kept", "repeated"];
 export const executionStatusValues: ReadonlyArray<
   FlattenedDeepRequired<components>["schemas"]["Execution"]["status"]
-> = ["queued", "running", "waiting", "success", "partial", "failure", "aborted"];
+> = ["queued", "running", "waiting", "paused", "success", "partial", "failure", "aborted"];
+export const heldReasonValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Held"]["reason"]
+> = ["in_doubt", "final", "taken_back", "block", "dismissed"];
 export const itemStatusAnyOf0Values: ReadonlyArray<
   FlattenedDeepRequired<components>["schemas"]["Item"]["status"]
-> = ["queued", "running", "waiting", "success", "partial", "failure", "aborted"];
+> = ["queued", "running", "waiting", "paused", "success", "partial", "failure", "aborted"];
 export const itemStatusAnyOf1Values: ReadonlyArray<
   FlattenedDeepRequired<components>["schemas"]["Item"]["status"]
 > = ["reverted", "not_started"];
@@ -317,6 +529,7 @@ export const logLineEventValues: ReadonlyArray<
   "called",
   "waiting",
   "log",
+  "traceback",
   "retrying",
   "succeeded",
   "fallback",
@@ -329,6 +542,9 @@ export const meRoleValues: ReadonlyArray<
 export const nameRoleValues: ReadonlyArray<
   FlattenedDeepRequired<components>["schemas"]["Name"]["role"]
 > = ["viewer", "sender", "operator", "admin"];
+export const repeatOutcomeValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Repeat"]["outcome"]
+> = ["returned", "in_doubt"];
 export const scheduleOverlapValues: ReadonlyArray<
   FlattenedDeepRequired<components>["schemas"]["Schedule"]["overlap"]
 > = ["skip", "queue", "allow"];
@@ -355,5 +571,8 @@ export const tickOutcomeValues: ReadonlyArray<
 ];
 export const tickStatusAnyOf0Values: ReadonlyArray<
   FlattenedDeepRequired<components>["schemas"]["Tick"]["status"]
-> = ["queued", "running", "waiting", "success", "partial", "failure", "aborted"];
+> = ["queued", "running", "waiting", "paused", "success", "partial", "failure", "aborted"];
+export const waitingKindValues: ReadonlyArray<
+  FlattenedDeepRequired<components>["schemas"]["Waiting"]["kind"]
+> = ["event", "approval"];
 export type operations = Record<string, never>;

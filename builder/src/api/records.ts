@@ -1,5 +1,5 @@
 /** The server's answers. Their types are generated; what is added here is derived from them. */
-import type { Json } from "../json/value";
+import { asText } from "../json/print";
 import type { Execution, Item, LogLine } from "./openapi";
 
 export type * from "./openapi";
@@ -9,26 +9,23 @@ export type Status = Execution["status"];
 export type ItemStatus = Item["status"];
 
 export function hasEnded(status: ItemStatus): boolean {
-  return !["queued", "running", "waiting"].includes(status);
+  return !["queued", "running", "waiting", "paused"].includes(status);
 }
 
 export interface LogEntry extends LogLine {
-  /** Added here, so that the line's data can be fetched later. */
-  executionId: string;
-  input?: Json;
-  parameters?: Json;
-  result?: Json;
-  output?: Json;
-  error?: Json;
-  next?: string | null;
-  until?: string;
-  message?: string;
-  delay?: number;
+  /** The request for this line with its data, which a listing leaves out. */
+  wholePath: string;
 }
 
 export type Page<Name extends string, Row> = Record<Name, Row[]> & { next: string | number | null };
 
-/** An execution that was given no name has its id for one, which tells a reader nothing. */
-export function titleOf({ id, name, circuit_id }: Execution): string {
-  return name === id ? circuit_id : name;
+/** Such as "payroll 2027-03". An execution that was given no name has its id for one. */
+export function titleOf({ id, name, circuit_id, key }: Execution): string {
+  const label = [asText(key ?? undefined), name === id ? "" : name].filter(Boolean).join(" · ");
+  return label ? `${circuit_id} ${label}` : circuit_id;
+}
+
+/** Such as "E2/salary". An item that has no key has its id for a path. */
+export function nameOf({ key, index, path }: Item): string {
+  return key === null ? `#${index}` : path;
 }

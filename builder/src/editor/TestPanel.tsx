@@ -11,6 +11,7 @@ import { traceOf } from "../executions/trace";
 import { useExecution } from "../executions/useExecution";
 import { useLog } from "../executions/useLog";
 import { StateVisits } from "../executions/Visits";
+import { Waits } from "../executions/Waits";
 import type { Json } from "../json/value";
 import { to } from "../routes";
 import { DataView } from "../ui/DataView";
@@ -121,6 +122,7 @@ export function TestPanel({ test, draft, selected, onSelect }: TestPanelProps) {
             </div>
 
             {test.outdated && <Notice tone="info">The draft has changed since this run.</Notice>}
+            <Waits waits={details?.waits ?? []} />
             <BatchBars execution={execution} batches={details?.batches ?? []} />
             <Failure error={whole?.error} />
             {whole && !whole.error && <DataView title="Output" value={whole.output} />}

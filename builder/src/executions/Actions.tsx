@@ -1,62 +1,113 @@
-import { Play, RotateCw, Square } from "lucide-react";
+import { Archive, Pause, Play, Repeat, RotateCw, Square, Wrench } from "lucide-react";
 import { useState } from "react";
-import { apiPath, request } from "../api/client";
+import { useChange } from "../api/client";
 import { type Details, type Execution, hasEnded } from "../api/records";
+import { useMay } from "../api/session";
 import { Dialog } from "../ui/Dialog";
-import { canRetry, RetryDialog } from "./RetryDialog";
-import { RunAgainDialog } from "./StartDialog";
+import { ErrorNotice, Pending } from "../ui/notices";
+import { done } from "../ui/Progress";
+import { useAction } from "../ui/useAction";
+import { count } from "../ui/words";
+import { Outlook } from "./Outlook";
+import { DismissDialog } from "./repair/DismissDialog";
+import { RepairDialog } from "./repair/RepairDialog";
+import { useMayRepair } from "./repair/repairs";
+import { RunAgainDialog } from "./start/StartDialog";
+import { useDefinitions } from "./useExecution";
 
-interface ActionsProps {
+interface RunProps {
   execution: Execution;
-  details: Details | undefined;
-  onChanged: () => unknown;
+  details: Details;
 }
 
-export function Actions({ execution, details, onChanged }: ActionsProps) {
-  const { id, status } = execution;
-  const [dialog, setDialog] = useState<"abort" | "again" | "retry">();
-  const close = () => setDialog(undefined);
-  const goesOn = [execution, ...(details?.children ?? [])].some((each) => !hasEnded(each.status));
+type Opened = "abort" | "again" | "continue" | "correct" | "dismiss" | "retry";
 
-  async function abort() {
-    await request(apiPath(["executions", id, "abort"]), "POST");
-    await onChanged();
-  }
+/** What an operator can do to the whole run. */
+export function Actions({ execution, details }: RunProps) {
+  const { id, status, items, open } = execution;
+  const [opened, setOpened] = useState<Opened>();
+  const [isOperator, isAdmin] = [useMay("operator"), useMay("admin")];
+  const mayRepair = useMayRepair(execution);
+  const change = useChange();
+  const pause = useAction(() => change(["executions", id, "pause"]));
+  if (!isOperator) return null;
 
+  const onClose = () => setOpened(undefined);
+  const ended = hasEnded(status);
+  const goesOn = !ended || details.children.some((child) => !hasEnded(child.status));
+  const mayRunAgain = ended && !execution.parent_id && (isAdmin || !execution.is_test);
+  const button = (opens: Opened, Icon: typeof Play, title: string, primary?: boolean) => (
+    <button className={primary ? "primary" : ""} onClick={() => setOpened(opens)}>
+      <Icon />
+      {title}
+    </button>
+  );
   return (
-    <div className="actions">
-      {goesOn && (
-        <button onClick={() => setDialog("abort")}>
-          <Square />
-          Abort
+    <div className="actions wrapping">
+      <ErrorNotice error={pause.error} />
+      {(status === "running" || status === "waiting") && (
+        <button disabled={pause.busy} onClick={() => pause.run()}>
+          <Pause />
+          Pause
         </button>
       )}
-      {!execution.pruned && !execution.parent_id && (
-        <button onClick={() => setDialog("again")}>
-          <Play />
-          Run again
-        </button>
-      )}
-      {canRetry(execution) && (
-        <button className="primary" onClick={() => setDialog("retry")}>
-          <RotateCw />
-          {status === "partial" ? "Retry failed items" : "Retry"}
-        </button>
-      )}
-      {dialog === "abort" && (
+      {goesOn && button("abort", Square, "Abort")}
+      {status === "paused" && button("continue", Play, "Continue", true)}
+      {mayRunAgain && button("again", Repeat, "Run again")}
+      {ended && open && button("dismiss", Archive, "Dismiss")}
+      {mayRepair && status === "failure" && !items.failed && button("correct", Wrench, "Correct")}
+      {mayRepair && button("retry", RotateCw, "Retry", open)}
+
+      {opened === "abort" && (
         <Dialog
-          title="Abort this execution?"
-          onClose={close}
-          action={{ label: "Abort", danger: true, run: abort }}
+          title="Abort this run?"
+          onClose={onClose}
+          action={{
+            label: "Abort",
+            danger: true,
+            deliberate: true,
+            run: () => change(["executions", id, "abort"]),
+          }}
         >
           <p>
-            Nothing more starts, at any depth. What is done stays done, and a retry can go on from
-            there.
+            Nothing more starts, and calls that are under way get ten seconds to end. What is done
+            stays done, except that an unfinished block is undone. A retry can go on from there.
           </p>
         </Dialog>
       )}
-      {dialog === "again" && <RunAgainDialog execution={execution} onClose={close} />}
-      {dialog === "retry" && <RetryDialog execution={execution} onClose={close} />}
+      {opened === "continue" && <ContinueDialog {...{ execution, details, onClose }} />}
+      {opened === "again" && <RunAgainDialog {...{ execution, onClose }} />}
+      {opened === "dismiss" && <DismissDialog {...{ execution, onClose }} itemIds={[]} />}
+      {(opened === "retry" || opened === "correct") && (
+        <RepairDialog {...{ execution, onClose }} repair={{ kind: opened }} />
+      )}
     </div>
+  );
+}
+
+function ContinueDialog({ execution, details, onClose }: RunProps & { onClose: () => void }) {
+  const change = useChange();
+  const { definitions, error } = useDefinitions(execution.id);
+  const batch = details.batches.find(({ status }) => !hasEnded(status));
+  const circuit = batch && definitions?.get(batch.circuit_id)?.circuit;
+  const run = () => change(["executions", execution.id, "resume"]);
+  return (
+    <Dialog
+      title="Continue this run?"
+      onClose={onClose}
+      action={definitions && { label: "Continue", deliberate: true, run }}
+    >
+      {!definitions && <Pending error={error} />}
+      {batch ? (
+        <p>
+          <strong>{batch.state}</strong> runs for the remaining{" "}
+          <strong>{count(batch.items.total - done(batch.items), "item")}</strong>. It has been
+          through {count(done(batch.items), "item")}, and repeats none.
+        </p>
+      ) : (
+        <p>It goes on from where it was paused, and repeats nothing.</p>
+      )}
+      {circuit && <Outlook lead="After that:" circuit={circuit} after={batch.state} />}
+    </Dialog>
   );
 }

@@ -1,68 +1,85 @@
-import { type BatchProgress, type Execution, hasEnded } from "../api/records";
+import { type BatchProgress, type Counts, type Execution, hasEnded } from "../api/records";
 import { to } from "../routes";
 import { done, Progress, Tally } from "../ui/Progress";
-import { count, duration, secondsBetween } from "../ui/words";
-import { type BatchState, byState } from "./batches";
+import { count, duration, figure, secondsBetween } from "../ui/words";
+import { type BatchState, tallies } from "./batches";
 
-const MOST_BARS = 3;
+function isFlawed({ status, items }: BatchState): boolean {
+  return status === "partial" && items.succeeded === items.total;
+}
 
 function outlook(batch: BatchState, execution: Execution): string {
+  if (batch.half_done) return "a block is left half done";
+  if (isFlawed(batch)) return "with failures inside";
   if (batch.visits > 1) return `over ${count(batch.visits, "visit")}`;
   const finished = done(batch.items);
   const left = batch.items.total - finished;
   // In a retry, the batch's clock and counts include the earlier runs.
   const elapsed = execution.retry_of ? 0 : secondsBetween(batch.started_at, batch.ended_at);
-  if (!hasEnded(batch.status)) {
+  if (!hasEnded(batch.status) && execution.status !== "paused") {
     if (!batch.items.total) return "reading the items";
     const estimate =
       finished && elapsed ? ` · about ${duration((left / finished) * elapsed)} left` : "";
     return `${batch.running} running${estimate}`;
   }
-  if (left) return `${left.toLocaleString("en")} not started`;
+  if (left) return `${figure(left)} not started`;
   return elapsed ? duration(elapsed) : "";
 }
 
-export function BatchBars({
-  execution,
-  batches,
-}: {
+interface BatchBarsProps {
   execution: Execution;
   batches: BatchProgress[];
-}) {
+}
+
+export function BatchBars({ execution, batches }: BatchBarsProps) {
   if (!batches.length) return null;
-  const states = byState(batches);
-  const urgency = (batch: BatchProgress) =>
-    (hasEnded(batch.status) ? 0 : 2) + (batch.items.failed ? 1 : 0);
-  const chosen = new Set(states.toSorted((a, b) => urgency(b) - urgency(a)).slice(0, MOST_BARS));
-  const shown = states.filter((batch) => chosen.has(batch));
-  // The server lists only so many visits, and there is room for only so many bars.
-  const leavesOut =
-    shown.reduce((total, { items }) => total + items.total, 0) < execution.items.total;
-  const items = (batch?: string, status?: string) =>
-    to.execution(execution.id, { tab: "items", batch, status });
+  const { states, rest } = tallies(execution, batches);
   return (
     <div className="batch-bars">
-      {shown.map((batch) => {
-        const only = states.length > 1 && batch.visits === 1 ? batch.id : undefined;
-        return (
-          <div key={batch.id}>
-            <div className="actions">
-              <a className="clip" href={items(only)}>
-                {batch.state}
-              </a>
-              <Tally items={batch.items} />
-              <span className="hint grow">{outlook(batch, execution)}</span>
-              {batch.items.failed > 0 && <a href={items(only, "failure")}>Show the failed items</a>}
-            </div>
-            <Progress items={batch.items} label={batch.state} />
-          </div>
-        );
-      })}
-      {leavesOut && batches.length > MOST_BARS && (
-        <p>
-          <a href={items()}>All batches</a>: <Tally items={execution.items} />
-        </p>
+      {states.map((batch) => (
+        <Bar
+          key={batch.id}
+          runId={execution.first_id}
+          title={batch.state}
+          items={batch.items}
+          batch={batches.length > 1 && batch.visits === 1 ? batch.id : undefined}
+          hint={outlook(batch, execution)}
+          flawed={isFlawed(batch)}
+        />
+      ))}
+      {!!rest?.total && (
+        <Bar
+          runId={execution.first_id}
+          title={states.length ? "Items inside these" : "All batches"}
+          items={rest}
+        />
       )}
+    </div>
+  );
+}
+
+interface BarProps {
+  runId: string;
+  title: string;
+  items: Counts;
+  batch?: string;
+  hint?: string;
+  flawed?: boolean;
+}
+
+function Bar({ runId, title, items, batch, hint, flawed }: BarProps) {
+  const href = (status?: string) => to.execution(runId, { tab: "items", batch, status });
+  return (
+    <div>
+      <div className="actions">
+        <a className="clip" href={href()}>
+          {title}
+        </a>
+        <Tally items={items} />
+        <span className="hint grow">{hint}</span>
+        {items.failed > 0 && <a href={href("failed")}>Show the failed items</a>}
+      </div>
+      <Progress items={items} label={title} flawed={flawed} />
     </div>
   );
 }

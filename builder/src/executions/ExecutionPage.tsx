@@ -1,26 +1,24 @@
 import { ChevronRight } from "lucide-react";
 import { apiPath, useApi } from "../api/client";
 import { type Execution, hasEnded, titleOf } from "../api/records";
-import { asText } from "../json/print";
 import { replace, to, useRoute } from "../routes";
 import { Tabs } from "../ui/controls";
 import { DataView } from "../ui/DataView";
-import { ErrorNotice, Pending } from "../ui/notices";
-import { StatusBadge } from "../ui/StatusBadge";
-import { dateAndTime, duration, secondsBetween } from "../ui/words";
+import { ErrorNotice, Notice, Pending } from "../ui/notices";
+import { figure } from "../ui/words";
 import { Actions } from "./Actions";
-import { BatchBars } from "./BatchBars";
-import { Failure } from "./Failure";
 import { GraphTab } from "./GraphTab";
+import { HistoryTab } from "./HistoryTab";
 import { ItemsTab } from "./ItemsTab";
-import { Relatives } from "./Relatives";
-import { useExecution } from "./useExecution";
-import { useLog } from "./useLog";
-import { LogNotice, Steps } from "./Visits";
+import { OverviewTab } from "./OverviewTab";
+import { RunMarks, RunStatus } from "./RunStatus";
+import { LateCalls } from "./Troubles";
+import { useRun } from "./useExecution";
 
+/** A run with all its retries, as it stands now. */
 export function ExecutionPage({ id }: { id: string }) {
   const { query } = useRoute();
-  const { execution, details, whole, error, refresh } = useExecution(id);
+  const { execution, details, whole, error } = useRun(id);
   if (!execution) {
     return (
       <Pending error={error}>
@@ -28,15 +26,13 @@ export function ExecutionPage({ id }: { id: string }) {
       </Pending>
     );
   }
-  const batches = details?.batches ?? [];
-  const tab = query.tab ?? "graph";
+  const { total } = execution.items;
+  const tab = query.tab ?? "overview";
   const tabs: [string, string][] = [
+    ["overview", "Overview"],
+    ["items", total ? `Items (${figure(total)})` : "Items"],
     ["graph", "Graph"],
-    [
-      "items",
-      `Items${execution.items.total ? ` (${execution.items.total.toLocaleString("en")})` : ""}`,
-    ],
-    ["data", "Input and output"],
+    ["data", "Data"],
     ["history", "History"],
   ];
   return (
@@ -45,57 +41,44 @@ export function ExecutionPage({ id }: { id: string }) {
         <nav className="crumbs" aria-label="Breadcrumb">
           <a href={to.executions()}>Executions</a>
           <ChevronRight />
-          <h1 className="clip">{titleOf(execution)}</h1>
+          <h1>{titleOf(execution)}</h1>
           <span role="status" aria-label="Status">
-            <StatusBadge status={execution.status} />
+            <RunStatus execution={execution} />
           </span>
+          <RunMarks execution={execution} />
         </nav>
-        <Actions execution={execution} details={details} onChanged={refresh} />
+        {details && <Actions execution={execution} details={details} />}
       </div>
-      <div className="summary stack">
-        <Facts execution={execution} />
-        <ErrorNotice error={error} />
-        <Failure error={whole?.error} />
-        <Relatives execution={execution} details={details} />
-        <BatchBars execution={execution} batches={batches} />
-      </div>
-      <Tabs
-        label="Execution"
-        options={tabs}
-        value={tab}
-        onChange={(chosen) => replace(to.execution(id, { tab: chosen }))}
-      />
-      {tab === "graph" && <GraphTab key={query.item} execution={execution} batches={batches} />}
-      {tab === "items" && <ItemsTab execution={execution} details={details} />}
-      {tab === "data" && <DataTab execution={execution} whole={whole} />}
-      {tab === "history" && <HistoryTab execution={execution} />}
-    </div>
-  );
-}
-
-function Facts({ execution }: { execution: Execution }) {
-  const { circuit_id, started_at, ended_at, wakes_at, origin } = execution;
-  const facts = {
-    Circuit: <a href={to.circuit(circuit_id)}>{circuit_id}</a>,
-    Started: dateAndTime(started_at),
-    [ended_at ? "Took" : "So far"]: duration(secondsBetween(started_at, ended_at)),
-    "Goes on": !ended_at && wakes_at && dateAndTime(wakes_at),
-    Origin: origin === "draft" ? "test run" : origin,
-    Key: asText(execution.key ?? undefined),
-    Id: <span className="mono">{execution.id}</span>,
-  };
-  return (
-    <dl className="facts">
-      {Object.entries(facts).map(
-        ([name, value]) =>
-          value && (
-            <div key={name}>
-              <dt>{name}</dt>
-              <dd>{value}</dd>
-            </div>
-          ),
+      {error && (
+        <div className="alerts">
+          <ErrorNotice error={error} />
+        </div>
       )}
-    </dl>
+      {details ? (
+        <>
+          {details.late.length > 0 && (
+            <div className="alerts">
+              <LateCalls calls={details.late} />
+            </div>
+          )}
+          <Tabs
+            label="Execution"
+            options={tabs}
+            value={tab}
+            onChange={(chosen) => replace(to.execution(id, { tab: chosen }))}
+          />
+          {tab === "overview" && <OverviewTab execution={execution} details={details} />}
+          {tab === "items" && <ItemsTab runId={id} execution={execution} details={details} />}
+          {tab === "graph" && <GraphTab key={query.item} execution={execution} details={details} />}
+          {tab === "data" && <DataTab execution={execution} whole={whole} />}
+          {tab === "history" && <HistoryTab execution={execution} details={details} />}
+        </>
+      ) : (
+        <div className="page">
+          <Notice tone="info">This execution was pruned. Only its key is kept.</Notice>
+        </div>
+      )}
+    </div>
   );
 }
 
@@ -109,19 +92,6 @@ function DataTab({ execution, whole }: { execution: Execution; whole: Execution 
       {data.error && <DataView title="Error" value={data.error} />}
       {!data.error && whole && <DataView title="Output" value={data.output} />}
       {!whole && <p className="hint">The output comes when the execution ends.</p>}
-    </div>
-  );
-}
-
-function HistoryTab({ execution }: { execution: Execution }) {
-  const log = useLog(execution, { frames: "main" });
-  return (
-    <div className="tab-body stack padded">
-      <LogNotice log={log} />
-      <Steps log={log} />
-      {execution.items.total > 0 && (
-        <p className="hint">Each item has its own steps, under Items.</p>
-      )}
     </div>
   );
 }

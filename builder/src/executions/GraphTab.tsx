@@ -1,27 +1,26 @@
 import { ChevronRight, MousePointerClick } from "lucide-react";
 import { useMemo, useState } from "react";
-import type { BatchProgress, Execution } from "../api/records";
+import type { Details, Execution } from "../api/records";
 import { Canvas } from "../canvas/Canvas";
 import { typeOf } from "../circuit/document";
 import { replace, to, useRoute } from "../routes";
 import { Empty, Pending } from "../ui/notices";
 import { traceOf } from "./trace";
-import { useDefinitions } from "./useExecution";
+import { earlierIds, useDefinitions } from "./useExecution";
 import { useLog } from "./useLog";
 import { LogNotice, StateVisits } from "./Visits";
 
 /** The pinned circuit, lit by the main line's history or by one item's. */
-export function GraphTab({
-  execution,
-  batches,
-}: {
-  execution: Execution;
-  batches: BatchProgress[];
-}) {
+export function GraphTab({ execution, details }: { execution: Execution; details: Details }) {
+  const { batches } = details;
   const { query } = useRoute();
   const { item, circuit: circuitId = execution.circuit_id } = query;
   const { definitions, error } = useDefinitions(execution.id);
-  const log = useLog(execution, item ? { item } : { frames: "main" });
+  const log = useLog(
+    execution,
+    item ? { item_id: item } : { frames: "main" },
+    item ? [] : earlierIds(execution, details),
+  );
   const [selected, select] = useState<string>();
   const circuit = definitions?.get(circuitId)?.circuit;
   const trace = useMemo(() => {
@@ -39,7 +38,7 @@ export function GraphTab({
     const batch = circuit && typeOf(circuit.get(state)) === "batch" && trace.batches.get(state);
     replace(
       to.execution(
-        execution.id,
+        execution.first_id,
         batch
           ? { tab: "items", batch: batch.visits > 1 ? undefined : batch.id }
           : { ...query, circuit: id },
@@ -48,7 +47,7 @@ export function GraphTab({
   }
 
   return (
-    <div className="workspace">
+    <div className="workspace graph">
       <div className="stage">
         <Canvas
           key={circuitId}
@@ -59,19 +58,20 @@ export function GraphTab({
         <div className="over-canvas stack">
           {query.circuit && (
             <nav className="crumbs" aria-label="Circuit shown">
-              <a href={to.execution(execution.id)}>{execution.circuit_id}</a>
+              <a href={to.execution(execution.first_id, { tab: "graph" })}>
+                {execution.circuit_id}
+              </a>
               <ChevronRight />
               {item && (
                 <>
-                  <a href={to.execution(execution.id, { tab: "items", item })}>Item {query.name}</a>
+                  <a href={to.execution(execution.first_id, { tab: "items", item })}>
+                    Item {query.name}
+                  </a>
                   <ChevronRight />
                 </>
               )}
               <strong>{circuitId}</strong>
             </nav>
-          )}
-          {execution.retry_of && (
-            <p className="hint">This is a retry, so only what ran again is lit.</p>
           )}
           <LogNotice log={log} />
         </div>

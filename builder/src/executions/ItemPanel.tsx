@@ -1,48 +1,41 @@
-import { Wrench, X } from "lucide-react";
-import { useState } from "react";
+import { X } from "lucide-react";
 import { apiPath, useApi } from "../api/client";
-import { type Execution, type Item, type Page } from "../api/records";
-import { asText } from "../json/print";
+import { type Execution, type Item, type Items, nameOf } from "../api/records";
 import { to } from "../routes";
 import { IconButton } from "../ui/controls";
 import { DataView } from "../ui/DataView";
-import { Pending } from "../ui/notices";
-import { StatusBadge } from "../ui/StatusBadge";
-import { count } from "../ui/words";
+import { Notice, Pending } from "../ui/notices";
+import { count, listed } from "../ui/words";
 import { Failure } from "./Failure";
-import { canRetry, RetryDialog } from "./RetryDialog";
+import { RepairButtons } from "./repair/RepairButtons";
+import { isUnfinished, useMayRepair } from "./repair/repairs";
+import { ItemMarks } from "./RunStatus";
+import { Steps } from "./Steps";
 import { phaseOf } from "./useExecution";
-import { useLastRun } from "./useLastRun";
 import { useLog } from "./useLog";
-import { LogNotice, Steps } from "./Visits";
-
-export function itemName(item: Item): string {
-  return item.key === null ? `#${item.index}` : asText(item.key);
-}
+import { LogNotice } from "./Visits";
 
 interface ItemPanelProps {
   execution: Execution;
-  retries: Execution[];
   id: string;
+  hrefOf: (itemId: string) => string;
   onClose: () => void;
 }
 
-export function ItemPanel({ execution, retries, id, onClose }: ItemPanelProps) {
-  const { data, error } = useApi<Page<"items", Item>>(
-    apiPath(["executions", execution.id, "items"], { key: id }) + phaseOf(execution),
+function useItem(execution: Execution, id: string | null | undefined) {
+  const { data, error } = useApi<Items>(
+    id ? apiPath(["executions", execution.id, "items"], { id }) + phaseOf(execution) : null,
     { refreshInterval: execution.ended_at ? 0 : 1000, keepPreviousData: true },
   );
-  const item = data?.items.find((each) => each.id === id);
-  const earlier = retries.slice(
-    0,
-    Math.max(
-      0,
-      retries.findIndex((each) => each.id === execution.id),
-    ),
-  );
-  const run = useLastRun([...earlier, execution], id);
-  const log = useLog(run, { item: id });
-  const [retrying, setRetrying] = useState(false);
+  const missing = data && !data.items.length && new Error("This run has no such item.");
+  return { item: data?.items[0] as Item | undefined, error: missing || error };
+}
+
+export function ItemPanel({ execution, id, hrefOf, onClose }: ItemPanelProps) {
+  const { item, error } = useItem(execution, id);
+  const outer = useItem(execution, item?.outer_id).item;
+  const log = useLog(item && execution, { item_id: id });
+  const mayRepair = useMayRepair(execution);
   // An item with no frame below its own is one call, and has no graph.
   const circuit = log.entries.find((entry) => entry.frame !== id)?.circuit_id;
 
@@ -50,43 +43,48 @@ export function ItemPanel({ execution, retries, id, onClose }: ItemPanelProps) {
     <aside className="side" aria-label="Item">
       <div className="side-body">
         <header className="side-head">
-          <h2 className="clip">Item {item && itemName(item)}</h2>
+          <h2 className="wrapped">Item {item && nameOf(item)}</h2>
           <IconButton icon={X} label="Close the item" onClick={onClose} />
         </header>
-        {!item && <Pending error={data ? new Error("This execution has no such item.") : error} />}
+        {!item && <Pending error={error} />}
         {item && (
           <div className="stack padded">
-            <div className="actions">
-              <StatusBadge status={item.status} />
+            <ItemMarks item={item} />
+            <div className="actions wrapping">
               <span className="hint grow">{count(item.attempts, "attempt")}</span>
-              {circuit && run && (
-                <a href={to.execution(run.id, { circuit, item: id, name: itemName(item) })}>
+              {outer && <a href={hrefOf(outer.id)}>Part of {nameOf(outer)}</a>}
+              {circuit && (
+                <a
+                  href={to.execution(execution.first_id, {
+                    tab: "graph",
+                    circuit,
+                    item: id,
+                    name: nameOf(item),
+                  })}
+                >
                   Show on the graph
                 </a>
               )}
             </div>
             <Failure error={item.error} />
-            {item.status !== "success" && execution.retried_by && (
-              <a href={to.execution(execution.retried_by, { tab: "items", item: id })}>
-                See this item after the latest retry
-              </a>
+            {item.in_doubt.length > 0 && (
+              <Notice tone="warn">{listed(item.in_doubt)} may or may not have gone through.</Notice>
             )}
-            {item.status !== "success" && canRetry(execution) && (
-              <button className="primary" onClick={() => setRetrying(true)}>
-                <Wrench />
-                Correct and retry
-              </button>
+            {mayRepair && isUnfinished(item) && (
+              <RepairButtons
+                execution={execution}
+                itemIds={[id]}
+                inDoubt={item.in_doubt.length > 0}
+                name={nameOf(item)}
+              />
             )}
             <Steps log={log} />
             <LogNotice log={log} />
             <DataView title="Input" value={item.input} />
-            {item.status === "success" && <DataView title="Output" value={item.output} />}
+            {item.output !== null && <DataView title="Output" value={item.output} />}
           </div>
         )}
       </div>
-      {retrying && (
-        <RetryDialog execution={execution} item={item} onClose={() => setRetrying(false)} />
-      )}
     </aside>
   );
 }

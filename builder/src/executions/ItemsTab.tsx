@@ -1,141 +1,140 @@
 import { Layers, SearchX } from "lucide-react";
 import { useEffect, useState } from "react";
-import { type Details, type Execution, type Item, STATUSES } from "../api/records";
+import { type Details, type Execution, type Item, nameOf } from "../api/records";
 import { inline } from "../json/print";
 import { replace, to, useRoute } from "../routes";
-import { Filter, SearchBox } from "../ui/Filter";
 import { Empty, ErrorNotice, Pending } from "../ui/notices";
 import { Pager, usePages } from "../ui/Pager";
-import { STATUS_LOOKS, StatusBadge } from "../ui/StatusBadge";
 import { useSettled } from "../ui/useSettled";
-import { batchTitle } from "./batches";
 import { errorPart, errorWords } from "./Failure";
-import { itemName, ItemPanel } from "./ItemPanel";
+import { Downloads, ItemFilters } from "./ItemFilters";
+import { ItemPanel } from "./ItemPanel";
+import { isUnfinished, useMayRepair } from "./repair/repairs";
+import { ItemMarks } from "./RunStatus";
+import { SelectionBar, useSelection } from "./Selection";
 
-const ITEM_STATUSES = [
-  ...STATUSES.filter((each) => each !== "queued"),
-  "reverted",
-  "not_started",
-] as const;
 const LONGEST_PREVIEW = 200;
 
-export function ItemsTab({
-  execution,
-  details,
-}: {
+interface ItemsTabProps {
+  /** The id in the address, which stays the same through retries. */
+  runId: string;
   execution: Execution;
-  details: Details | undefined;
-}) {
-  const { batches = [], retries = [] } = details ?? {};
+  details: Details;
+}
+
+export function ItemsTab({ runId, execution, details }: ItemsTabProps) {
   const { query } = useRoute();
-  const { status, batch, item: chosen } = query;
-  const [search, setSearch] = useState("");
-  const key_prefix = useSettled(search.trim(), 200);
+  const { status, batch, failed_at, error_code, item: chosen } = query;
+  const [typed, setTyped] = useState("");
+  const search = useSettled(typed.trim(), 250);
+  const byStatus = status === "in_doubt" ? { in_doubt: "true" } : { status };
+  const filters = { ...byStatus, batch, failed_at, error_code, search };
   const { data, error, mutate, pager } = usePages<"items", Item>(
     ["executions", execution.id, "items"],
-    { status, batch, key_prefix },
+    filters,
     execution.ended_at ? 0 : 1000,
   );
   // Polling stops when the execution ends, so its last changes are fetched then.
   useEffect(() => void mutate(), [execution.ended_at, mutate]);
-  const href = (changes: typeof query) => to.execution(execution.id, { ...query, ...changes });
-  const filtered = status || batch || key_prefix;
-  const manyBatches = batches.length > 1;
-  function batchOf(item: Item): string {
-    const own = batches.find(({ id }) => item.id === `${id}.${item.index}`);
-    return own ? batchTitle(own, batches) : item.state;
-  }
+  const selection = useSelection(execution, filters);
+  const selects = useMayRepair(execution);
+  const href = (changes: typeof query) => to.execution(runId, { ...query, ...changes });
+  const filtered = Object.values(filters).some(Boolean);
+  const items = data?.items ?? [];
 
   return (
-    <div className="workspace">
+    <div className="workspace items">
       <div className="stage">
         <div className="filters">
-          <SearchBox
-            label="Search by key"
-            placeholder="Key begins with…"
-            value={search}
-            onChange={setSearch}
+          <ItemFilters
+            details={details}
+            search={typed}
+            onSearch={setTyped}
+            onChange={(changes) => replace(href(changes))}
           />
-          <Filter
-            label="Status"
-            value={status}
-            options={ITEM_STATUSES.map((each) => [each, STATUS_LOOKS[each].title])}
-            onChange={(status) => replace(href({ status }))}
-          />
-          {manyBatches && (
-            <Filter
-              label="Batch"
-              value={batch}
-              options={batches.map((each) => [each.id, batchTitle(each, batches)])}
-              onChange={(batch) => replace(href({ batch }))}
-            />
-          )}
-          <Pager {...pager} />
+          <Downloads execution={execution} filters={filtered ? filters : undefined} />
         </div>
+        {selects && (
+          <SelectionBar {...{ execution, selection, items }} hasMore={data?.next != null} />
+        )}
         <div className="tab-body">
           {data ? <ErrorNotice error={error} /> : <Pending error={error} />}
-          {data && !data.items.length && (
+          {data && !items.length && (
             <Empty
               icon={filtered ? SearchX : Layers}
               title={filtered ? "No item matches" : "No items"}
             >
-              <p>
-                {filtered
-                  ? "A search matches the start of an item's key, which the batch's Key field sets."
-                  : "Items are listed here once the execution reaches a batch."}
-              </p>
+              {!filtered && <p>Items are listed here once the run reaches a batch.</p>}
             </Empty>
           )}
-          {!!data?.items.length && (
-            <table aria-label="Items">
+          {items.length > 0 && (
+            <table className="list" aria-label="Items">
               <thead>
                 <tr>
-                  <th className="w-medium">Item</th>
-                  {manyBatches && <th className="w-large">Batch</th>}
-                  <th className="w-small">Status</th>
-                  <th className="w-tiny">Attempts</th>
+                  <th className="w-large">Item</th>
+                  <th className="w-large">Status</th>
                   <th>Output or error</th>
                 </tr>
               </thead>
               <tbody>
-                {data.items.map((item) => (
+                {items.map((item) => (
                   <tr key={item.id} aria-current={item.id === chosen}>
                     <td>
-                      <a className="row-link" href={href({ item: item.id })}>
-                        {itemName(item)}
-                      </a>
+                      <div className="actions">
+                        {selects && (
+                          <input
+                            type="checkbox"
+                            aria-label={`Select ${nameOf(item)}`}
+                            disabled={!isUnfinished(item)}
+                            checked={selection.ids.has(item.id)}
+                            onChange={(event) => selection.set([item], event.target.checked)}
+                          />
+                        )}
+                        <div>
+                          <a className="row-link" href={href({ item: item.id })}>
+                            {nameOf(item)}
+                          </a>
+                          {details.batches.length > 1 && <div className="hint">{item.state}</div>}
+                        </div>
+                      </div>
                     </td>
-                    {manyBatches && <td>{batchOf(item)}</td>}
                     <td>
-                      <StatusBadge status={item.status} />
+                      <ItemMarks item={item} />
                     </td>
-                    <td>{item.attempts}</td>
-                    {item.error ? (
-                      <td className="tone-bad">
-                        <strong>{errorPart(item.error, "state")}:</strong>{" "}
-                        {Object.values(errorWords(item.error)).join(" ").slice(0, LONGEST_PREVIEW)}
-                      </td>
-                    ) : (
-                      <td className="mono hint">
-                        {item.output !== null && inline(item.output).slice(0, LONGEST_PREVIEW)}
-                      </td>
-                    )}
+                    <Outcome item={item} />
                   </tr>
                 ))}
               </tbody>
             </table>
           )}
         </div>
+        <Pager {...pager} />
       </div>
       {chosen && (
         <ItemPanel
           key={chosen}
           execution={execution}
-          retries={retries}
           id={chosen}
+          hrefOf={(item) => href({ item })}
           onClose={() => replace(href({ item: undefined }))}
         />
       )}
     </div>
+  );
+}
+
+function shortened(text: string): string {
+  return text.length > LONGEST_PREVIEW ? `${text.slice(0, LONGEST_PREVIEW)}…` : text;
+}
+
+function Outcome({ item: { error, output } }: { item: Item }) {
+  if (!error) {
+    return <td className="mono hint clip whole">{output !== null && shortened(inline(output))}</td>;
+  }
+  return (
+    <td className="whole">
+      <strong>{errorPart(error, "state")}:</strong>{" "}
+      {shortened(Object.values(errorWords(error)).join(" "))}
+    </td>
   );
 }

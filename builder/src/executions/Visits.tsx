@@ -1,5 +1,5 @@
 import { ChevronLeft, ChevronRight, X } from "lucide-react";
-import { useMemo, useState } from "react";
+import { useState } from "react";
 import type { LogEntry } from "../api/records";
 import { IconButton } from "../ui/controls";
 import { DataView } from "../ui/DataView";
@@ -7,29 +7,28 @@ import { ErrorNotice, Notice } from "../ui/notices";
 import { StatusBadge } from "../ui/StatusBadge";
 import { count, dateAndTime, duration, secondsBetween, timeOfDay } from "../ui/words";
 import { errorPart, Failure } from "./Failure";
-import { lastEntry, logged, type Trace, type Visit, visitsOf } from "./trace";
+import { lastEntry, logged, type Trace, type Visit } from "./trace";
 import { type Log, useWholeEntry } from "./useLog";
 
-const DEEPEST_INDENT = 6;
-const STEPS_AT_EACH_END = 200;
-
-function timeSpent({ entries }: Visit): string {
+export function timeSpent({ entries }: Visit): string {
   return duration(secondsBetween(entries[0]?.time ?? "", entries.at(-1)?.time));
 }
 
-function attempts({ entries }: Visit): string {
+export function attempts({ entries }: Visit): string {
   return count(Math.max(1, ...entries.map((entry) => entry.attempt)), "attempt");
 }
 
-function remark(entry: LogEntry): string | undefined {
-  if (entry.event === "log") return entry.message;
+function remark(entry: LogEntry): string | null | undefined {
+  if (entry.event === "log" || entry.event === "traceback") return entry.message;
+  if (entry.waits_for) return `Waits for the event ${entry.waits_for}`;
+  if (entry.approval) return `Waits for a decision on “${entry.approval}”`;
   if (entry.event === "waiting" && entry.until) return `Waits until ${dateAndTime(entry.until)}`;
   if (entry.event !== "retrying") return undefined;
   const cause = errorPart(entry.error, "message");
   return `Attempt ${entry.attempt} failed, next in ${duration(entry.delay ?? 0)}: ${cause}`;
 }
 
-function VisitDetails({ visit }: { visit: Visit }) {
+export function VisitDetails({ visit }: { visit: Visit }) {
   const remarks = visit.entries.filter(remark);
   const error = ["failure", "fallback"].includes(visit.status) ? logged(visit, "error") : undefined;
   const entered = useWholeEntry(lastEntry(visit, "entered"));
@@ -42,7 +41,7 @@ function VisitDetails({ visit }: { visit: Visit }) {
       {remarks.length > 0 && (
         <ol className="remarks" aria-label="Attempts and log">
           {remarks.map((entry) => (
-            <li key={entry.position}>
+            <li key={entry.wholePath}>
               <time>{timeOfDay(entry.time)}</time>
               <span className="wrapped">{remark(entry)}</span>
             </li>
@@ -124,50 +123,5 @@ export function LogNotice({ log }: { log: Log }) {
         <button onClick={log.readMore}>Read more</button>
       </div>
     </Notice>
-  );
-}
-
-/** Every visit in order, each opening to its data. */
-export function Steps({ log }: { log: Log }) {
-  const visits = useMemo(() => visitsOf(log.entries, log.complete), [log.entries, log.complete]);
-  const [atEachEnd, setAtEachEnd] = useState(STEPS_AT_EACH_END);
-  const between = Math.max(0, visits.length - 2 * atEachEnd);
-  const frames = new Set(visits.map(({ frame }) => frame));
-  const depthOf = (frame: string) =>
-    frame
-      .split(".")
-      .filter((_, length, steps) => frame && frames.has(steps.slice(0, length).join("."))).length;
-  const step = (visit: Visit) => (
-    <Step key={visit.entries[0]?.position} visit={visit} depth={depthOf(visit.frame)} />
-  );
-  return (
-    <div className="steps">
-      {visits.slice(0, atEachEnd).map(step)}
-      {between > 0 && (
-        <div className="actions padded">
-          <span className="hint">{count(between, "step")} between these</span>
-          <button onClick={() => setAtEachEnd(atEachEnd * 2)}>Show more</button>
-        </div>
-      )}
-      {visits.slice(atEachEnd + between).map(step)}
-    </div>
-  );
-}
-
-function Step({ visit, depth }: { visit: Visit; depth: number }) {
-  const [open, setOpen] = useState(false);
-  return (
-    <details onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary style={{ paddingLeft: 8 + 16 * Math.min(depth, DEEPEST_INDENT) }}>
-        <ChevronRight />
-        <StatusBadge status={visit.status} bare />
-        <strong className="clip grow">{visit.state}</strong>
-        <span className="hint roomy">{visit.circuitId}</span>
-        <span className="hint roomy">{attempts(visit)}</span>
-        <time className="hint roomy">{timeOfDay(visit.entries[0]?.time ?? "")}</time>
-        <span className="hint">{timeSpent(visit)}</span>
-      </summary>
-      <div className="stack">{open && <VisitDetails visit={visit} />}</div>
-    </details>
   );
 }

@@ -1,29 +1,48 @@
-import { type BatchProgress, hasEnded } from "../api/records";
+import { type BatchProgress, type Counts, type Execution, hasEnded } from "../api/records";
 import { groupBy } from "../groupBy";
+
+/** The server lists this many visits to batches, and beyond that only the most telling. */
+const LISTED_IN_FULL = 100;
 
 /** All the visits to one batch state, as a loop or an outer batch makes them, added up. */
 export type BatchState = BatchProgress & { visits: number };
 
+function sum(parts: Counts[], from?: Counts): Counts {
+  const of = (part: keyof Counts) => {
+    const total = parts.reduce((total, counts) => total + (counts[part] ?? 0), 0);
+    return from ? (from[part] ?? 0) - total : total;
+  };
+  return {
+    total: of("total"),
+    succeeded: of("succeeded"),
+    failed: of("failed"),
+    reverted: of("reverted"),
+  };
+}
+
 export function byState(batches: BatchProgress[]): BatchState[] {
   const groups = groupBy(batches, ({ circuit_id, state }) => JSON.stringify([circuit_id, state]));
-  return [...groups.values()].map((visits) => {
-    const sum = (part: keyof BatchProgress["items"]) =>
-      visits.reduce((total, { items }) => total + (items[part] ?? 0), 0);
-    return {
-      ...(visits.find(({ status }) => !hasEnded(status)) ?? visits[0]),
-      visits: visits.length,
-      items: {
-        total: sum("total"),
-        succeeded: sum("succeeded"),
-        failed: sum("failed"),
-        reverted: sum("reverted"),
-      },
-    };
-  });
+  return [...groups.values()].map((visits) => ({
+    ...(visits.find(({ status }) => !hasEnded(status)) ??
+      visits.find(({ status }) => status !== "success") ??
+      visits[0]),
+    visits: visits.length,
+    items: sum(visits.map(({ items }) => items)),
+  }));
+}
+
+/** The batch states whose visits are all listed, and the counts of all other items. */
+export function tallies(execution: Execution, batches: BatchProgress[]) {
+  if (batches.length < LISTED_IN_FULL) return { states: byState(batches), rest: undefined };
+  const outermost = batches.filter(({ outer }) => !outer);
+  const states = outermost.length < LISTED_IN_FULL ? byState(outermost) : [];
+  const counted = states.map(({ items }) => items);
+  return { states, rest: sum(counted, execution.items) };
 }
 
 /** Tells apart the visits to one state. */
 export function batchTitle(batch: BatchProgress, all: BatchProgress[]): string {
+  if (batch.outer) return `${batch.state} of ${batch.outer.replace(/\/$/, "")}`;
   const visits = all.filter(({ state }) => state === batch.state);
   return visits.length > 1 ? `${batch.state}, visit ${visits.indexOf(batch) + 1}` : batch.state;
 }

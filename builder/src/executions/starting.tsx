@@ -1,17 +1,23 @@
 import { History } from "lucide-react";
-import { apiPath, request, useApi } from "../api/client";
-import type { Execution, Page } from "../api/records";
+import { apiPath, type Body, request, useApi } from "../api/client";
+import { type Execution, type Page, titleOf } from "../api/records";
 import { FileButton } from "../code/FileButton";
 import { JsonInput } from "../code/JsonInput";
-import { Labelled } from "../forms/inputs";
-import { asText, pretty } from "../json/print";
-import type { Json } from "../json/value";
+import { inline, pretty } from "../json/print";
+import { type Json, object } from "../json/value";
+import { TextField } from "../ui/controls";
 import { ErrorNotice } from "../ui/notices";
 import { useAction } from "../ui/useAction";
+import { withStartId } from "./start/startIds";
 
 type Executions = Page<"executions", Execution>;
 
 const newestOf = (circuit: string) => apiPath(["executions"], { circuit, limit: 1 });
+
+interface TextProps {
+  text: string;
+  onChange: (text: string) => void;
+}
 
 interface Start {
   circuit_id: string;
@@ -21,21 +27,19 @@ interface Start {
   text?: string;
 }
 
-/** Fails if the key joined an earlier execution, which would otherwise pass for a new run. */
-export async function startExecution(start: Start): Promise<Execution> {
-  const [newest] = (await request<Executions>(newestOf(start.circuit_id))).executions;
-  const body = { ...start, key: start.key || undefined };
-  const started = await request<Execution>(apiPath(["executions"]), "POST", body);
-  if (started.key !== null && newest && started.started_at <= newest.started_at) {
-    const taken = `execution ${started.id} already has the key “${asText(started.key)}”`;
-    throw new Error(`Nothing new ran: ${taken}. To run it all again, give another key.`);
-  }
-  return started;
+export function startBody(start: Start): Body {
+  return { ...start, key: start.key || undefined };
 }
 
-interface TextProps {
-  text: string;
-  onChange: (text: string) => void;
+/** Fails if the key joined an earlier execution, which would otherwise pass for a new run. */
+export async function startExecution(start: Start, options: Body = {}): Promise<Execution> {
+  const body = startBody(start);
+  return withStartId(inline(object(body)), async (id) => {
+    const path = apiPath(["executions"]);
+    const started = await request<Execution>(path, "POST", { ...body, ...options, id });
+    if (started.id === id) return started;
+    throw new Error(`Nothing new ran, because ${titleOf(started)} has been started already.`);
+  });
 }
 
 export function InputEditor({ circuitId, text, onChange }: TextProps & { circuitId: string }) {
@@ -61,14 +65,6 @@ export function InputEditor({ circuitId, text, onChange }: TextProps & { circuit
 }
 
 export function KeyInput({ text, onChange }: TextProps) {
-  return (
-    <Labelled
-      label="Key"
-      hint="Optional, in place of the circuit's own. A key that has run does not run again."
-    >
-      {(wiring) => (
-        <input {...wiring} value={text} onChange={(event) => onChange(event.target.value)} />
-      )}
-    </Labelled>
-  );
+  const hint = "Optional, in place of the circuit's own. It names the run.";
+  return <TextField label="Key" hint={hint} value={text} onChange={onChange} />;
 }

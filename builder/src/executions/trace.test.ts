@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
 import type { LogEntry } from "../api/records";
-import { resumedVisit } from "./resumption";
-import { visitsOf } from "./trace";
+import { nested, visitsOf } from "./trace";
 
 /** Each line is "frame state event". */
 const log = (...lines: string[]) =>
@@ -17,21 +16,16 @@ test("interleaved paths and a loop's turns are told apart", () => {
   expect(statuses(true)).toEqual(["success", "aborted", "aborted"]);
 });
 
-test.each([
-  ["fallback", "Pay"],
-  ["succeeded", "Tell"],
-])(
-  "after a failure state, a correction is for the step that a retry goes back to (%s)",
-  (event, state) => {
-    const entries = log(
-      "1 Pay entered",
-      `1 Pay ${event}`,
-      "1 Tell entered",
-      "1 Tell succeeded",
-      "1 Stop entered",
-      "1 Stop failed",
-    );
-    const typeAt = (visit: { state: string }) => (visit.state === "Stop" ? "failure" : "function");
-    expect(resumedVisit(visitsOf(entries, true), "Stop", typeAt)?.state).toBe(state);
-  },
-);
+test("steps come under their own item, although the items log in turns", () => {
+  const entries = log(
+    "1 Teams",
+    "1.0 A",
+    "1.1 B",
+    "1.1.0.0 B1",
+    "1.0.0.0 A1",
+    "1.0.0.0 A2",
+    "1 End",
+  );
+  const steps = nested(visitsOf(entries, true)).map(({ visit, depth }) => `${depth}${visit.state}`);
+  expect(steps).toEqual(["0Teams", "1A", "2A1", "2A2", "1B", "2B1", "0End"]);
+});

@@ -23,6 +23,7 @@ const STATUS_AFTER: Record<LogEntry["event"], ShownStatus | undefined> = {
   called: "running",
   waiting: "waiting",
   log: undefined,
+  traceback: undefined,
   retrying: "retrying",
   succeeded: "success",
   fallback: "fallback",
@@ -49,6 +50,27 @@ export function visitsOf(entries: LogEntry[], ended: boolean): Visit[] {
   for (const visit of visits)
     if (ended && UNFINISHED.includes(visit.status)) visit.status = "aborted";
   return visits;
+}
+
+export interface Step {
+  visit: Visit;
+  depth: number;
+}
+
+/** Each visit after the one that holds it, although items that run side by side log in turns. */
+export function nested(visits: Visit[]): Step[] {
+  const latest = new Map<string, Visit>();
+  const inside = groupBy(visits, (visit) => {
+    const steps = visit.frame ? visit.frame.split(".") : [];
+    const around = steps.map((_, length) => latest.get(steps.slice(0, length).join(".")));
+    latest.set(visit.frame, visit);
+    return around.findLast(Boolean);
+  });
+  const under = (holder: Visit | undefined, depth: number): Step[] =>
+    [...groupBy(inside.get(holder) ?? [], ({ frame }) => frame).values()]
+      .flat()
+      .flatMap((visit) => [{ visit, depth }, ...under(visit, depth + 1)]);
+  return under(undefined, 0);
 }
 
 export function traceOf(

@@ -1,4 +1,4 @@
-import { useMemo } from "react";
+import { useMemo, useState } from "react";
 import { apiPath, useApi } from "../api/client";
 import { type Details, type Execution, hasEnded } from "../api/records";
 import type { Circuit } from "../circuit/document";
@@ -24,7 +24,7 @@ export function useExecution(id: string | undefined) {
   const execution = watched.data;
   const ended = execution && hasEnded(execution.status);
   const phase = phaseOf(execution);
-  const details = useApi<Details>(execution ? path("details") + phase : null, {
+  const details = useApi<Details>(execution && !execution.pruned ? path("details") + phase : null, {
     refreshInterval: pace(execution),
     keepPreviousData: true,
   });
@@ -34,8 +34,27 @@ export function useExecution(id: string | undefined) {
     details: execution && details.data,
     whole: whole.data,
     error: watched.error,
-    refresh: () => watched.mutate(),
   };
+}
+
+/** Follows a run with all its retries, whichever of them is named. Its latest tells the truth. */
+export function useRun(id: string) {
+  const named = useApi<Execution>(apiPath(["executions", id], { data: "false" }), {
+    refreshInterval: AT_REST,
+  });
+  const latest = useExecution(named.data && (named.data.retried_by ?? id));
+  // The page stays as it is while a new retry is being fetched, and so keeps its filters.
+  const [shown, setShown] = useState<typeof latest>();
+  const isWhole = latest.execution && (latest.details || latest.execution.pruned);
+  const parts = ["execution", "details", "whole"] as const;
+  if (isWhole && parts.some((part) => shown?.[part] !== latest[part])) setShown(latest);
+  return { ...shown, error: named.error ?? latest.error };
+}
+
+/** The executions of its chain that came before it. */
+export function earlierIds(execution: Execution, details: Details | undefined): string[] {
+  const ids = details?.retries.map(({ id }) => id) ?? [];
+  return ids.slice(0, Math.max(0, ids.indexOf(execution.id)));
 }
 
 /** Each circuit as it was when the execution began. */

@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from "react";
 import { apiPath, request, useApi } from "../api/client";
-import { type Execution, hasEnded, type LogEntry, type Page } from "../api/records";
+import { type Execution, hasEnded, type LogEntry, type LogLine, type Page } from "../api/records";
 import { WHILE_RUNNING } from "./useExecution";
 
 const PAGE_SIZE = 1000;
@@ -10,8 +10,11 @@ const ENTRIES_AT_ONCE = 400_000;
 const PAGES_BETWEEN_SHOWINGS = 20;
 
 interface Reading {
-  path: string | undefined;
+  source: string | undefined;
   entries: LogEntry[];
+  /** Which of the executions is being read, and the last line that it gave. */
+  at: number;
+  last?: LogEntry;
   /** The execution has ended, and this is all of its log. */
   complete: boolean;
   /** There are later lines than these. */
@@ -19,53 +22,62 @@ interface Reading {
   error?: Error;
 }
 
-const UNREAD: Reading = { path: undefined, entries: [], complete: false };
+const UNREAD: Reading = { source: undefined, entries: [], at: 0, complete: false };
+
+type Filter = { frames?: "main"; item_id?: string };
 
 function logPath(executionId: string, query: Parameters<typeof apiPath>[1]): string {
   return apiPath(["executions", executionId, "logs"], query);
 }
 
-/** An execution's log, read on from where it left off. It holds no data: see `useWholeEntry`. */
-export function useLog(
-  execution: Execution | undefined,
-  filter: { frames?: "main"; item?: string },
-) {
-  const executionId = execution?.id;
-  const path = executionId && logPath(executionId, { ...filter, data: "false", limit: PAGE_SIZE });
+async function readOn(executionId: string, filter: Filter, last: LogEntry | undefined) {
+  const query = { ...filter, data: "false", limit: PAGE_SIZE, cursor: last?.position };
+  const { logs, next } = await request<Page<"logs", LogLine>>(logPath(executionId, query));
+  const whole = ({ position }: LogLine) =>
+    logPath(executionId, { item_id: filter.item_id, cursor: position - 1, limit: 1 });
+  return { logs: logs.map((line) => ({ ...line, wholePath: whole(line) })), more: next !== null };
+}
+
+/**
+ * An execution's log, read on from where it left off. It holds no data: see `useWholeEntry`.
+ * The logs of `earlier` executions come first. An item's log has those of itself.
+ */
+export function useLog(execution: Execution | undefined, filter: Filter, earlier: string[] = []) {
+  const source = execution && JSON.stringify([[...earlier, execution.id], filter]);
   const ended = !!execution && hasEnded(execution.status);
   const [reading, setReading] = useState(UNREAD);
   const [allowed, setAllowed] = useState(ENTRIES_AT_ONCE);
   const latest = useRef(UNREAD);
 
   useEffect(() => {
-    if (!path || !executionId) return;
-    const owner = { executionId };
+    if (!source) return;
+    const [ids, filter] = JSON.parse(source) as [string[], Filter];
     let wanted = true;
     const publish = (next: Reading) => wanted && setReading((latest.current = next));
     async function follow() {
-      let entries = latest.current.path === path ? latest.current.entries : [];
+      let { entries, at, last } = latest.current.source === source ? latest.current : UNREAD;
       for (let pages = 0; wanted && entries.length < allowed; pages++) {
         try {
-          const last = entries.at(-1);
-          const url = last ? `${path}&cursor=${last.position}` : `${path}`;
-          const { logs, next } = await request<Page<"logs", LogEntry>>(url);
-          if (logs.length) entries = entries.concat(logs.map((entry) => ({ ...entry, ...owner })));
-          const behind = next !== null;
-          if (!behind || entries.length >= allowed || pages % PAGES_BETWEEN_SHOWINGS === 0)
-            publish({ path, entries, behind, complete: ended && !behind });
+          const { logs, more } = await readOn(ids[at] as string, filter, last);
+          if (logs.length) [entries, last] = [entries.concat(logs), logs.at(-1)];
+          const behind = more || at < ids.length - 1;
+          if (behind && !more) [at, last] = [at + 1, undefined];
+          const showsLong = more && pages % PAGES_BETWEEN_SHOWINGS === 0;
+          if (!behind || entries.length >= allowed || showsLong)
+            publish({ source, entries, at, last, behind, complete: ended && !behind });
           if (behind) continue;
           if (ended) return;
         } catch (error) {
-          publish({ path, entries, complete: false, error: error as Error });
+          publish({ source, entries, at, last, complete: false, error: error as Error });
         }
         await new Promise((resume) => setTimeout(resume, WHILE_RUNNING));
       }
     }
     void follow();
     return () => void (wanted = false);
-  }, [executionId, path, ended, allowed]);
+  }, [source, ended, allowed]);
 
-  const current = reading.path === path ? reading : UNREAD;
+  const current = reading.source === source ? reading : UNREAD;
   const cutShort = !current.complete && current.entries.length >= allowed;
   return {
     ...current,
@@ -75,8 +87,8 @@ export function useLog(
 
 /** One line of a log, with its input, parameters, result or output. */
 export function useWholeEntry(entry: LogEntry | undefined) {
-  const path = entry ? logPath(entry.executionId, { cursor: entry.position - 1, limit: 1 }) : null;
-  const { data, error } = useApi<Page<"logs", LogEntry>>(path, { revalidateOnFocus: false });
+  const path = entry?.wholePath ?? null;
+  const { data, error } = useApi<Page<"logs", LogLine>>(path, { revalidateOnFocus: false });
   return { whole: data?.logs[0], error };
 }
 

@@ -5,7 +5,7 @@ import type { CircuitSummary } from "../api/records";
 import { useMay } from "../api/session";
 import { unsavedIds } from "../editor/drafts";
 import { NewCircuitDialog } from "../editor/NewCircuitDialog";
-import { StartDialog } from "../executions/StartDialog";
+import { StartDialog } from "../executions/start/StartDialog";
 import { to } from "../routes";
 import { Empty, ErrorNotice, Pending, ProblemsNotice } from "../ui/notices";
 import { count } from "../ui/words";

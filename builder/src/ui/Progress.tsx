@@ -1,4 +1,5 @@
 import type { Counts } from "../api/records";
+import { figure } from "./words";
 
 const PARTS = [
   ["succeeded", "good"],
@@ -10,7 +11,14 @@ export function done(items: Counts): number {
   return items.succeeded + items.failed + (items.reverted ?? 0);
 }
 
-export function Progress({ items, label }: { items: Counts; label: string }) {
+interface ProgressProps {
+  items: Counts;
+  label: string;
+  /** Some of the items that succeeded have a failure inside them. */
+  flawed?: boolean;
+}
+
+export function Progress({ items, label, flawed }: ProgressProps) {
   return (
     <div
       className="progress"
@@ -21,7 +29,8 @@ export function Progress({ items, label }: { items: Counts; label: string }) {
     >
       {PARTS.map(([part, tone]) => {
         const width = `${((items[part] ?? 0) / items.total) * 100}%`;
-        return !!items[part] && <span key={part} className={`tone-${tone}`} style={{ width }} />;
+        const shown = flawed && tone === "good" ? "warn" : tone;
+        return !!items[part] && <span key={part} className={`tone-${shown}`} style={{ width }} />;
       })}
     </div>
   );
@@ -29,7 +38,6 @@ export function Progress({ items, label }: { items: Counts; label: string }) {
 
 /** Such as "1,196 of 1,200 succeeded · 4 failed". */
 export function Tally({ items, brief }: { items: Counts; brief?: boolean }) {
-  const figure = (amount: number) => amount.toLocaleString("en");
   return (
     <span className="tally">
       {figure(items.succeeded)} of {figure(items.total)}

@@ -1,6 +1,8 @@
 import {
   Ban,
+  Archive,
   CircleCheck,
+  CirclePause,
   CircleDashed,
   CircleX,
   Clock,
@@ -12,12 +14,14 @@ import {
 } from "lucide-react";
 import type { ItemStatus } from "../api/records";
 
-export type ShownStatus = ItemStatus | "fallback" | "retrying";
+export type ShownStatus = ItemStatus | "fallback" | "retrying" | "dismissed";
 
 export const STATUS_LOOKS = {
   queued: { title: "Queued", tone: "idle", Icon: CircleDashed },
   running: { title: "Running", tone: "info", Icon: LoaderCircle },
   waiting: { title: "Waiting", tone: "info", Icon: Clock },
+  paused: { title: "Paused", tone: "warn", Icon: CirclePause },
+  dismissed: { title: "Dismissed", tone: "idle", Icon: Archive },
   retrying: { title: "Retrying", tone: "warn", Icon: RotateCw },
   success: { title: "Success", tone: "good", Icon: CircleCheck },
   partial: { title: "Partial", tone: "warn", Icon: TriangleAlert },

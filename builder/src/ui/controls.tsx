@@ -1,5 +1,6 @@
 import { Check, Copy, type LucideIcon } from "lucide-react";
-import { type ComponentProps, type KeyboardEvent, type ReactNode, useState } from "react";
+import { type ComponentProps, type KeyboardEvent, type ReactNode, useId, useState } from "react";
+import { Labelled } from "../forms/inputs";
 
 type IconButtonProps = { icon: LucideIcon; label: string } & ComponentProps<"button">;
 
@@ -56,6 +57,52 @@ export function Tabs<T extends string>(props: TabsProps<T>) {
         </button>
       ))}
     </div>
+  );
+}
+
+interface ChoicesProps<T> {
+  label: ReactNode;
+  options: readonly (readonly [T, string])[];
+  /** Undefined until the person chooses. */
+  value: T | undefined;
+  onChange: (value: T) => void;
+}
+
+export function Choices<T extends string | number>(props: ChoicesProps<T>) {
+  const { label, options, value, onChange } = props;
+  const name = useId();
+  return (
+    <fieldset className="choices">
+      <legend>{label}</legend>
+      {options.map(([option, title]) => (
+        <label key={option} className="checkbox">
+          <input
+            type="radio"
+            name={name}
+            checked={option === value}
+            onChange={() => onChange(option)}
+          />
+          {title}
+        </label>
+      ))}
+    </fieldset>
+  );
+}
+
+interface TextFieldProps {
+  label: string;
+  hint?: string;
+  value: string;
+  onChange: (value: string) => void;
+}
+
+export function TextField({ label, hint, value, onChange }: TextFieldProps) {
+  return (
+    <Labelled label={label} hint={hint}>
+      {(wiring) => (
+        <input {...wiring} value={value} onChange={(event) => onChange(event.target.value)} />
+      )}
+    </Labelled>
   );
 }
 

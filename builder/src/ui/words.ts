@@ -1,7 +1,22 @@
 /** Numbers, times and places, as people read them. */
 
+export function figure(amount: number): string {
+  return amount.toLocaleString("en");
+}
+
+/** Such as "A, B and C". */
+export function listed(names: string[]): string {
+  return new Intl.ListFormat("en-GB").format(names);
+}
+
+/** A field's name as a label: "bank_account" is "Bank account". */
+export function labelFor(name: string): string {
+  const words = name.replaceAll("_", " ");
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
 export function count(amount: number, noun: string): string {
-  return `${amount.toLocaleString("en")} ${noun}${amount === 1 ? "" : "s"}`;
+  return `${figure(amount)} ${noun}${amount === 1 ? "" : "s"}`;
 }
 
 export function duration(seconds: number): string {
@@ -27,8 +42,10 @@ export function dateAndTime(iso: string, timeZone?: string): string {
   return `${date.toLocaleDateString([], day)}, ${timeOfDay(iso, timeZone)}`;
 }
 
+/** A time in a zone that was asked for names that zone. */
 export function timeOfDay(iso: string, timeZone?: string): string {
-  return new Date(iso).toLocaleTimeString([], { hourCycle: "h23", timeZone });
+  const timeZoneName = timeZone === undefined ? undefined : "short";
+  return new Date(iso).toLocaleTimeString([], { hourCycle: "h23", timeZone, timeZoneName });
 }
 
 export function fromNow(iso: string): string {

@@ -1,0 +1,100 @@
+import { Check, X } from "lucide-react";
+import { useState } from "react";
+import { useChange } from "../api/client";
+import type { Waiting } from "../api/records";
+import { useMay, useMe } from "../api/session";
+import { typeOf } from "../circuit/document";
+import { asText } from "../json/print";
+import { to } from "../routes";
+import { DataFacts } from "../ui/Facts";
+import { NoteDialog } from "../ui/NoteDialog";
+import { Pending } from "../ui/notices";
+import { fromNow } from "../ui/words";
+import { Outlook } from "./Outlook";
+import { useDefinitions } from "./useExecution";
+
+/** Why this person is not offered the decision, if they are not. The server has the last word. */
+function useHindrance({ approvers, started_by }: Waiting): string | undefined {
+  const [{ name }, isOperator] = [useMe(), useMay("operator")];
+  if (approvers === null) return isOperator ? undefined : "An operator must decide this.";
+  if (isOperator && approvers.includes(name) && started_by !== name) return undefined;
+  const others = approvers.filter((each) => each !== started_by);
+  const who = new Intl.ListFormat("en", { type: "disjunction" }).format(others) || "Nobody";
+  return `${started_by === name ? "You started this run. " : ""}${who} can decide this.`;
+}
+
+export function Approval({ approval }: { approval: Waiting }) {
+  const { title, details, execution_id, circuit_id, execution_key, item_key } = approval;
+  const [approving, setApproving] = useState<boolean>();
+  const hindrance = useHindrance(approval);
+  const remarks = [
+    item_key !== null && `item ${asText(item_key)}`,
+    approval.started_by && `started by ${approval.started_by}`,
+    `asked ${fromNow(approval.since)}`,
+    approval.expires_at && `expires ${fromNow(approval.expires_at)}`,
+  ];
+  return (
+    <article className="sheet approval stack padded" aria-label={title}>
+      <header>
+        <h3 className="wrapped">{title}</h3>
+        <p className="hint wrapped">
+          <a href={to.execution(execution_id)}>{[circuit_id, execution_key].join(" ").trim()}</a>
+          {["", ...remarks.filter(Boolean)].join(" · ")}
+        </p>
+      </header>
+      <DataFacts title="Details" value={details} />
+      {hindrance ? (
+        <p className="hint">{hindrance}</p>
+      ) : (
+        <div className="actions">
+          <button className="primary" onClick={() => setApproving(true)}>
+            <Check />
+            Approve
+          </button>
+          <button onClick={() => setApproving(false)}>
+            <X />
+            Reject
+          </button>
+        </div>
+      )}
+      {approving !== undefined && (
+        <DecisionDialog {...{ approval, approving }} onClose={() => setApproving(undefined)} />
+      )}
+    </article>
+  );
+}
+
+interface DecisionDialogProps {
+  approval: Waiting;
+  approving: boolean;
+  onClose: () => void;
+}
+
+function DecisionDialog({ approval, approving, onClose }: DecisionDialogProps) {
+  const { id, title, state, execution_id, circuit_id } = approval;
+  const change = useChange();
+  const { definitions, error } = useDefinitions(execution_id);
+  const circuit = [definitions?.get(circuit_id), ...(definitions?.values() ?? [])].find(
+    (each) => typeOf(each?.circuit.get(state)) === "approval",
+  )?.circuit;
+  const label = approving ? "Approve" : "Reject";
+  return (
+    <NoteDialog
+      title={`${label} “${title}”?`}
+      label={label}
+      danger={!approving}
+      disabled={!definitions}
+      run={(note) => change(["approvals", id], { approve: approving, note })}
+      onClose={onClose}
+    >
+      {!definitions && <Pending error={error} />}
+      <p>
+        {approving
+          ? "The run goes on at once."
+          : `${state} fails, and what you were asked about is not done. A retry asks again.`}{" "}
+        A decision cannot be changed.
+      </p>
+      {approving && circuit && <Outlook lead="What comes next:" circuit={circuit} after={state} />}
+    </NoteDialog>
+  );
+}

@@ -1,0 +1,100 @@
+import { Download } from "lucide-react";
+import { useId } from "react";
+import { fileLink } from "../api/client";
+import type { Details, Execution } from "../api/records";
+import { useRoute } from "../routes";
+import { Filter, SearchBox } from "../ui/Filter";
+import { figure } from "../ui/words";
+import { batchTitle } from "./batches";
+
+export type Filters = Record<string, string | undefined>;
+
+const STATUSES: [string, string][] = [
+  ["failed", "Failed"],
+  ["in_doubt", "In doubt"],
+  ["success", "Success"],
+  ["partial", "Partial"],
+  ["running", "Running"],
+  ["waiting", "Waiting"],
+  ["reverted", "Reverted"],
+  ["not_started", "Not started"],
+];
+const FORMATS = { csv: "CSV", xlsx: "a workbook" };
+
+interface ItemFiltersProps {
+  details: Details;
+  search: string;
+  onSearch: (text: string) => void;
+  onChange: (changes: Filters) => void;
+}
+
+export function ItemFilters({ details, search, onSearch, onChange }: ItemFiltersProps) {
+  const { status, batch, failed_at, error_code } = useRoute().query;
+  const { batches, causes } = details;
+  const named = (state: string | undefined, code: string) => `${state}: ${code}`;
+  return (
+    <>
+      <SearchBox
+        label="Search by key"
+        placeholder="Any part of a key"
+        value={search}
+        onChange={onSearch}
+      />
+      <Filter
+        label="Status"
+        value={status}
+        options={STATUSES}
+        onChange={(status) => onChange({ status })}
+      />
+      {(causes.length > 0 || error_code) && (
+        <Filter
+          label="Cause"
+          value={error_code && named(failed_at, error_code)}
+          options={causes.map(({ state, error_code, count }) => [
+            named(state, error_code),
+            `${named(state, error_code)} (${figure(count)})`,
+          ])}
+          onChange={(name) => {
+            const cause = causes.find((it) => named(it.state, it.error_code) === name);
+            onChange({ failed_at: cause?.state, error_code: cause?.error_code });
+          }}
+        />
+      )}
+      {batches.length > 1 && (
+        <Filter
+          label="Batch"
+          value={batch}
+          options={batches.map((each) => [each.id, batchTitle(each, batches)])}
+          onChange={(batch) => onChange({ batch })}
+        />
+      )}
+    </>
+  );
+}
+
+export function Downloads({ execution, filters }: { execution: Execution; filters?: Filters }) {
+  const id = useId();
+  const choices = { ...(filters && { "The items shown": filters }), "All items": {} };
+  return (
+    <>
+      <button className="download" popoverTarget={id}>
+        <Download />
+        Download
+      </button>
+      <div id={id} popover="auto" className="downloads">
+        {Object.entries(choices).flatMap(([which, query]) =>
+          Object.entries(FORMATS).map(([format, title]) => (
+            <a
+              key={which + format}
+              download
+              href={fileLink(["executions", execution.id, "download"], { ...query, format })}
+              onClick={(event) => event.currentTarget.parentElement?.hidePopover()}
+            >
+              {which}, as {title}
+            </a>
+          )),
+        )}
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,68 @@
+import type { Intake } from "../api/records";
+import { type Circuit, field, isState, typeOf } from "../circuit/document";
+import { leadsOn, linksOf, startOf } from "../circuit/links";
+import { asText } from "../json/print";
+import type { Json } from "../json/value";
+import { StateIcon } from "../ui/StateIcon";
+import { count } from "../ui/words";
+
+const DEEDS: Record<string, string> = {
+  function: "calls a function",
+  webhook: "calls another system",
+  circuit: "runs another circuit",
+  batch: "runs for each item",
+  approval: "waits for a person's decision",
+  notify: "sends a notice",
+};
+
+/** The states with an effect that follow one, or the start, while nothing fails. */
+function statesToCome(circuit: Circuit, after: string | undefined): string[] {
+  const onward = (name: string) =>
+    linksOf(circuit, name).flatMap(({ kind, target }) => (kind === "fallback" ? [] : [target]));
+  const reached = new Set(after === undefined ? [startOf(circuit)] : onward(after));
+  for (const name of reached) if (leadsOn(name)) onward(name).forEach((next) => reached.add(next));
+  return [...reached]
+    .filter(leadsOn)
+    .filter((name) => isState(circuit, name) && Object.hasOwn(DEEDS, typeOf(circuit.get(name))));
+}
+
+function deedOf(state: Json | undefined, intake: Intake | undefined): string | undefined {
+  if (intake?.count == null) return DEEDS[typeOf(state)];
+  const file = intake.file?.split("/").at(-1);
+  const given = file ? `${count(intake.count, "row")} of ${file}` : count(intake.count, "item");
+  const isNarrowed = ["where", "limit"].some((key) => asText(field(state, key)));
+  return `runs for ${isNarrowed ? "up to " : ""}${given}`;
+}
+
+interface OutlookProps {
+  lead: string;
+  circuit: Circuit;
+  /** The state that it goes on after. Without one, it begins at the start. */
+  after?: string;
+  intakes?: Intake[];
+}
+
+/** What a circuit will go on to do, in words. */
+export function Outlook({ lead, circuit, after, intakes = [] }: OutlookProps) {
+  const states = statesToCome(circuit, after);
+  if (!states.length) return null;
+  return (
+    <div className="field">
+      <p>{lead}</p>
+      <ol className="outlook" aria-label="What will run">
+        {states.map((name) => (
+          <li key={name}>
+            <StateIcon type={typeOf(circuit.get(name))} />
+            <span>
+              <strong>{name}</strong>{" "}
+              {deedOf(
+                circuit.get(name),
+                intakes.find(({ state }) => state === name),
+              )}
+            </span>
+          </li>
+        ))}
+      </ol>
+    </div>
+  );
+}

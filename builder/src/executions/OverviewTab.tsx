@@ -1,0 +1,132 @@
+import { Download } from "lucide-react";
+import { apiPath, fileLink, useApi } from "../api/client";
+import type { Acts, Details, Execution } from "../api/records";
+import { to } from "../routes";
+import { Facts } from "../ui/Facts";
+import { Notice } from "../ui/notices";
+import { Section } from "../ui/Section";
+import { count, dateAndTime, duration, figure, secondsBetween } from "../ui/words";
+import { ActsTable } from "./Acts";
+import { BatchBars } from "./BatchBars";
+import { Failure } from "./Failure";
+import { RunsTable, startedBy } from "./RunsTable";
+import { Causes, Doubts } from "./Troubles";
+import { Waits } from "./Waits";
+
+const MOST_SUPPLIED = 5;
+
+interface RunProps {
+  execution: Execution;
+  details: Details;
+}
+
+export function OverviewTab({ execution, details }: RunProps) {
+  const { batches, children, followers, files, waits } = details;
+  const relatives = [
+    ["Background batches", children],
+    ["Started when it ended", followers],
+  ] as const;
+  return (
+    <div className="page sections">
+      <div className="stack">
+        <RunFacts execution={execution} details={details} />
+        <Standing execution={execution} />
+        <Failure error={execution.error} />
+        <Waits waits={waits} />
+        {batches.length > 0 && (
+          <div className="sheet padded">
+            <BatchBars execution={execution} batches={batches} />
+          </div>
+        )}
+      </div>
+      <Doubts execution={execution} details={details} />
+      <Causes execution={execution} details={details} />
+      {execution.retry_of && <Supplied execution={execution} />}
+      {files.length > 0 && (
+        <Section title="Result files">
+          <div className="actions wrapping">
+            {files.map((path) => (
+              <a
+                key={path}
+                className="button"
+                download
+                href={fileLink(["executions", execution.id, "file"], { path })}
+              >
+                <Download />
+                <span className="clip">{path.split("/").at(-1)}</span>
+              </a>
+            ))}
+          </div>
+        </Section>
+      )}
+      {relatives.map(
+        ([title, runs]) =>
+          runs.length > 0 && (
+            <Section key={title} title={title}>
+              <div className="sheet">
+                <RunsTable label={title} runs={runs.filter(({ retried_by }) => !retried_by)} />
+              </div>
+            </Section>
+          ),
+      )}
+    </div>
+  );
+}
+
+function RunFacts({ execution, details }: RunProps) {
+  const { circuit_id, ended_at, wakes_at, parent_id } = execution;
+  const [first = execution, ...retries] = details.retries;
+  const link = (id: string | null) => id && <a href={to.execution(id)}>execution {id}</a>;
+  return (
+    <Facts
+      facts={[
+        ["Circuit", <a href={to.circuit(circuit_id)}>{circuit_id}</a>],
+        ["Started", `${dateAndTime(first.started_at)} ${startedBy(first)}`],
+        ["Ended", ended_at && dateAndTime(ended_at)],
+        ["So far", !ended_at && duration(secondsBetween(first.started_at))],
+        ["Goes on", !ended_at && wakes_at && dateAndTime(wakes_at)],
+        ["Retried", retries.length > 0 && count(retries.length, "time")],
+        ["Background batch of", link(parent_id)],
+        ["Follows", link(first.follows)],
+      ]}
+    />
+  );
+}
+
+/** What a status means for the reader, where its name does not say. */
+function Standing({ execution }: { execution: Execution }) {
+  const { status, items, dismissed } = execution;
+  if (dismissed) return <Notice tone="info">This run was dismissed. History says why.</Notice>;
+  if (status === "queued") {
+    return <Notice tone="info">It starts when an earlier run of this circuit has ended.</Notice>;
+  }
+  if (status !== "paused") return null;
+  return (
+    <Notice tone="warn">
+      This run is paused, and nothing more starts until someone continues it.{" "}
+      {items.succeeded > 0 && (
+        <a href={to.execution(execution.first_id, { tab: "items", status: "success" })}>
+          Check the items that have run
+        </a>
+      )}
+    </Notice>
+  );
+}
+
+/** A result that a person gave would otherwise look like one that came back. */
+function Supplied({ execution }: { execution: Execution }) {
+  const query = { action: "result", limit: MOST_SUPPLIED };
+  const { data } = useApi<Acts>(apiPath(["executions", execution.id, "acts"], query));
+  if (!data?.acts.length) return null;
+  const more = data.next === null ? "" : ` These are the last ${figure(MOST_SUPPLIED)}.`;
+  return (
+    <Section
+      title="Results supplied by a person"
+      hint={`They count as successes, although no answer confirmed them.${more}`}
+    >
+      <div className="sheet">
+        <ActsTable label="Supplied results" acts={data.acts} />
+      </div>
+    </Section>
+  );
+}

@@ -1,0 +1,63 @@
+import { type Execution, titleOf } from "../api/records";
+import { to } from "../routes";
+import { Progress, Tally } from "../ui/Progress";
+import { dateAndTime } from "../ui/words";
+import { errorPart } from "./Failure";
+import { RunMarks, RunStatus } from "./RunStatus";
+
+const STARTERS: Record<string, string> = {
+  schedule: "by a schedule",
+  background: "as a background batch",
+  on_end: "after another run",
+};
+
+export function startedBy({ origin, started_by }: Execution): string {
+  return STARTERS[origin] ?? (started_by ? `by ${started_by}` : "");
+}
+
+/** A row for each run. It is given the latest execution of each chain. */
+export function RunsTable({ label, runs }: { label: string; runs: Execution[] }) {
+  return (
+    <table className="list" aria-label={label}>
+      <thead>
+        <tr>
+          <th>Run</th>
+          <th className="w-large">Status</th>
+          <th className="w-large">Items</th>
+          <th className="w-large">Last started</th>
+        </tr>
+      </thead>
+      <tbody>
+        {runs.map((run) => (
+          <tr key={run.first_id}>
+            <td className="lead">
+              <a className="row-link" href={to.execution(run.first_id)}>
+                {titleOf(run)}
+              </a>
+              <div className="hint clip">
+                {(run.open && errorPart(run.error, "message")) || run.first_id}
+              </div>
+            </td>
+            <td>
+              <span className="marks">
+                <RunStatus execution={run} />
+                <RunMarks execution={run} />
+              </span>
+            </td>
+            <td className="hint">
+              {run.items.total > 0 && (
+                <>
+                  <Tally items={run.items} brief />
+                  <Progress items={run.items} label={`Items of ${titleOf(run)}`} />
+                </>
+              )}
+            </td>
+            <td className="whole">
+              {dateAndTime(run.started_at)} <div className="hint">{startedBy(run)}</div>
+            </td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}

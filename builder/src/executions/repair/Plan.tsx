@@ -1,0 +1,89 @@
+import type { Held, Repeat, RetryPlan } from "../../api/records";
+import { groupBy } from "../../groupBy";
+import { Notice } from "../../ui/notices";
+import { count, figure, listed } from "../../ui/words";
+
+const MOST_NAMED = 8;
+
+const WHY_HELD: Record<Held["reason"], string> = {
+  in_doubt: "a call may have gone through, and someone must say what happened",
+  taken_back: "work was done after the error, and someone must say where to go on",
+  final: "the circuit calls this failure final",
+  block: "another item of the same block is held",
+  dismissed: "dismissed",
+};
+
+function some(names: string[], total = names.length): string {
+  const shown = names.slice(0, MOST_NAMED);
+  return listed(total > shown.length ? [...shown, `${figure(total - shown.length)} more`] : shown);
+}
+
+function repeatInWords({ state, outcome, same_key, calls, items }: Repeat): string {
+  const what = `${count(calls, "call")} of ${state}${items.length ? ` (${some(items, calls)})` : ""}`;
+  const fate = outcome === "returned" ? "went through already" : "may have gone through";
+  const told = same_key
+    ? "with the same reference, by which the other side can tell a repeat"
+    : "and the other side cannot tell that it is a repeat";
+  return `${what} ${fate}, and will be made again, ${told}.`;
+}
+
+export function repeatedCalls(plan: RetryPlan): number {
+  return plan.repeated.reduce((total, { calls }) => total + calls, 0);
+}
+
+interface PlanProps {
+  plan: RetryPlan;
+  /** It is of chosen items only. */
+  isNarrowed: boolean;
+  /** How many results the person gives in place of calls. */
+  supplied: number;
+}
+
+/** What a retry will do, in words and numbers. */
+export function Plan({ plan, isNarrowed, supplied }: PlanProps) {
+  const { runs, items, resumes, repeated, held, held_count, afterwards, not_rerun } = plan;
+  return (
+    <section className="plan" aria-label="Plan">
+      <h3>
+        {!runs
+          ? "Nothing can run yet"
+          : items
+            ? `${count(items, "item")} will run`
+            : "The run will go on"}
+      </h3>
+      <ul>
+        {resumes.map(({ circuit_id, state, items }) => (
+          <li key={JSON.stringify([circuit_id, state])}>
+            {items ? `${figure(items)} from` : "From"} <strong>{state}</strong>.
+          </li>
+        ))}
+        {supplied > 0 && (
+          <li>Your word takes the place of {count(supplied, "call")}, which will not be made.</li>
+        )}
+        {runs && isNarrowed && <li>No other item is started.</li>}
+        {runs && !repeated.length && <li>Nothing that went through is repeated.</li>}
+        {afterwards.length > 0 && <li>Then {listed(afterwards)} can run.</li>}
+        {runs && not_rerun.length > 0 && (
+          <li>{listed(not_rerun)} ran already, and will not run again.</li>
+        )}
+        {plan.backgrounds.length > 0 && (
+          <li>The aborted background batches go on too ({figure(plan.backgrounds.length)}).</li>
+        )}
+        {[...groupBy(held, ({ reason }) => reason)].map(([reason, group]) => (
+          <li key={reason}>
+            <strong>Held back:</strong> {some(group.map(({ item, state }) => item ?? state))} (
+            {WHY_HELD[reason]}).
+          </li>
+        ))}
+        {held_count > held.length && <li>{figure(held_count)} are held back in all.</li>}
+      </ul>
+      {repeated.length > 0 && (
+        <Notice tone="warn">
+          {repeated.map((each, index) => (
+            <p key={index}>{repeatInWords(each)}</p>
+          ))}
+        </Notice>
+      )}
+    </section>
+  );
+}

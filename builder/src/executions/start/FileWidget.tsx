@@ -1,0 +1,96 @@
+import type { UiSchema, WidgetProps } from "@rjsf/utils";
+import { Upload as UploadIcon } from "lucide-react";
+import { useRef, useState } from "react";
+import { apiPath, request } from "../../api/client";
+import type { Upload } from "../../api/records";
+import { type Circuit, field, stateNames } from "../../circuit/document";
+import { asText } from "../../json/print";
+import { asList, isObject, type Json } from "../../json/value";
+import { ErrorNotice } from "../../ui/notices";
+import { useAction } from "../../ui/useAction";
+import { count } from "../../ui/words";
+
+const LARGEST_UPLOAD = 100 * 2 ** 20;
+const ROWS_SHOWN = 5;
+
+/** Gives an upload button to each field of the input that a batch names as its file. */
+export function fileFields(circuitId: string, circuit: Circuit): UiSchema {
+  const fields = stateNames(circuit).flatMap((state) => {
+    const file = asText(field(circuit.get(state), "source", "file"));
+    const name = /^(?:\{\{\s*)?\$\.(\w+)(?:\s*\}\})?$/.exec(file)?.[1];
+    const widget = { "ui:widget": "FileWidget", "ui:options": { circuit: circuitId, state } };
+    return name ? [[name, widget]] : [];
+  });
+  return Object.fromEntries(fields.toReversed());
+}
+
+export function FileWidget({ id, value, options, onChange }: WidgetProps) {
+  const picker = useRef<HTMLInputElement>(null);
+  const [uploaded, setUploaded] = useState<Upload>();
+  const upload = useAction(async (file: File) => {
+    // The former file must not be run in the belief that it is this one.
+    onChange("");
+    if (file.size > LARGEST_UPLOAD) throw new Error("The file is larger than 100 MB.");
+    const query = { name: file.name, circuit: `${options.circuit}`, state: `${options.state}` };
+    const answer = await request<Upload>(apiPath(["uploads"], query), "POST", file);
+    setUploaded(answer);
+    onChange(answer.path);
+  });
+  return (
+    <>
+      <div className="control">
+        <input id={id} value={value ?? ""} onChange={(event) => onChange(event.target.value)} />
+        <button type="button" disabled={upload.busy} onClick={() => picker.current?.click()}>
+          <UploadIcon />
+          {upload.busy ? "Reading…" : "Upload a file"}
+        </button>
+        <input
+          ref={picker}
+          type="file"
+          hidden
+          onChange={({ target }) => {
+            const [file] = target.files ?? [];
+            target.value = "";
+            if (file) void upload.run(file);
+          }}
+        />
+      </div>
+      <ErrorNotice error={upload.error} />
+      {uploaded && uploaded.path === value && <Preview upload={uploaded} />}
+    </>
+  );
+}
+
+function Preview({ upload }: { upload: Upload }) {
+  const cells = (row: Json) => (isObject(row) ? row : new Map([["value", row]]));
+  const rows = asList(upload.rows).slice(0, ROWS_SHOWN).map(cells);
+  const columns = [...new Set(rows.flatMap((row) => [...row.keys()]))];
+  return (
+    <>
+      <p role="status">
+        The file has <strong>{count(upload.count, "row")}</strong>.
+        {upload.count > rows.length && ` These are the first ${rows.length}.`}
+      </p>
+      <div className="sheet first-rows" tabIndex={0} role="group" aria-label="First rows">
+        <table aria-label="First rows">
+          <thead>
+            <tr>
+              {columns.map((name) => (
+                <th key={name}>{name}</th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {rows.map((row, index) => (
+              <tr key={index}>
+                {columns.map((name) => (
+                  <td key={name}>{asText(row.get(name) ?? undefined)}</td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,92 @@
+import { getDefaultFormState, type RJSFSchema } from "@rjsf/utils";
+import { useMemo, useState } from "react";
+import { type Circuit, field } from "../../circuit/document";
+import { useJson } from "../../code/JsonInput";
+import { parse } from "../../json/parse";
+import { inline, pretty } from "../../json/print";
+import { isObject, type Json } from "../../json/value";
+import { Tabs } from "../../ui/controls";
+import { VIEWS } from "../../ui/DataFields";
+import { InputEditor } from "../starting";
+import { fileFields } from "./FileWidget";
+import { fitsForm, SchemaForm } from "./SchemaForm";
+import { validator } from "./validator";
+
+const asJsonText = (data: unknown) => pretty(parse(JSON.stringify(data ?? {})).value ?? null);
+
+/** The input of a start. It is kept as JSON text, which the form reads and writes. */
+export function useStartInput(circuit: Circuit, earlier: Json | undefined) {
+  const schema = useMemo(() => {
+    const given = field(circuit.get("$circuit"), "input_schema");
+    return isObject(given) && given.has("properties")
+      ? (JSON.parse(inline(given)) as RJSFSchema)
+      : undefined;
+  }, [circuit]);
+  const [text, setText] = useState(() =>
+    earlier === undefined
+      ? asJsonText(schema && getDefaultFormState(validator, schema, {}, schema))
+      : pretty(earlier),
+  );
+  const value = useJson(text);
+  const fits = schema !== undefined && isObject(value) && fitsForm(value);
+  const [wantsForm, setWantsForm] = useState(fits);
+  const data: unknown = useMemo(
+    () => (fits && wantsForm ? JSON.parse(text) : undefined),
+    [fits, wantsForm, text],
+  );
+  const hasMistakes = !!schema && data !== undefined && !validator.isValid(schema, data, schema);
+  return { schema, text, setText, value, fits, data, setWantsForm, hasMistakes };
+}
+
+/** The input under the names that the form gave its fields. */
+export function underTitles({ schema, value = null }: ReturnType<typeof useStartInput>): Json {
+  if (!isObject(value)) return value;
+  const titleOf = (name: string) => (schema?.properties?.[name] as RJSFSchema | undefined)?.title;
+  const titled = new Map([...value].map(([name, each]) => [titleOf(name) ?? name, each]));
+  return titled.size === value.size ? titled : value;
+}
+
+interface StartInputProps {
+  circuitId: string;
+  circuit: Circuit;
+  input: ReturnType<typeof useStartInput>;
+  /** A draft is not on the server, which therefore cannot read a file for it. */
+  takesUploads: boolean;
+  showsMistakes: boolean;
+}
+
+export function StartInput({
+  circuitId,
+  circuit,
+  input,
+  takesUploads,
+  showsMistakes,
+}: StartInputProps) {
+  const { schema, text, setText, data, fits, setWantsForm } = input;
+  const showsForm = schema && data !== undefined;
+  return (
+    <>
+      {schema && (
+        <Tabs
+          label="View of the input"
+          look="segments"
+          options={VIEWS}
+          value={showsForm ? "fields" : "json"}
+          onChange={(view) => setWantsForm(view === "fields" && fits)}
+        />
+      )}
+      {showsForm ? (
+        <SchemaForm
+          {...{ schema, data, showsMistakes }}
+          uiSchema={takesUploads ? fileFields(circuitId, circuit) : {}}
+          onChange={(changed) => setText(asJsonText(changed))}
+        />
+      ) : (
+        <InputEditor circuitId={circuitId} text={text} onChange={setText} />
+      )}
+      {schema && !fits && input.value !== undefined && (
+        <p className="hint">Fields cannot show this input exactly, so it is edited as JSON.</p>
+      )}
+    </>
+  );
+}

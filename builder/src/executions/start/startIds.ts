@@ -1,0 +1,32 @@
+/** The page chooses each execution's id, so that a start whose reply was lost can be sent again. */
+
+const KEY = "latchwork.unanswered";
+const ID_LENGTH = 20;
+
+/** The last start that has had no answer: its id, and then what it asked for. */
+let unanswered = sessionStorage.getItem(KEY) ?? "";
+
+function remember(start: string): void {
+  unanswered = start;
+  try {
+    sessionStorage.setItem(KEY, start);
+  } catch {
+    // Too large to store, so it is remembered only until the page is reloaded.
+    sessionStorage.removeItem(KEY);
+  }
+}
+
+/** Like the server's ids, it begins with the time. */
+function newId(): string {
+  const time = (Math.floor(Date.now() / 10) % 2 ** 40).toString(32).padStart(8, "0");
+  const random = crypto.getRandomValues(new Uint8Array(ID_LENGTH - time.length));
+  return time + Array.from(random, (byte) => (byte % 32).toString(32)).join("");
+}
+
+/** The same request keeps its id until it has succeeded. An id that was refused is still unused. */
+export async function withStartId<T>(asked: string, start: (id: string) => Promise<T>): Promise<T> {
+  if (unanswered.slice(ID_LENGTH) !== asked) remember(newId() + asked);
+  const started = await start(unanswered.slice(0, ID_LENGTH));
+  remember("");
+  return started;
+}

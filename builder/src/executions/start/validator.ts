@@ -1,0 +1,52 @@
+/** Checks a form against its schema. The page's policy forbids `eval`, on which Ajv rests. */
+import { type OutputUnit, type Schema, Validator } from "@cfworker/json-schema";
+import { ErrorSchemaBuilder, type RJSFSchema, toErrorList, type ValidatorType } from "@rjsf/utils";
+
+/** These only say that something inside them is wrong. */
+const SUMMARIES = /^(properties|items|prefixItems|additionalProperties|\$ref|allOf|if)$/;
+const NUMBER = "Write a number of at most 15 digits, such as 1200.50.";
+const WORDS: Record<string, string> = {
+  required: "Fill this in.",
+  pattern: "This is not in the form that is expected.",
+  format: "This is not in the form that is expected.",
+  enum: "Choose one of the options.",
+};
+
+function faults(schema: RJSFSchema, data: unknown, root: RJSFSchema = schema): OutputUnit[] {
+  const { $defs, definitions } = root;
+  try {
+    // The round trip drops fields that are undefined, which JSON does not have.
+    const [rules, value] = JSON.parse(JSON.stringify([{ $defs, definitions, ...schema }, data]));
+    return new Validator(rules as Schema, "2020-12", false).validate(value).errors;
+  } catch {
+    // It may hold a pattern that only Python can read. The server checks the input in any case.
+    return [];
+  }
+}
+
+function inWords({ keyword, error, instanceLocation }: OutputUnit) {
+  const steps = instanceLocation.split("/").slice(1).map(decodeURI);
+  const path = steps.map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+  const missing = keyword === "required" ? /"(.*)"/.exec(error)?.[1] : undefined;
+  const wantsNumber = keyword === "type" && /Expected .*"number"/.test(error);
+  const wantsInteger = keyword === "type" && /Expected .*"integer"/.test(error);
+  const message = wantsNumber
+    ? NUMBER
+    : wantsInteger
+      ? "Write a whole number."
+      : (WORDS[keyword] ?? error);
+  return { path: missing === undefined ? path : [...path, missing], message };
+}
+
+export const validator: ValidatorType = {
+  isValid: (schema, data, root) => !faults(schema, data, root).length,
+  rawValidation: <Result>(schema: RJSFSchema, data: unknown) => ({
+    errors: faults(schema, data) as Result[],
+  }),
+  validateFormData(data, schema) {
+    const found = faults(schema, data).filter(({ keyword }) => !SUMMARIES.test(keyword));
+    const builder = new ErrorSchemaBuilder();
+    for (const { path, message } of found.map(inWords)) builder.addErrors(message, path);
+    return { errors: toErrorList(builder.ErrorSchema), errorSchema: builder.ErrorSchema };
+  },
+};

@@ -1,0 +1,92 @@
+import { Pause, Play, Zap } from "lucide-react";
+import { useState } from "react";
+import { useChange } from "../api/client";
+import type { Schedule } from "../api/records";
+import { useMay } from "../api/session";
+import { Outlook } from "../executions/Outlook";
+import { useCircuit } from "../executions/start/StartDialog";
+import { Digits } from "../json/value";
+import { Checkbox, TextField } from "../ui/controls";
+import { NoteDialog } from "../ui/NoteDialog";
+import { Notice, Pending } from "../ui/notices";
+import { fromNow } from "../ui/words";
+
+export function ScheduleActions({ schedule }: { schedule: Schedule }) {
+  const [opened, setOpened] = useState<"pause" | "resume" | "fire">();
+  const change = useChange();
+  if (!useMay("operator")) return null;
+  const { name, paused } = schedule;
+  const onClose = () => setOpened(undefined);
+  const run = (note: string | undefined) => change(["schedules", name, `${opened}`], { note });
+  return (
+    <div className="actions">
+      <button onClick={() => setOpened(paused ? "resume" : "pause")}>
+        {paused ? <Play /> : <Pause />}
+        {paused ? "Resume" : "Pause"}
+      </button>
+      <button onClick={() => setOpened("fire")}>
+        <Zap />
+        Run now
+      </button>
+      {opened === "pause" && (
+        <NoteDialog title={`Pause ${name}?`} label="Pause" {...{ run, onClose }}>
+          <p>It starts nothing until it is resumed. What it has started goes on.</p>
+        </NoteDialog>
+      )}
+      {opened === "resume" && (
+        <NoteDialog title={`Resume ${name}?`} label="Resume" {...{ run, onClose }}>
+          <p>
+            Files and ticks that are queued start {schedule.circuit_id} at once. The times that
+            passed while it was paused are not made up for.
+          </p>
+        </NoteDialog>
+      )}
+      {opened === "fire" && <FireDialog {...{ schedule, onClose }} />}
+    </div>
+  );
+}
+
+function FireDialog({ schedule, onClose }: { schedule: Schedule; onClose: () => void }) {
+  const { name, circuit_id, on_file, retries, last_action } = schedule;
+  const change = useChange();
+  const { circuit, error } = useCircuit(circuit_id);
+  const [file, setFile] = useState("");
+  const [isMeant, setIsMeant] = useState(false);
+  // The server refuses a second firing after this tick, so a lost reply cannot make two.
+  const [after] = useState(new Digits(`${schedule.last_tick?.number ?? 0}`));
+  return (
+    <NoteDialog
+      title={`Run ${name} now?`}
+      label="Run now"
+      disabled={!circuit || !isMeant || (on_file !== null && !file)}
+      run={(note) => change(["schedules", name, "fire"], { note, after, file: file || undefined })}
+      onClose={onClose}
+    >
+      {!circuit && <Pending error={error} />}
+      {retries ? (
+        <p>It retries the open runs of {circuit_id} that it would take up at its next tick.</p>
+      ) : (
+        circuit && (
+          <Outlook lead={`It starts ${circuit_id} with the schedule's input:`} circuit={circuit} />
+        )
+      )}
+      {on_file !== null && (
+        <TextField
+          label="File"
+          hint={`One that matches ${on_file}`}
+          value={file}
+          onChange={setFile}
+        />
+      )}
+      {!retries && (
+        <Notice tone="warn">
+          {last_action?.execution_id && `It last started a run ${fromNow(last_action.time)}. `}
+          This makes every call again, unless the circuit's key shows that the same work has run.
+        </Notice>
+      )}
+      <Checkbox checked={isMeant} onChange={setIsMeant}>
+        Run it now, as well as at its usual times
+      </Checkbox>
+    </NoteDialog>
+  );
+}

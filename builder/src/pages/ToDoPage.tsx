@@ -1,0 +1,85 @@
+import { CircleCheck } from "lucide-react";
+import { useProject } from "../api/client";
+import type { Execution } from "../api/records";
+import { Approval } from "../executions/Approval";
+import { RunsTable } from "../executions/RunsTable";
+import { StartButton } from "../executions/start/StartButton";
+import { to } from "../routes";
+import { Empty, ErrorNotice, Notice, Pending } from "../ui/notices";
+import { Section } from "../ui/Section";
+import { count } from "../ui/words";
+import { TicksTable } from "./Ticks";
+import { MOST_LISTED, useToDo } from "./useToDo";
+
+/** The first page: what needs a person. When it is empty, all is well. */
+export function ToDoPage() {
+  const { toDo, isEmpty, hasMoreOpen, hasMorePaused, error } = useToDo(2000);
+  const problems = useProject().data?.problems ?? [];
+  if (!toDo) return <Pending error={error} />;
+  const { approvals, inDoubt, unfinished, paused, ticks } = toDo;
+  const oldest = `These are the oldest ${MOST_LISTED}. More come as they are decided.`;
+  return (
+    <div className="page sections">
+      <header className="actions">
+        <h1 className="grow">To do</h1>
+        <StartButton />
+      </header>
+      <ErrorNotice error={error} />
+      {problems.length > 0 && (
+        <Notice tone="warn">
+          The project's files have {count(problems.length, "problem")}, which an admin should mend.{" "}
+          <a href={to.circuits()}>Show the circuits</a>
+        </Notice>
+      )}
+      {isEmpty && !error && (
+        <div className="sheet">
+          <Empty icon={CircleCheck} title="All is well">
+            <p>Nothing has failed, is in doubt or waits for a person.</p>
+            <a href={to.executions()}>See what has run</a>
+          </Empty>
+        </div>
+      )}
+      {approvals.length > 0 && (
+        <Section title="Waiting for a decision" hint={approvals.length === MOST_LISTED && oldest}>
+          {approvals.map((approval) => (
+            <Approval key={approval.id} approval={approval} />
+          ))}
+        </Section>
+      )}
+      <Runs
+        title="Calls in doubt"
+        hint="Someone must find out if these went through."
+        runs={inDoubt}
+      />
+      <Runs title="Paused" hint="These wait for someone to continue or abort them." runs={paused} />
+      {hasMorePaused && <a href={to.executions({ status: "paused" })}>Show all paused runs</a>}
+      <Runs
+        title="Not complete"
+        hint="Repair these, or dismiss what will stay undone."
+        runs={unfinished}
+      />
+      {hasMoreOpen && <a href={to.executions({ status: "open" })}>Show all open runs</a>}
+      {ticks.length > 0 && (
+        <Section
+          title="Refused by a schedule"
+          hint={`These started nothing.${ticks.length > MOST_LISTED ? ` The newest ${MOST_LISTED} are listed.` : ""}`}
+        >
+          <div className="sheet">
+            <TicksTable label="Refused ticks" ticks={ticks.slice(0, MOST_LISTED)} />
+          </div>
+        </Section>
+      )}
+    </div>
+  );
+}
+
+function Runs({ title, hint, runs }: { title: string; hint: string; runs: Execution[] }) {
+  if (!runs.length) return null;
+  return (
+    <Section title={title} hint={hint}>
+      <div className="sheet">
+        <RunsTable label={title} runs={runs} />
+      </div>
+    </Section>
+  );
+}

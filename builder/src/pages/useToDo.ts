@@ -1,0 +1,31 @@
+import { apiPath, useApi } from "../api/client";
+import type { Approvals, Executions, TickList } from "../api/records";
+
+export const MOST_LISTED = 50;
+
+/** All that needs a person. It is undefined until every part has come, so it is never falsely empty. */
+export function useToDo(refreshInterval: number) {
+  const [limit, options] = [MOST_LISTED, { refreshInterval }];
+  const open = useApi<Executions>(apiPath(["executions"], { open: "true", limit }), options);
+  const paused = useApi<Executions>(apiPath(["executions"], { status: "paused", limit }), options);
+  const approvals = useApi<Approvals>(apiPath(["approvals"], { limit }), options);
+  const ticks = useApi<TickList>(apiPath(["refused-ticks"]), options);
+  const unpaused = open.data?.executions.filter(({ status }) => status !== "paused") ?? [];
+  const toDo = open.data &&
+    paused.data &&
+    approvals.data &&
+    ticks.data && {
+      approvals: approvals.data.approvals,
+      inDoubt: unpaused.filter(({ in_doubt }) => in_doubt > 0),
+      unfinished: unpaused.filter(({ in_doubt }) => !in_doubt),
+      paused: paused.data.executions,
+      ticks: ticks.data.ticks,
+    };
+  return {
+    toDo,
+    isEmpty: !!toDo && Object.values(toDo).every((list) => !list.length),
+    hasMoreOpen: !!open.data?.next,
+    hasMorePaused: !!paused.data?.next,
+    error: open.error ?? paused.error ?? approvals.error ?? ticks.error,
+  };
+}

@@ -1,0 +1,111 @@
+import { useState } from "react";
+import { JsonInput } from "../code/JsonInput";
+import { Labelled } from "../forms/inputs";
+import { parse } from "../json/parse";
+import { asText, pretty } from "../json/print";
+import { Digits, isObject, type Json } from "../json/value";
+import { Checkbox, Tabs } from "./controls";
+import { hasBadNumber, isBadNumber, leavesOf, titleOfPath, valueAt, withLeaf } from "./leaves";
+
+const MOST_FIELDS = 200;
+
+export const VIEWS = [
+  ["fields", "Fields"],
+  ["json", "JSON"],
+] as const;
+
+interface LeafFieldProps {
+  label: string;
+  value: Json;
+  /** What it held at first. An empty field that was null is null again. */
+  first?: Json;
+  onChange: (value: Json) => void;
+}
+
+/** One value, which keeps its type. */
+export function LeafField({ label, value, first, onChange }: LeafFieldProps) {
+  if (typeof value === "boolean") {
+    return (
+      <Checkbox checked={value} onChange={onChange}>
+        {label}
+      </Checkbox>
+    );
+  }
+  const isNumber = value instanceof Digits;
+  const read = (text: string) =>
+    isNumber ? new Digits(text.trim()) : !text && first === null ? null : text;
+  const mistakes = isBadNumber(value) ? ["Write a number, such as 1200.50."] : [];
+  const Control = typeof first === "string" && first.includes("\n") ? "textarea" : "input";
+  return (
+    <Labelled label={label} mistakes={mistakes}>
+      {(wiring) => (
+        <Control
+          {...wiring}
+          value={asText(value ?? undefined)}
+          readOnly={isObject(value) || Array.isArray(value)}
+          autoComplete="off"
+          onChange={(event) => onChange(read(event.target.value))}
+        />
+      )}
+    </Labelled>
+  );
+}
+
+interface DataFieldsProps {
+  label: string;
+  initial: Json;
+  /** The value is undefined while it has a mistake. */
+  onChange: (value: Json | undefined) => void;
+}
+
+/** Data that has no schema, as a field for each value in it, with JSON as the other view. */
+export function DataFields({ label, initial, onChange }: DataFieldsProps) {
+  const [value, setValue] = useState(initial);
+  const leaves = leavesOf(value);
+  const [text, setText] = useState(() => (leaves.length > MOST_FIELDS ? pretty(value) : undefined));
+  const isBroken = text !== undefined && parse(text).value === undefined;
+
+  function change(changed: Json | undefined) {
+    if (changed !== undefined) setValue(changed);
+    onChange(changed === undefined || hasBadNumber(changed) ? undefined : changed);
+  }
+
+  return (
+    <section className="stack" aria-label={label}>
+      <header className="actions">
+        <h3 className="grow">{label}</h3>
+        {leaves.length <= MOST_FIELDS && (
+          <Tabs
+            label={`View of ${label}`}
+            look="segments"
+            options={VIEWS}
+            value={text === undefined ? "fields" : "json"}
+            onChange={(view) => isBroken || setText(view === "json" ? pretty(value) : undefined)}
+          />
+        )}
+      </header>
+      {text === undefined ? (
+        <div className="leaf-fields">
+          {leaves.map((leaf) => (
+            <LeafField
+              key={JSON.stringify(leaf.path)}
+              label={titleOfPath(leaf.path)}
+              value={leaf.value}
+              first={valueAt(initial, leaf.path)}
+              onChange={(typed) => change(withLeaf(value, leaf.path, typed))}
+            />
+          ))}
+        </div>
+      ) : (
+        <JsonInput
+          label={`${label}, as JSON`}
+          text={text}
+          onChange={(typed) => {
+            setText(typed);
+            change(parse(typed).value);
+          }}
+        />
+      )}
+    </section>
+  );
+}

@@ -1,0 +1,32 @@
+import type { ReactNode } from "react";
+import { isObject, type Json } from "../json/value";
+import { DataView } from "./DataView";
+import { inWords, leavesOf, titleOfPath } from "./leaves";
+
+const MOST_FACTS = 30;
+
+/** Named values. Those that are empty are left out. */
+export function Facts({ facts, table }: { facts: [string, ReactNode][]; table?: boolean }) {
+  return (
+    <dl className={table ? "fact-table" : "facts"}>
+      {facts.map(
+        ([name, value], index) =>
+          value && (
+            <div key={index}>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </div>
+          ),
+      )}
+    </dl>
+  );
+}
+
+/** A user's data in words, unless there is too much of it. */
+export function DataFacts({ title, value }: { title: string; value: Json }) {
+  if (value === null || (isObject(value) && !value.size)) return null;
+  if (typeof value === "string") return <p className="wrapped">{value}</p>;
+  const leaves = leavesOf(value);
+  if (leaves.length > MOST_FACTS) return <DataView title={title} value={value} />;
+  return <Facts table facts={leaves.map((it) => [titleOfPath(it.path), inWords(it.value)])} />;
+}
