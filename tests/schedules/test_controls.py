@@ -64,6 +64,7 @@ async def test_firing_works_in_a_pause_and_never_overlaps(world, journal):
         await world.until(DAY + "09:30")
         [tick] = await schedules.fire("it", by="manager", note="again")
         assert (tick.outcome, tick.by, tick.reason) == ("started", "manager", "again")
+        assert (await engine.get(tick.execution_id)).started_by == "manager"
         assert [act[:2] for act in await trail(engine)][1:] == [
             ("clerk", "fire_schedule"),
             ("manager", "fire_schedule"),

@@ -62,6 +62,7 @@ class Start:
             schedule.input(time, tick.subject),
             name=f"{schedule.name} {tick.subject or schedule.local(time)}",
             origin="schedule",
+            by=tick.by,
             file_digests=file_digests,
         )
 
