@@ -4,7 +4,15 @@ from functools import partial
 from itertools import islice
 
 from latchwork.errors import NotFound, Refused
-from latchwork.journal import definitions, executions, history, item_names, item_views, keys, views
+from latchwork.journal import (
+    definitions,
+    executions,
+    history,
+    item_names,
+    item_views,
+    result_files,
+    views,
+)
 from latchwork.journal.database import Session
 from latchwork.journal.item_search import ItemFilter
 from latchwork.journal.journal import Journal
@@ -182,7 +190,7 @@ class Reader:
     async def result_files(self, execution_id: str) -> list[str]:
         """The paths of the files that its chain has written."""
         return await self.journal.read(
-            lambda it: [*keys.files_of(it, executions.get(it, execution_id).chain, results=True)]
+            lambda it: result_files.written(it, executions.get(it, execution_id).chain)
         )
 
     async def definitions(self, execution_id: str) -> dict[str, Json]:

@@ -140,7 +140,7 @@ class Starter(Messenger):
             return launch
 
         def files_read_before(session: Session) -> dict[str, str]:
-            return keys.files_of(session, keys.holder_of(session, launch.row) or "", results=False)
+            return keys.sources_of(session, keys.holder_of(session, launch.row) or "")
 
         paths = await self.journal.read(files_read_before)
         found = {path: await self.runtime.outside.file_digest(path) for path in paths}

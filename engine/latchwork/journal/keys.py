@@ -107,16 +107,15 @@ def holder_of(session: Session, row: ExecutionRow) -> str | None:
     return found[0][0] if found else None
 
 
-def note_file(session: Session, chain: str, path: str, digest: str | None) -> None:
-    """A source has a digest, and a result file has none."""
-    replace = "ON CONFLICT (chain, path, is_result) DO UPDATE SET digest = excluded.digest"
-    noted = (chain, path, int(digest is None), digest)
-    session.insert("chain_files (chain, path, is_result, digest)", [noted], replace)
+def note_source(session: Session, chain: str, path: str, digest: str) -> None:
+    replace = "ON CONFLICT (chain, path) DO UPDATE SET digest = excluded.digest"
+    session.insert("source_files (chain, path, digest)", [(chain, path, digest)], replace)
 
 
-def files_of(session: Session, chain: str, *, results: bool) -> dict[str, str]:
-    sql = "SELECT path, digest FROM chain_files WHERE chain = ? AND is_result = ? ORDER BY path"
-    return dict(session.rows(sql, [chain, int(results)]))
+def sources_of(session: Session, chain: str) -> dict[str, str]:
+    """The digest of each file that the chain has read, by its path."""
+    sql = "SELECT path, digest FROM source_files WHERE chain = ? ORDER BY path"
+    return dict(session.rows(sql, [chain]))
 
 
 def _busy_tests(session: Session, row: ExecutionRow) -> list[str]:
@@ -152,7 +151,7 @@ def _check_same(session: Session, row: ExecutionRow, holder: str, given: Given) 
     differing = [it for it in {**before, **given.marks} if before.get(it) != given.marks.get(it)]
     differing += [
         f"the content of {path!r}"
-        for path, digest in files_of(session, holder, results=False).items()
+        for path, digest in sources_of(session, holder).items()
         if given.file_digests.get(path, digest) != digest
     ]
     if differing:

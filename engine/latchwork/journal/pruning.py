@@ -24,6 +24,7 @@ _BY_CHAIN = (
     ("large_values", "digest", 200),
     ("doubts", "key", 10_000),
     ("decisions", "id", 10_000),
+    ("result_files", "file", 10_000),
     ("dismissals", "address", 10_000),
 )
 _CHAINS_PER_COMMIT = 100
@@ -113,11 +114,8 @@ def _strike(session: Session, family: list[ExecutionRow]) -> None:
         # A key outlives its execution, and so do the digests that a later start is compared with.
         sql = "UPDATE execution_keys SET remains = ? WHERE execution_id = ?"
         remains = msgpack.encode(replace(first, status=latest.status))
-        has_key = session.execute(sql, [remains, chain])
-        session.execute(
-            "DELETE FROM chain_files WHERE chain = ? AND is_result >= ?",
-            [chain, int(bool(has_key))],
-        )
+        if not session.execute(sql, [remains, chain]):
+            session.execute("DELETE FROM source_files WHERE chain = ?", [chain])
         if not latest.made_calls:
             session.execute("DELETE FROM test_keys WHERE chain = ?", [chain])
         session.execute("DELETE FROM events WHERE family = ?", [chain])

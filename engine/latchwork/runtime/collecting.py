@@ -2,12 +2,11 @@
 
 import asyncio
 import hashlib
-import os
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from functools import partial
 
-from latchwork.journal import item_pages, kept_files, keys
+from latchwork.journal import item_pages, kept_files, keys, result_files
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine.intake import EntryPage, Intake, twin_keys
 from latchwork.machine.requests import Collect
@@ -34,7 +33,8 @@ class _Collection:
     async def read(self) -> int:
         batch, intake, source = self._batch, self._intake, self._state.source
         if self._state.write_to is not None:
-            self._check_result_file(intake.path(self._state.write_to.file, "the `write_to` file"))
+            path = intake.path(self._state.write_to.file, "the `write_to` file")
+            await self._claim_result_file(path)
         if batch.bookmark is None:  # A crash may have cut an earlier reading short.
             drop = partial(item_pages.drop_entries, chain=self._row.chain, batch=batch.address)
             self._host.with_next_commit(drop)
@@ -115,16 +115,23 @@ class _Collection:
         else:
             digest = await asyncio.to_thread(_sha256, kept)
         if digest is not None:
-            note = partial(keys.note_file, chain=self._row.chain, path=path, digest=digest)
+            note = partial(keys.note_source, chain=self._row.chain, path=path, digest=digest)
             self._host.with_next_commit(note)
 
-    def _check_result_file(self, path: str) -> None:
+    async def _claim_result_file(self, path: str) -> None:
         self._outside.check_result_path(path)
         if isinstance(source := self._state.source, FileSource):
             read = self._intake.path(source.file, "the source's `file`")
-            if os.path.normpath(read).casefold() == os.path.normpath(path).casefold():
+            if result_files.identity(read) == result_files.identity(path):
                 message = f"`write_to` would overwrite {path!r}, which is the batch's own source"
                 raise DataError("RESULT_FORBIDDEN", message)
+        claim = partial(result_files.claim, row=self._row, batch=self._batch.address, path=path)
+        if not await asyncio.shield(self._host.with_next_commit(claim)):
+            raise DataError(
+                "RESULT_FORBIDDEN",
+                f"`write_to` would overwrite {path!r}, which has the results of another batch of"
+                " this execution. Give each its own name, such as one with {{ $$.item.key }}",
+            )
         self._batch.result_file = path
 
 

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterator
 from functools import partial
 
-from latchwork.journal import item_views, keys
+from latchwork.journal import item_views, result_files
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.item_search import ItemFilter
@@ -36,5 +36,5 @@ async def write_results(host: Host, row: ExecutionRow, request: WriteResults) ->
         services.outside.write_results(path, names, partial(rows, session))
 
     await services.journal.read(write)
-    note = partial(keys.note_file, chain=row.chain, path=path, digest=None)
+    note = partial(result_files.note_written, chain=row.chain, path=path)
     await asyncio.shield(host.with_next_commit(note))

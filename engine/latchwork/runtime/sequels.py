@@ -1,6 +1,6 @@
 """Starts the circuits that `on_end` names, in the very commit that ends an execution."""
 
-from latchwork.journal import item_views, keys, views
+from latchwork.journal import item_views, result_files, views
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow, Sequel, plan_from
 from latchwork.journal.item_search import ItemFilter
@@ -39,7 +39,7 @@ def start(
             }
             for it in failed
         ],
-        "files": [*keys.files_of(session, row.chain, results=True)],
+        "files": result_files.written(session, row.chain),
         "link": public_url and f"{public_url}/#/executions/{row.id}",
     }
     for sequel in due_after(row):

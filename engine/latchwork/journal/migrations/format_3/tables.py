@@ -41,13 +41,21 @@ INSERT INTO test_keys SELECT circuit_id, key, id FROM executions
     WHERE origin = 'draft' AND key IS NOT NULL;
 DELETE FROM execution_keys WHERE execution_id IN (SELECT chain FROM test_keys);
 
--- The files that a chain read, with their digests, and those that it wrote, with none.
-CREATE TABLE chain_files (
+-- The files that a chain with a key has read.
+CREATE TABLE source_files (
     chain {name} NOT NULL,
     path TEXT NOT NULL,
-    is_result INTEGER NOT NULL,
-    digest TEXT,
-    PRIMARY KEY (chain, path, is_result)
+    digest TEXT NOT NULL,
+    PRIMARY KEY (chain, path)
+);
+
+-- `file` is a digest of the path, which is in `written_as` once the batch has written it.
+CREATE TABLE result_files (
+    chain {name} NOT NULL,
+    file {name} NOT NULL,
+    batch {name} NOT NULL,
+    written_as TEXT,
+    PRIMARY KEY (chain, file)
 );
 
 -- The `$$.previous` of a circuit whose last execution was pruned.

@@ -1,0 +1,90 @@
+import json
+from datetime import timedelta
+
+from latchwork import testing
+from tests.engine.desk import call, fallback, keyed, over
+
+COLUMNS = {"key": "$.key", "status": "$.status"}
+
+
+def writing(file="out.jsonl", **fields):
+    return keyed(write_to={"file": file, "columns": COLUMNS}, **fields)
+
+
+def in_folder(folder, desk, journal, main, **circuits):
+    functions = {"act": desk.act}
+    engine = testing.engine(
+        folder, circuits={"main": main, **circuits}, functions=functions, journal=journal
+    )
+    engine.grace = 0
+    return engine
+
+
+def rows(file):
+    return {it["key"]: it["status"] for it in map(json.loads, file.read_text().splitlines())}
+
+
+async def test_the_file_follows_an_abort_and_each_repair(tmp_path, desk, journal):
+    desk.fail("b")
+    desk.hold("c")
+    file = tmp_path / "out.jsonl"
+    async with in_folder(tmp_path, desk, journal, {"B": writing()}) as engine:
+        first = await engine.start("main", over("abcd"))
+        await desk.begun("c")
+        assert await engine.result_files(first.id) == []
+        await engine.abort(first.id)
+        assert rows(file) == {"a": "success", "b": "failure", "c": "aborted", "d": "not_started"}
+        desk.let_go()
+        await engine.retry(first.id)
+        assert rows(file) == dict.fromkeys("acd", "success") | {"b": "failure"}
+        desk.mend()
+        await engine.retry(first.id)
+        assert rows(file) == dict.fromkeys("abcd", "success")
+        assert await engine.result_files(first.id) == ["out.jsonl"]
+        await engine.prune(timedelta(0))
+        assert await engine.journal.read(lambda it: it.rows("SELECT * FROM result_files")) == []
+
+
+async def test_a_retry_after_a_failed_write_only_writes(tmp_path, desk, journal):
+    desk.hold("b")
+    async with in_folder(tmp_path, desk, journal, {"B": writing("out/x.jsonl")}) as engine:
+        first = await engine.start("main", over("ab"))
+        await desk.begun("b")
+        (tmp_path / "out").write_text("It stands where the folder should be.")
+        desk.let_go()
+        assert (await engine.wait(first.id)).error["error_code"] == "BAD_RESULT_FILE"
+        (tmp_path / "out").unlink()
+        assert (await engine.retry(first.id)).status == "success"
+    assert rows(tmp_path / "out/x.jsonl") == {"a": "success", "b": "success"}
+    assert desk.calls == ["a", "b"]
+
+
+async def test_a_batch_never_overwrites_the_results_of_another(tmp_path, desk, journal):
+    teams = {"B": keyed("team", degree=2, parameters={"items": ["{{ $.item }}1"], "file": "out"})}
+    team = {"T": writing("{{ $.file }}.jsonl")}
+    async with in_folder(tmp_path, desk, journal, teams, team=team) as engine:
+        first = await engine.run("main", over("ab"))
+        (refused,) = await engine.items(first.id, error_code="RESULT_FORBIDDEN")
+        assert (refused.key, desk.calls) == ("b", ["a1"])
+        mended = await engine.retry(first.id, items=["b"], patch={"file": "other"})
+        assert await engine.result_files(mended.id) == ["other.jsonl", "out.jsonl"]
+    assert rows(tmp_path / "out.jsonl") == {"a1": "success"}
+    assert rows(tmp_path / "other.jsonl") == {"b1": "success"}
+
+
+async def test_a_batch_that_is_done_anew_keeps_its_file(tmp_path, desk, journal):
+    desk.fail("after", times=1)
+    main = {"B": writing(start=True, result_path=None, next="After"), "After": call("after")}
+    async with in_folder(tmp_path, desk, journal, main) as engine:
+        first = await engine.run("main", over("a"))
+        again = await engine.retry(first.id, from_state="B", patch=over("b"))
+    assert (again.status, rows(tmp_path / "out.jsonl")) == ("success", {"b": "success"})
+
+
+async def test_a_batch_that_found_no_items_leaves_the_file_to_its_fallback(tmp_path, desk, journal):
+    missing = writing(collection_path="$.missing", start=True)
+    main = {"B": missing | {"on_error": fallback("Other", error_path="$.error")}, "Other": writing()}
+    main["B"]["on_error"][0]["error_type"] = "data_error"
+    async with in_folder(tmp_path, desk, journal, main) as engine:
+        assert (await engine.run("main", over("a"))).status == "success"
+    assert rows(tmp_path / "out.jsonl") == {"a": "success"}
