@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from hashlib import sha256
 from time import monotonic
 
 from latchwork.errors import Conflict, Forbidden, NotFound, Problem, Refused
@@ -89,7 +90,9 @@ class Messenger(Reader):
                 name, *waits.send(session, name, text, id and f"id {id}", None, now)
             )
             if delivery.outcome != "repeated":
-                audit.record(session, Act(now, by or system_user(), "send", name, None, {"id": id}))
+                # A name often holds an item's key, so it goes with the data that pruning removes.
+                subject, told = delivery.execution_id or "-", {"name": name, "id": id}
+                audit.record(session, Act(now, by or system_user(), "send", subject, data=told))
             return delivery
 
         return self._follow_up(await self.journal.write(send))
@@ -98,16 +101,18 @@ class Messenger(Reader):
         """Sends the event of the callback address that ends in this token. It counts once."""
         now, text = self.runtime.clock.now(), _event_data(data)
 
-        def find(session: Session) -> tuple[str, str]:
-            found = callbacks.read(callbacks.secret_of(session), token)
-            if found is None or executions.find(session, found[0]) is None:
-                raise NotFound("There is no such callback address.")
-            return found
+        if (found := callbacks.read(await self.journal.read(callbacks.secret_of), token)) is None:
+            raise NotFound("There is no such callback address.")
+        family, name = found
+        event_id = f"callback {sha256(token.encode()).hexdigest()}"
 
-        family, name = await self.journal.read(find)
-        sent = partial(waits.send, name=name, data=text, family=family, now=now)
-        outcome = await self.journal.write(partial(sent, event_id=f"callback {token}"))
-        return self._follow_up(_delivered(name, *outcome))
+        def send(session: Session) -> Delivery:
+            # Its execution was pruned, but the sender repeats until it is acknowledged.
+            if executions.find(session, family) is None:
+                return _delivered(name, False, None)
+            return _delivered(name, *waits.send(session, name, text, event_id, family, now))
+
+        return self._follow_up(await self.journal.write(send))
 
     async def approvals(self, *, limit: int | None = None) -> list[Waiting]:
         """The open ones, oldest first."""

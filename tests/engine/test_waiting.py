@@ -1,4 +1,5 @@
 import asyncio
+from datetime import timedelta
 
 import pytest
 
@@ -192,3 +193,16 @@ async def test_only_a_retry_that_changed_something_bars_its_author_for_good(desk
                 await engine.approve(approval.id, by=by)
         await engine.approve(approval.id, by="two")
         assert (await engine.wait(latest.id)).status == "success"
+
+
+async def test_after_a_prune_an_event_cannot_be_read_but_a_repeat_is_still_known(desk, tmp_path):
+    tell = call("x", parameters={"id": "x", "url": "{{ callback_url('later') }}"}, next="W")
+    journal = tmp_path / "journal.db"
+    async with real_time(desk, journal, {"Tell": tell, "W": BANK}, settings=PUBLIC) as engine:
+        await engine.send("bank:DE89370400", "DE89370400", id="first")
+        await engine.run("main", {"ref": "DE89370400"})
+        assert await engine.prune(timedelta(0)) == 1
+        assert (await engine.send("bank:DE89370400", id="first")).outcome == "repeated"
+        token = desk.payloads["x"][0]["url"].rpartition("/")[2]
+        assert (await engine.call_back(token)).outcome == "repeated"
+    assert b"DE89370400" not in journal.read_bytes()

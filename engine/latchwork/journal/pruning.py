@@ -73,6 +73,8 @@ def clear_some(session: Session) -> bool:
 def finish(session: Session, ended_before: float, now: float) -> None:
     prune_ticks(session, ended_before)
     waits.forget_old_events(session, now)
+    sql = "UPDATE audit SET data = NULL WHERE action = 'send' AND at < ? AND data IS NOT NULL"
+    session.execute(sql, [ended_before])
     definitions.delete_unused(session)
 
 
@@ -106,6 +108,7 @@ def _family(session: Session, first_chain: str) -> list[ExecutionRow]:
 def _strike(session: Session, family: list[ExecutionRow]) -> None:
     for row in family:
         previous.keep(session, row)
+        waits.forget_events_of(session, row.id)
     session.insert("pruned_chains (id)", [(row.id,) for row in family])
     for latest in {row.chain: row for row in family}.values():
         chain = latest.chain
@@ -118,6 +121,5 @@ def _strike(session: Session, family: list[ExecutionRow]) -> None:
             session.execute("DELETE FROM source_files WHERE chain = ?", [chain])
         if not latest.made_calls:
             session.execute("DELETE FROM test_keys WHERE chain = ?", [chain])
-        session.execute("DELETE FROM events WHERE family = ?", [chain])
         session.execute("DELETE FROM executions WHERE chain = ?", [chain])
         audit.forget_data(session, chain)

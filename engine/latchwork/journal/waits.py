@@ -71,12 +71,20 @@ def put_back(session: Session, answer: Answer, now: float) -> None:
     sql = "SELECT name, family FROM events WHERE number = ?"
     for name, family in session.rows(sql, [answer.event]) if answer.event is not None else ():
         _lock(session, name)
-        session.execute("UPDATE events SET data = ? WHERE number = ?", [answer.data, answer.event])
+        keep = "UPDATE events SET data = ?, taken_by = NULL WHERE number = ?"
+        session.execute(keep, [answer.data, answer.event])
         _deliver(session, answer.event or 0, name, family, answer.data, now)
 
 
 def forget_old_events(session: Session, now: float) -> None:
     session.execute("DELETE FROM events WHERE sent_at < ?", [now - KEPT_SECONDS])
+
+
+def forget_events_of(session: Session, execution_id: str) -> None:
+    """Of an event that anyone could have taken, the id stays, so that a repeat is still known."""
+    session.execute("DELETE FROM events WHERE family = ?", [execution_id])
+    sql = "UPDATE events SET name = '', taken_by = NULL WHERE taken_by = ?"
+    session.execute(sql, [execution_id])
 
 
 def _lock(session: Session, name: str) -> None:
@@ -112,5 +120,6 @@ def _hand_over(
 ) -> bool:
     if not inbox.post(session, execution_id, Answer(wait.id, wait.address, data, number), now):
         return False
-    session.execute("UPDATE events SET data = NULL WHERE number = ?", [number])
+    sql = "UPDATE events SET data = NULL, taken_by = ? WHERE number = ?"
+    session.execute(sql, [execution_id, number])
     return True

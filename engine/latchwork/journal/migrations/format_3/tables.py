@@ -158,10 +158,12 @@ CREATE TABLE events (
     id {name} UNIQUE,
     family {name},
     sent_at {time} NOT NULL,
+    taken_by {name},
     data {bytes}
 );
 CREATE INDEX events_kept ON events (name, number) WHERE data IS NOT NULL;
 CREATE INDEX events_by_age ON events (sent_at);
+CREATE INDEX events_by_taker ON events (taken_by) WHERE taken_by IS NOT NULL;
 CREATE INDEX events_by_family ON events (family) WHERE family IS NOT NULL;
 
 -- Executions that were pruned, and whose other rows have yet to go.
