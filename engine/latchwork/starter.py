@@ -50,6 +50,20 @@ class Starter(Messenger):
         """Checks a start without making it, for a caller that admits it in its own transaction."""
         return self._preparation(circuit, input, options)()
 
+    async def with_file_digests(self, launch: Launch) -> Launch:
+        """Lets a prepared start be refused, if a source has changed since its key was used."""
+        if launch.row.key is None or launch.given.again:
+            return launch
+
+        def files_read_before(session: Session) -> dict[str, str]:
+            return keys.sources_of(session, keys.holder_of(session, launch.row) or "")
+
+        paths = await self.journal.read(files_read_before)
+        found = {path: await self.runtime.outside.file_digest(path) for path in paths}
+        digests = {path: digest for path, digest in found.items() if digest is not None}
+        digests |= launch.given.file_digests
+        return replace(launch, given=replace(launch.given, file_digests=digests))
+
     async def start(
         self,
         circuit: CircuitLike,
@@ -136,16 +150,7 @@ class Starter(Messenger):
                 launch = await asyncio.to_thread(prepare)
         else:
             launch = prepare()
-        if launch.row.key is None or launch.given.again:
-            return launch
-
-        def files_read_before(session: Session) -> dict[str, str]:
-            return keys.sources_of(session, keys.holder_of(session, launch.row) or "")
-
-        paths = await self.journal.read(files_read_before)
-        found = {path: await self.runtime.outside.file_digest(path) for path in paths}
-        digests = {path: digest for path, digest in found.items() if digest is not None}
-        return replace(launch, given=replace(launch.given, file_digests=digests))
+        return await self.with_file_digests(launch)
 
     def _with_sequels(
         self, circuit: CircuitLike, circuit_id: str | None, is_test: bool

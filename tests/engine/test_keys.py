@@ -37,13 +37,14 @@ async def test_a_trial_with_a_limit_does_not_stand_for_the_whole_run(desk, journ
             await engine.run("main", march())
 
 
-async def test_a_source_with_other_content_is_refused(tmp_path, journal):
+@pytest.mark.parametrize("background", [False, True])
+async def test_a_source_with_other_content_is_refused(tmp_path, journal, background):
     state = {"type": "batch", "source": {"file": "in.csv"}, "collection_variable": "p", "bind": ACT}
     paid = []
     (tmp_path / "in.csv").write_text("id,net\nE1,10\n")
     async with testing.engine(
         tmp_path,
-        circuits={"main": HEAD | {"B": state}},
+        circuits={"main": HEAD | {"B": state | {"background": background}}},
         functions={"act": paid.append},
         journal=journal,
     ) as engine:

@@ -83,7 +83,10 @@ async def test_a_batch_that_is_done_anew_keeps_its_file(tmp_path, desk, journal)
 
 async def test_a_batch_that_found_no_items_leaves_the_file_to_its_fallback(tmp_path, desk, journal):
     missing = writing(collection_path="$.missing", start=True)
-    main = {"B": missing | {"on_error": fallback("Other", error_path="$.error")}, "Other": writing()}
+    main = {
+        "B": missing | {"on_error": fallback("Other", error_path="$.error")},
+        "Other": writing(),
+    }
     main["B"]["on_error"][0]["error_type"] = "data_error"
     async with in_folder(tmp_path, desk, journal, main) as engine:
         assert (await engine.run("main", over("a"))).status == "success"

@@ -206,3 +206,20 @@ async def test_after_a_prune_an_event_cannot_be_read_but_a_repeat_is_still_known
         token = desk.payloads["x"][0]["url"].rpartition("/")[2]
         assert (await engine.call_back(token)).outcome == "repeated"
     assert b"DE89370400" not in journal.read_bytes()
+
+
+@pytest.mark.parametrize("parent_has_ended", [True, False])
+async def test_the_abort_of_a_background_batch_is_told_once(desk, journal, parent_has_ended):
+    desk.hold("a", "after")
+    main = {
+        "$circuit": {"on_end": {"circuit_id": "tell", "status": ["aborted"]}},
+        "B": keyed(background=True, start=True, next="After"),
+        "After": {"type": "pass"} if parent_has_ended else call("after"),
+    }
+    async with real_time(desk, journal, main, tell={"T": call("told")}) as engine:
+        parent = await engine.start("main", over("a"))
+        await desk.begun("a")
+        while (await engine.get(parent.id)).ended != parent_has_ended:
+            await asyncio.sleep(0)
+        await engine.abort(parent.id)
+        assert len(await engine.executions(circuit="tell")) == 1

@@ -112,3 +112,17 @@ async def test_a_refusal_is_listed_until_it_is_made_good_or_dismissed(world, jou
         assert await listed() == [("stays", 2)]
         await schedules.dismiss("stays", 2, note="not this month")
         assert await listed() == []
+
+
+async def test_a_tick_whose_key_was_used_for_another_source_is_refused(world):
+    read = {"type": "batch", "source": {"file": "in.csv"}, "collection_variable": "row"}
+    read["bind"] = {"type": "circuit", "circuit_id": "echo"}
+    world.circuit("import", {"$circuit": {"key": "March"}, "Read": read})
+    world.schedules(it="circuit = 'import'; cron = '@daily'")
+    (world.path / "in.csv").write_text("id\nE1\n")
+    async with world.server(DAY + "08:00") as engine:
+        [first] = await Schedules(engine).fire("it")
+        await engine.wait(first.execution_id)
+        (world.path / "in.csv").write_text("id\nE1\nE2\n")
+        with pytest.raises(Refused, match=r"the content of 'in\.csv'"):
+            await Schedules(engine).fire("it")

@@ -85,7 +85,7 @@ class _Collection:
         if isinstance(source, FileSource):
             path = intake.path(source.file, "the source's `file`")
             async with kept_files.on_disk(self._host.services.journal, self._row.id, path) as kept:
-                if self._row.key is not None:
+                if self._row.key is not None or self._row.parent_id is not None:
                     await self._note_source(path, kept)
                 async with aclosing(self._outside.read_file(path, source.options, kept)) as pages:
                     async for page in pages:
@@ -115,7 +115,7 @@ class _Collection:
         else:
             digest = await asyncio.to_thread(_sha256, kept)
         if digest is not None:
-            note = partial(keys.note_source, chain=self._row.chain, path=path, digest=digest)
+            note = partial(keys.note_source, chain=self._row.family, path=path, digest=digest)
             self._host.with_next_commit(note)
 
     async def _claim_result_file(self, path: str) -> None:

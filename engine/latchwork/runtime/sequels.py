@@ -1,10 +1,11 @@
 """Starts the circuits that `on_end` names, in the very commit that ends an execution."""
 
-from latchwork.journal import item_views, result_files, views
+from latchwork.journal import executions, inbox, item_views, result_files, views
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow, Sequel, plan_from
 from latchwork.journal.item_search import ItemFilter
 from latchwork.machine import addresses
+from latchwork.machine.messages import Abort
 from latchwork.runtime import launches
 from latchwork_circuits.model import Json
 
@@ -15,13 +16,15 @@ _OF_AN_ERROR = ("state", "error_type", "error_code", "message")
 def due_after(row: ExecutionRow) -> list[Sequel]:
     endings = {row.status, _ending_of(row)}
     if row.parent_id is not None:
-        endings -= {"success", "aborted"}  # A background batch is heard of only when it needs help.
+        endings -= {"success"}  # A background batch is heard of only when it needs help.
     return [sequel for sequel in plan_from(row.plan).sequels if sequel.statuses & endings]
 
 
 def start(
     session: Session, row: ExecutionRow, owner: str | None, public_url: str | None, now: float
 ) -> None:
+    if row.status == "aborted" and _is_told_by_its_parent(session, row):
+        return
     told = views.execution(session, row.id, data=False).to_json()
     told["error"] = _without_data(told["error"])
     failed, _ = item_views.items(
@@ -44,6 +47,17 @@ def start(
     }
     for sequel in due_after(row):
         launches.sequel(row, sequel, given, owner, now).admit(session)
+
+
+def _is_told_by_its_parent(session: Session, row: ExecutionRow) -> bool:
+    """An abort that stops an execution with its background batches gives one notice."""
+    if row.parent_id is None:
+        return False
+    parent = executions.latest_of(session, executions.get(session, row.parent_id).chain)
+    if parent.ended_at is not None:
+        return parent.status == "aborted" and parent.ended_at >= row.started_at
+    asked = (isinstance(message, Abort) for _, message in inbox.read(session, parent.id))
+    return parent.halt == "abort" or any(asked)
 
 
 def _ending_of(row: ExecutionRow) -> str:

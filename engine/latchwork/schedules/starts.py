@@ -46,7 +46,7 @@ class Start:
                 async for step in Round(self._engine, schedule, schedule.retry, tick).run():
                     report([step])
             else:
-                await self._settle(self._admission({}))
+                await self._settle(await self._admission({}))
         except (Refused, DataError) as error:
             reason = str(error)
             if tick.subject is not None:
@@ -54,7 +54,7 @@ class Start:
             refused = replace(tick, outcome="refused", reason=reason)
             await self._settle(lambda session: ticks.settle(session, refused))
 
-    def _admission(self, file_digests: Mapping[str, str]) -> Callable[[Session], Tick]:
+    async def _admission(self, file_digests: Mapping[str, str]) -> Callable[[Session], Tick]:
         """Checks the start, and gives the step of a transaction that makes it."""
         schedule, tick, time = self._schedule, self._tick, self._tick.time.timestamp()
         launch = self._engine.prepare(
@@ -65,6 +65,7 @@ class Start:
             by=tick.by,
             file_digests=file_digests,
         )
+        launch = await self._engine.with_file_digests(launch)
 
         def admit(session: Session) -> Tick:
             settled = replace(tick, outcome="started", execution_id=launch.admit(session))
@@ -78,7 +79,7 @@ class Start:
     async def _start_with_file(self, file: str) -> None:
         journal, tick = self._engine.journal, self._tick
         digest = await journal.read(lambda session: arrivals.digest_of(session, tick))
-        admit = self._admission({file: digest})
+        admit = await self._admission({file: digest})
         copy_id = kept_files.new_id() if self._can_be_a_source(file) else None
 
         def start(found: str | None, session: Session) -> Tick:

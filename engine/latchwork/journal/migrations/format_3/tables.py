@@ -41,7 +41,7 @@ INSERT INTO test_keys SELECT circuit_id, key, id FROM executions
     WHERE origin = 'draft' AND key IS NOT NULL;
 DELETE FROM execution_keys WHERE execution_id IN (SELECT chain FROM test_keys);
 
--- The files that a chain with a key has read.
+-- The files that a chain with a key has read, itself or in its background batches.
 CREATE TABLE source_files (
     chain {name} NOT NULL,
     path TEXT NOT NULL,
