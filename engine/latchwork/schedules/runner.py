@@ -59,22 +59,26 @@ class Runner:
             report(await journal.write(lambda s: arrivals.record_arrivals(s, name, found, now)))
         return clock.now() + SECONDS_BETWEEN_LOOKS
 
-    async def _check_folder(self) -> None:
+    async def _check_folder(self) -> bool:
+        """Whether it is within reach. Each new problem is logged once."""
         problems = await in_thread(
             self._engine.clock, lambda: folder_problems([self.schedule], self._project_dir)
         )
         for problem in set(problems) - set(self._folder_problems):
             log.warning("%s", problem)
         self._folder_problems = problems
+        return not problems
 
     async def _start_queued_and_rest(self, until: float) -> None:
         engine, blocker = self._engine, None
-        # While a folder is out of reach, its queued files wait, and are not taken for removed.
-        while not self._folder_problems:
+        while True:
             tick, blocker, is_held = await engine.journal.read(self._turn)
             if is_held:  # Any process may resume the schedule, and none can wake this one.
                 until = min(until, engine.clock.now() + SECONDS_BETWEEN_LOOKS)
             if tick is None or blocker:
+                break
+            # While a folder is out of reach, its queued files wait, and are not taken for removed.
+            if self.schedule.on_file and not await self._check_folder():
                 break
             await Start(engine, self.schedule, self._project_dir, tick).run()
         alarm = asyncio.Event().wait() if until == inf else engine.clock.sleep_until(until)
