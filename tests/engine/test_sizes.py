@@ -63,6 +63,19 @@ async def test_a_value_that_grows_at_each_turn_is_not_stored_again(grow):
     assert sizes[1] < 5 * sizes[0]  # Whole copies would take 16 times as much.
 
 
+async def test_a_plain_item_takes_a_few_dozen_bytes(tmp_path):
+    async def act(payload):
+        return payload["item"] + 1
+
+    sizes = []
+    for count in (1, 10_001):
+        circuits, path = {"main": {"B": batch(degree=100)}}, tmp_path / f"{count}.db"
+        async with Engine(circuits, {"act": act}, journal=path) as engine:
+            assert (await engine.run("main", over(range(count)))).items.succeeded == count
+        sizes.append(path.stat().st_size)
+    assert sizes[1] - sizes[0] < 70 * 10_000
+
+
 async def peak_of(work):
     tracemalloc.start()
     try:
