@@ -191,8 +191,10 @@ class Messenger(Reader):
 
 def _is_held(session: Session, row: ExecutionRow) -> bool:
     """A trial that has yet to pause is not, so that resuming it after a crash does not end it."""
-    is_asked = row.unread and any(isinstance(it, Pause) for _, it in inbox.read(session, row.id))
-    return row.status == "paused" or row.halt == "pause" or bool(is_asked)
+    asked = [it for _, it in inbox.read(session, row.id) if isinstance(it, Pause | Resume)]
+    if asked:
+        return isinstance(asked[-1], Pause)
+    return row.status == "paused" or row.halt == "pause"
 
 
 def _show_as_paused(session: Session, ids: set[str]) -> None:
