@@ -144,6 +144,16 @@ async def test_dismissed_work_is_left_alone(world):
     assert (await world.told("it"), calls(world)) == (["01:00 idle"], {"a99": 1})
 
 
+async def test_dismissed_work_is_left_alone_after_a_person_retries_one_item_of_it(world):
+    world.schedules(it="circuit = 'sync'; every = '1h'; retry = { then = 'echo' }")
+    async with world.server(DAY + "00:30") as engine:
+        first = await engine.run("sync", {"items": ["a1", "b1"]})
+        await engine.dismiss(first.id, note="paid by hand")
+        await engine.retry(first.id, items=["a1"])
+        await world.until(DAY + "01:30")
+    assert calls(world) == {"a1": 2, "b1": 1}
+
+
 async def test_it_gives_up_at_once_on_what_only_a_person_can_mend(world):
     world.circuit("sync", {"Stop": {"type": "failure", "final": True}})
     world.schedules(it="circuit = 'sync'; every = '1h'; retry = { then = 'echo' }")

@@ -6,6 +6,7 @@ from functools import partial
 
 from latchwork.engine import Engine
 from latchwork.errors import Conflict, Refused
+from latchwork.journal import audit
 from latchwork.journal.database import Session
 from latchwork.plurals import counted
 from latchwork.records import Execution
@@ -38,6 +39,12 @@ def given_up(session: Session, name: str) -> list[str]:
     return [first_id for (first_id,) in rows]
 
 
+def _was_dismissed(session: Session, chain: str) -> bool:
+    """A person's retry of one item opens the chain again, but asks for none of the others."""
+    acts = audit.entries(session, audit.Selection(action="dismiss", execution=chain))
+    return any("item_id" not in act.details for act in acts)
+
+
 class Round:
     """Each step commits by itself, and at most once, so a round that is cut short can go on."""
 
@@ -54,7 +61,10 @@ class Round:
             first = await engine.get(first_id, data=False)
             latest = await engine.get(first.retried_by, data=False) if first.retried_by else first
             # What a person has aborted or dismissed is not ours to take up.
-            if latest.status in ("success", "aborted") or (latest.ended and not latest.open):
+            is_closed = latest.status in ("success", "aborted") or (
+                latest.ended and not latest.open
+            )
+            if is_closed or await engine.journal.read(partial(_was_dismissed, chain=first_id)):
                 await engine.journal.write(partial(self._mark, first_id, tries, closed=True))
                 continue
             step = await self._decide(first, latest, tries)
