@@ -53,8 +53,7 @@ def run_call(machine: Machine, frame: PathFrame, state: CallState) -> None:
         return
     else:
         # A repeat must be the very call that the target has seen, whatever was edited since.
-        record = earlier if earlier.fate == "in_doubt" else replace(earlier, fate="sent")
-        state = _state_as_sent(machine, frame, earlier)
+        record, state = earlier, _state_as_sent(machine, frame, earlier)
     payload = payload_of(machine, frame, state, record)
     # An item's first call is not logged, because its payload is the item's input, which is.
     if frame.role != "item" or frame.attempt > 1 or frame.members is not None:
@@ -94,7 +93,8 @@ def answered(machine: Machine, frame: PathFrame, answer: tuple[Invoke, bytes | S
         return
     if trace := outcome.extra.get("traceback"):
         machine.record(frame, "traceback", trace)
-    if not request.has_left:
+    # A call that has returned once has had its effect, whatever becomes of a repeat.
+    if not request.has_left or request.record.fate == "returned":
         frame.call = request.earlier
     elif isinstance(outcome, OutcomeLost):
         _set_fate(machine, frame, "in_doubt")

@@ -42,6 +42,10 @@ def settling_choices(chain: Chain, in_doubt: Sequence[doubts.Listed]) -> tuple[C
     for doubt in {it.key: it for it in reversed(in_doubt)}.values():
         state = doubt.state if names[doubt.item, doubt.state] == 1 else doubt.key
         call = naming(chain, doubt.item) | {"state": state}
+        if chain.is_undone(doubt.address):
+            when = f"If {doubt.state!r} had no effect, or the undo takes it back"
+            choices.append(Choice(when=when, correction=call | {"resend": True}))
+            continue
         choices += [
             Choice(when=f"If {doubt.state!r} had no effect", correction=call | {"resend": True}),
             Choice(when=f"If {doubt.state!r} went through", correction=call | {"result": None}),

@@ -102,6 +102,12 @@ class Chain:
         found = self.doubts(subject_of(frame), addresses.past(subject_of(frame)))
         return [it for it in found if it.address.startswith(frame.address)]
 
+    def is_undone(self, address: str) -> bool:
+        """Whether it lies in the work of an item that was undone, and so will be done anew."""
+        around = (self.find(it) for it in addresses.lineage(address) if it != address)
+        undone = (it for it in around if isinstance(it, PathFrame) and it.role == "undo")
+        return any(not (it.child and address.startswith(it.child)) for it in undone)
+
     def is_chosen(self, frame: AnyFrame) -> bool:
         """A frame that this execution has opened itself needs no choosing."""
         if self.selection is None or frame.generation == self.row.generation:

@@ -67,7 +67,13 @@ class Corrector:
 
     def _takes_patch_in_input(self, top: PathFrame) -> bool:
         is_record = is_item(top) and self._chain.batch_state(top).chunk_results is not None
-        return is_record or top.status == "reverted"
+        if is_record or top.status == "reverted":
+            return True
+        # A held path has no place to go on at, but inside an undone item it starts anew anyway.
+        return self._chain.is_undone(top.address) and any(
+            rewinding.after_failure_state(self._chain, copy(it), _BY_PERSON)
+            for it in self._gave_up(top)
+        )
 
     def _top(self) -> PathFrame:
         chain, subject = self._chain, self._subject
@@ -117,6 +123,13 @@ class Corrector:
         everywhere = self._doubts()
         own = [it for it in everywhere if it.item == self._subject]
         meant = [it for it in own if said.state in (None, it.state, it.key)]
+        place = meant[0].address if meant else self._subject
+        if said.result is not None and self._chain.is_undone(place):
+            lead = (
+                "The item around this call was undone and starts anew, so the call will be made"
+                " again and no result can stand for it. If it went through, take it back first."
+            )
+            raise self._refuse_with_doubts(lead, meant)
         if len(meant) > 1:
             lead = f"{self._who} has {len(meant)} calls in doubt. Name one with --state."
             raise self._refuse_with_doubts(lead, meant)
@@ -205,7 +218,7 @@ class Corrector:
         found = [it for it in stopped if state in (None, it.state)]
         if known is not None:
             found = [it for it in stopped if it.address.startswith(known.address)]
-        elif len(found) > 1:
+        if len(found) > 1:
             found = [it for it in found if it.error and not it.error.in_doubt] or found
         if not stopped:
             raise Refused(
@@ -220,7 +233,11 @@ class Corrector:
 
     def _patch(self, frame: PathFrame, patch: Json) -> None:
         chain = self._chain
-        resuming.take_late_result(chain, frame)
+        if resuming.take_late_result(chain, frame):
+            raise Refused(
+                f"The call at {frame.state!r} went through after its timeout, so a patch cannot"
+                " change it. Retry without one, or go back with --from."
+            )
         if frame.call is not None and frame.call.fate == "in_doubt":
             lead = (
                 f"The call at {frame.state!r} is in doubt, so its payload cannot be changed yet."

@@ -74,11 +74,13 @@ def next_to_mend(chain: Chain, frame: AnyFrame) -> Reopened | None:
     return None
 
 
-def take_late_result(chain: Chain, frame: PathFrame) -> None:
-    if frame.call is not None and frame.call.fate == "in_doubt":
-        result = doubts.late_result(chain.session, chain.row.chain, frame.key_of(frame.call))
-        if result is not None:
-            frame.result, frame.call = result, replace(frame.call, fate="returned")
+def take_late_result(chain: Chain, frame: PathFrame) -> bool:
+    if frame.call is None or frame.call.fate != "in_doubt":
+        return False
+    result = doubts.late_result(chain.session, chain.row.chain, frame.key_of(frame.call))
+    if result is not None:
+        frame.result, frame.call = result, replace(frame.call, fate="returned")
+    return result is not None
 
 
 def _path(chain: Chain, ended: PathFrame, how: Resumption) -> Reopened | None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from latchwork.journal import executions, generations, item_names
+from latchwork.journal import executions, generations, item_names, item_views
 from latchwork.journal.executions import plan_from
 from latchwork.machine import addresses, child_states
 from latchwork.machine.frames import (
@@ -33,6 +33,7 @@ class Survey:
         self._chain = chain
         self._items = 0
         self._resumes: Counter[tuple[str, str]] = Counter()
+        self._place = ("", "")  # Where the last path goes on, and so do the records of its chunk.
         self._repeats: dict[tuple[str, Any, bool], Counter[str]] = defaultdict(Counter)
         self._afterwards: list[str] = []
         self._running: set[str] = set()  # Of the frames that went back, those that do run.
@@ -89,9 +90,10 @@ class Survey:
         if child is not None and getattr(child.frame, "phase", None) != "collect":
             ends = self._walk(child.frame)
         else:
-            self._resumes[frame.circuit, frame.state] += is_inside_item(frame)
-        if frame.call is not None and frame.call.fate == "in_doubt":
-            self._repeats[frame.state, "in_doubt", True][subject_of(frame)] += 1
+            self._place = (frame.circuit, frame.state)
+            self._resumes[self._place] += is_inside_item(frame)
+        if frame.call and frame.call.fate in ("in_doubt", "returned") and frame.result is None:
+            self._repeats[frame.state, frame.call.fate, True][subject_of(frame)] += 1
         if ends and not is_inside_item(frame):
             self._afterwards += _with_effect(chain.circuits[frame.circuit], frame.state)
         return ends
@@ -109,7 +111,7 @@ class Survey:
                 left += not self._walk(due.frame)
                 for member in due.members:
                     self._items, left = self._items + 1, left - (member.status == "aborted")
-                    self._resumes[bind] += 1
+                    self._resumes[self._place] += 1
             start = page.read_to
         return not (batch.needs_all and left)
 
@@ -123,6 +125,10 @@ class Survey:
         """Those that a path made after the visit which it goes back to."""
         chain = self._chain
         since = {address: chain.gone_back[address].entered_at for address in self._running}
+        for late in item_views.late_calls(chain.session, chain.row, None) if since else ():
+            subject = addresses.from_id(late.item_id or "") or addresses.ROOT
+            if any(subject.startswith(it) or it.startswith(subject) for it in since):
+                self._repeats[late.state, "returned", False][subject] += 1
         for row, line in visits.lines_under(chain, since):
             times = [since[it] for it in addresses.lineage(line.address) if it in since]
             if line.event != "succeeded" or not times or line.time < min(times):

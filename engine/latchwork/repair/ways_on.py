@@ -56,7 +56,9 @@ class WaysOn:
                 continue
             if repeated:
                 when += f", and {' or '.join(map(repr, repeated))} may run again"
-            is_one_call = visit.child is None and visit.result is None
+            # Any other visit may hold work that stands, which --from would do again.
+            is_one_call = visit.child is None and (not visit.call or visit.call.fate == "failed")
+            is_one_call &= visit.result is None
             yield (
                 when,
                 {"from": visit.state} if is_one_call else {"go_on": True, "state": visit.state},

@@ -112,7 +112,8 @@ def wishes_of(
         named = [_instruction(it, f"correction {n}") for n, it in enumerate(corrections, 1)]
         if not named:
             raise Refused("There are no corrections, so nothing was retried.")
-        if len({each.names_item for each in named}) > 1:
+        # A held main line must be let go on in the same retry that corrects its items.
+        if len({each.names_item for each in named if not each.go_on}) > 1:
             raise Refused("Some corrections name an item and some do not. Name one in each.")
     elif said.corrects and not (named or error_code):
         named = [said]
