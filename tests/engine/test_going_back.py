@@ -124,7 +124,7 @@ async def test_going_on_after_only_a_mail_pays_nobody_again(desk, journal):
         desk.mend()
         (held,) = (await engine.plan_retry(first.id)).held
         second = await engine.retry(first.id, corrections=[held.choices[0].correction])
-    assert held.choices[0].when == "If nothing was taken back"
+    assert held.choices[0].when == "If nothing was taken back, and nothing else did the work of 'B'"
     assert (second.status, desk.calls) == ("success", ["b", "c"])
 
 
