@@ -28,7 +28,11 @@ def _check_report(report):
     assert min(ends) >= 0, report
     assert sum(ends) == report["total"] == len(report["results"]), report
     assert sum(result is not None for result in report["results"]) == report["succeeded"], report
-    indexes = [error["index"] for error in report["errors"]]
+    inside = {error["index"] for error in report["errors"] if "path" in error}
+    partial = {index for index in inside if report["results"][index] is not None}
+    assert len(partial) <= report.get("partial", 0) <= report["succeeded"], report
+    assert len(inside - partial) <= report.get("reverted", 0), report
+    indexes = [error["index"] for error in report["errors"] if "path" not in error]
     assert indexes == sorted(set(indexes)) and len(indexes) == report["failed"], report
     assert all(report["results"][index] is None for index in indexes), report
 
@@ -57,4 +61,4 @@ async def audit(engine, execution_id):
     if execution.status in ("success", "partial"):
         assert whole == (execution.status == "success")
     assert (execution.error is not None) == (execution.status == "failure")
-    return replace(execution, retried_by=None, repaired_by=None), items, batches
+    return replace(execution, retried_by=None, repaired_by=None, open=False), items, batches

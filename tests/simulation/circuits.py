@@ -19,8 +19,9 @@ class Scenario:
     input: dict = field(default_factory=dict)
     states: dict = field(default_factory=dict)  # Of all circuits, since no name is used twice.
     loops_around: dict = field(default_factory=dict)  # By state: the counters of its loops.
-    # Calls on a path with a `failure` state: the only ones that may be made again after returning.
+    # Calls on a path with a `failure` state, which a handler may make again after they returned.
     repeatable: set = field(default_factory=set)
+    refusals: dict = field(default_factory=dict)  # By `failure` state: the call that leads to it.
 
     def without_deadlines(self):
         """Its circuits as a person would edit them, when the work takes longer than they allow."""
@@ -123,6 +124,8 @@ class _Generator:
         if objection and self.chance(0.25):
             branches = [{"condition": objection, "next": self.failure(document, own)}]
             check = self.name("B")
+            if kind == "function":
+                self.scenario.refusals[branches[0]["next"]] = name
             state["next"] = self.add(
                 document, check, type="branch", branches=branches, next=following
             )

@@ -9,16 +9,16 @@ import random
 import selectors
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar, copy_context
+from types import SimpleNamespace
 from unittest.mock import patch
 
-from latchwork import Engine, assembly
+from latchwork import assembly
 from latchwork.errors import JournalError
 from latchwork.journal.commits import Commit
 from latchwork.journal.journal import Journal
 from latchwork.journal.sqlite import SqliteDatabase
 from latchwork.machine.core import Machine
 from latchwork_bindings.clock import Clock
-from tests.simulation.world import SETTINGS
 
 # Circuits' time runs faster than the loop's, or idle engines would look at the journal all day.
 _SPEED = 100
@@ -27,8 +27,11 @@ _ON_REAL_TIME = (
     "latchwork_bindings.deadlines",
     "latchwork.runtime.steward",
     "latchwork.runtime.aborts",
+    "latchwork.messenger",
 )
-_SIZES = ("machine.batches._PAGE", "machine.core.STEPS_PER_COMMIT", "runtime.collecting._PAGE")
+_SIZES = ("repair.resuming._PAGE", "machine.core.STEPS_PER_COMMIT", "runtime.collecting._PAGE")
+DISK_FAILED = "the disk failed"
+_NO_THREADS = SimpleNamespace(Thread=lambda **_: SimpleNamespace(start=list, join=list))
 _process = ContextVar("process", default=None)
 
 
@@ -110,19 +113,13 @@ def made_up_surroundings(loop, timing, cramped):
 
 
 class Process:
-    """`stage` has the circuits, world, disk, clock and timing, and decides each commit's fate."""
+    """`stage` makes the engine, has the disk and the timing, and decides each commit's fate."""
 
     def __init__(self, stage):
         self.stage = stage
         self.tasks = []
         self.died = asyncio.get_running_loop().create_future()
-        self.engine = Engine(
-            stage.circuits,
-            stage.world.functions(self),
-            journal=stage.folder / "journal",
-            settings=SETTINGS,
-            clock=stage.clock,
-        )
+        self.engine = stage.new_engine(self)
         self._context = copy_context()
         self._context.run(_process.set, self)
 
@@ -158,15 +155,15 @@ class Process:
 
 class _Journal(Journal):
     def __init__(self, process, clock):
-        with patch("latchwork.journal.journal.threading"):
+        with patch("latchwork.journal.journal.threading", _NO_THREADS):
             super().__init__(process.stage.disk, clock)
         self._process, self._stage = process, process.stage
-        self._ended_calls = {}
+        self._when_written = {}
 
     def write(self, work):
         written = super().write(work)
         if isinstance(work, Commit):
-            self._ended_calls[written] = self._stage.world.ended_calls(work.token, work.row.id)
+            self._when_written[written] = self._stage.follow(work)
         return written
 
     async def read(self, work):
@@ -183,12 +180,12 @@ class _Journal(Journal):
         if self._process.dead:
             return
         mishap = self._stage.next_mishap()
-        outcomes = failures = [(None, JournalError("the disk failed"))] * len(writes)
+        outcomes = failures = [(None, JournalError(DISK_FAILED))] * len(writes)
         if mishap not in ("dies before", "fails before"):
             outcomes = self._commit([work for work, _ in writes])
             for (_, written), (receipt, _) in zip(writes, outcomes, strict=True):
-                if receipt is not None:
-                    self._stage.world.note_recorded(self._ended_calls.pop(written, ()))
+                if receipt is not None and written in self._when_written:
+                    self._when_written.pop(written)()
         if mishap in ("dies before", "dies after"):
             self._process.die()
             return

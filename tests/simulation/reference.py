@@ -30,11 +30,11 @@ class Path:
     attempt: int = 0
     status: str = "not_started"
     result: object = None  # Its output, or its error.
-    anchor: tuple | None = None
+    handled: list = field(default_factory=list)  # The visits whose errors a fallback took.
+    returned: tuple | None = None  # The last visit since then that did any work.
+    has_called: bool = False
     undoing: bool = False
     children: dict = field(default_factory=dict)
-    discarded: list = field(default_factory=list)  # The children that it had before an undo.
-    kept: dict = field(default_factory=dict)  # Results of at_most_once calls.
 
 
 @dataclass
@@ -64,9 +64,9 @@ def _holds(condition, data):
     return compare(_read(path, data), value == "true" or int(value))
 
 
-def _below(node, *, discarded=False):
+def _below(node):
     if isinstance(node, Path):
-        return [*node.children.values(), *(node.discarded if discarded else ())]
+        return [*node.children.values()]
     return node.items if isinstance(node, Batch) else node
 
 
@@ -76,9 +76,13 @@ def _is_flawed(node):
     return any(map(_is_flawed, _below(node)))
 
 
+def _has_called(node):
+    return getattr(node, "has_called", False) or any(map(_has_called, _below(node)))
+
+
 def _statuses(node):
     own = Counter(item.status for item in node.items) if isinstance(node, Batch) else Counter()
-    return sum(map(_statuses, _below(node, discarded=True)), own)
+    return sum(map(_statuses, _below(node)), own)
 
 
 def _counts(statuses):
@@ -90,6 +94,7 @@ def _counts(statuses):
 class Reference:
     def __init__(self, scenario):
         self.scenario = scenario
+        self.by_handler, self.blocks_around = False, 0
         self.root = self._new_path("main", scenario.input)
 
     def play(self, round_number):
@@ -127,8 +132,7 @@ class Reference:
             self._mend(path)
             return
         if path.status == "failure" and path.circuit[path.state]["type"] == "failure":
-            path.state, path.data, path.attempt, _ = path.anchor
-            path.anchor = None
+            self._after_failure_state(path)
         if self._first_look(path):
             current = self._visit(path.state, path.data)
             for visit, child in path.children.items():
@@ -140,6 +144,28 @@ class Reference:
             path.status, path.result = "success", path.data
         except Failed as error:
             path.status, path.result = "failure", error.told
+
+    def _after_failure_state(self, path):
+        if bool(path.handled) == bool(path.returned):
+            raise Undetermined("what a person says about a path that is held")
+        name, data, attempt, output = path.returned or path.handled.pop()
+        child, state = path.children.get(self._visit(name, data)), path.circuit[name]
+        behind = [it for it in path.children.values() if it is not child]
+        if any(map(_is_flawed, behind + (_below(child) if child else []))):
+            raise Undetermined("the order in which earlier failures are mended")
+        if child is None:
+            is_done_again = self.by_handler and not state.get("at_most_once")
+        else:
+            is_done_again = _is_flawed(child)
+        if path.returned and not is_done_again:
+            path.state, path.data, path.attempt = state["next"], output, 0
+        else:
+            path.state, path.data, path.attempt = name, data, attempt
+            path.returned = path.handled and path.handled[-1]
+            # What came after that visit made no call, and is visited anew.
+            visits = [*path.children]
+            for visit in visits[visits.index(self._visit(name, data)) + 1 :] if child else ():
+                del path.children[visit]
 
     def _visit(self, name, data):
         return name, *(data.get(loop) for loop in self.scenario.loops_around.get(name, ()))
@@ -165,15 +191,22 @@ class Reference:
                 raise
             result, target = {"code": error.told["error_code"]}, handler["fallback"]["next"]
             handled = True
-        if handled or not (path.anchor and path.anchor[-1]):
-            path.anchor = (name, path.data, path.attempt, handled)
-        path.data = path.data | {name: result} if "result_path" in state else result
+        output = path.data | {name: result} if "result_path" in state else result
+        visit, child = (name, path.data, path.attempt, output), self._visit(name, path.data)
+        child = path.children.get(child)
+        if handled:
+            path.handled = [*(it for it in path.handled if it[0] != name), visit]
+            path.returned = None
+        elif child is None or _has_called(child) or _is_flawed(child):
+            path.returned = visit
+        path.data = output
         return target
 
     def _with_retries(self, path, state):
-        retries = 0
+        retries, by_handler = 0, self.by_handler
         while True:
             path.attempt += 1
+            self.by_handler = by_handler or retries > 0
             try:
                 return self._work(path, state)
             except Failed as error:
@@ -184,6 +217,8 @@ class Reference:
                 )
                 if retries > allowed or stopped:
                     raise
+            finally:
+                self.by_handler = by_handler
 
     def _work(self, path, state):
         payload = path.data
@@ -220,18 +255,16 @@ class Reference:
         return Batch(state, path.state, [Path({}, path.state, data) for data in inputs])
 
     def _call(self, path, state, trail):
-        if trail in path.kept:
-            return path.kept[trail]
         self.made.add((trail, path.attempt))
         outcome = fate(self.scenario.seed, trail, path.attempt, self.round)
-        if outcome == "hangs" and state.get("at_most_once"):
-            raise Undetermined("what a person does about an unknown outcome")
+        if outcome == "hangs" and (state.get("at_most_once") or self.blocks_around):
+            raise Undetermined("what a person says about a call in doubt")
         if outcome == "hangs":
+            path.has_called = True
             raise Failed("EXC_TME_EXC", path.state, "timeout_error")
         if outcome == "raises" or (outcome == "declines" and "fail_when" in state):
             raise Failed("BROKE" if outcome == "raises" else "REJECTED", path.state)
-        if state.get("at_most_once"):
-            path.kept[trail] = result_of(trail, outcome)
+        path.has_called = True
         return result_of(trail, outcome)
 
     def _run_batch(self, batch):
@@ -250,10 +283,18 @@ class Reference:
             raise Failed("ALL_ITEMS_FAILED", batch.name, *(shared if len(shared) == 1 else ()))
         results = [item.result if item.status == "success" else None for item in items]
         counts = _counts(Counter(item.status for item in items))
+        if partial := sum(item.status == "success" and _is_flawed(item) for item in items):
+            counts["partial"] = partial
         return counts | {"results": results, "errors": errors}
 
     def _sweep(self, batch):
         """Whether it stopped for `max_failures`."""
+        self.blocks_around += "undo" in batch.state
+        stopped = self._sweep_blocks(batch)
+        self.blocks_around -= "undo" in batch.state
+        return stopped
+
+    def _sweep_blocks(self, batch):
         state, failures = batch.state, 0
         size, most = state.get("block_size", 99), state.get("max_failures", 99)
         for start in range(0, len(batch.items), size):
@@ -263,7 +304,9 @@ class Reference:
             while due and failures <= most and not spoilt:
                 wave, due = due[: state["degree"]], due[state["degree"] :]
                 failures += sum(not self._run_item(state, item) for item in wave)
-                spoilt = "undo" in state and any(item.status == "failure" for item in wave)
+                spoilt = "undo" in state and any(
+                    item.status == "failure" or _is_flawed(item) for item in wave
+                )
                 if racing and (spoilt or failures > most):
                     raise Undetermined("which items had begun")
             for item in reversed(block if spoilt else []):
@@ -281,8 +324,12 @@ class Reference:
         if item.status == "success":
             self._mend(item)
             return True
-        if item.undoing and not self._undo(item):
-            return False
+        if item.undoing:
+            item.children = {}
+            if not self._undo(item):
+                return False
+        if item.status == "reverted":
+            item.children, item.has_called = {}, False
         self.opened.add(id(item))
         try:
             item.result, item.status = self._with_retries(item, state["bind"]), "success"
@@ -291,8 +338,7 @@ class Reference:
         return item.status == "success"
 
     def _undo(self, item):
-        item.discarded += item.children.values()
-        item.children, item.kept, item.attempt = {}, {}, item.attempt + 1
+        item.attempt += 1
         try:
             self._call(item, {}, item.data["at"] + "/undo")
         except Failed:

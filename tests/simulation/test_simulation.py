@@ -1,8 +1,9 @@
 """Generated circuits under crashes, failed commits, shutdowns, and late and repeated events.
 
 Each play checks every call as it is made (`world`), every count of every execution (`accounts`),
-and, where timing cannot decide it, the outcome and the calls against a second interpreter
-(`reference`). LATCHWORK_SIMULATION=20 plays twenty times as many seeds.
+every retry against its plan (`plans`) and, where timing cannot decide it, the outcome and the calls
+against a second interpreter (`reference`). `messages` plays events, decisions and pauses.
+LATCHWORK_SIMULATION=20 plays twenty times as many seeds.
 """
 
 import itertools
@@ -13,7 +14,9 @@ from collections import Counter
 import pytest
 
 from tests.simulation.circuits import generate
-from tests.simulation.stage import MISHAPS, play
+from tests.simulation.messages import Messages
+from tests.simulation.repairs import Repairs
+from tests.simulation.stage import MISHAPS
 
 ROUNDS = range(int(os.environ.get("LATCHWORK_SIMULATION", "1")))
 FEATURES = {
@@ -22,12 +25,20 @@ FEATURES = {
     "parallel": "parallel",
     "at_most_once": "at_most_once",
 }
+CRASHES = ("dies before", "dies after")
 pytestmark = pytest.mark.parametrize("round_number", ROUNDS)
 
 
+def seeds(round_number, count):
+    return range(round_number * count, (round_number + 1) * count)
+
+
 def scenarios(round_number, count, *, racy):
-    seeds = range(round_number * count, (round_number + 1) * count)
-    return [generate(seed, racy=racy, size=7 + seed % 4 * 4) for seed in seeds]
+    return [generate(it, racy=racy, size=7 + it % 4 * 4) for it in seeds(round_number, count)]
+
+
+def ends_in(seen):
+    return seen["success"] + seen["partial"] + seen["failure"]
 
 
 def worth_many_plays(folder, first_seed, feature):
@@ -35,10 +46,9 @@ def worth_many_plays(folder, first_seed, feature):
     for seed in itertools.count(first_seed):
         scenario = generate(seed, racy=False, size=4)
         if re.search(feature, str(scenario.circuits)):
-            calm = play(scenario, folder)
-            ends = calm["success"] + calm["partial"] + calm["failure"]
+            calm = Repairs(scenario, folder).play()
             undoes = calm["reverted"] or "undo" not in feature
-            if calm["commits"] <= 40 and calm["compared"] == ends > 1 and undoes:
+            if calm["commits"] <= 40 and calm["compared"] == ends_in(calm) > 1 and undoes:
                 return scenario, calm["commits"]
     raise AssertionError
 
@@ -46,24 +56,56 @@ def worth_many_plays(folder, first_seed, feature):
 @pytest.mark.parametrize("feature", FEATURES)
 def test_a_crash_just_before_or_after_any_commit_changes_nothing(tmp_path, round_number, feature):
     scenario, commits = worth_many_plays(tmp_path, round_number * 1000, FEATURES[feature])
-    for commit in range(1, commits + 1):
-        for mishap in ("dies before", "dies after"):
-            seen = play(scenario, tmp_path, mishaps={commit: mishap})
-            assert seen[mishap] == 1
-            assert seen["compared"] or "at_most_once" in str(scenario.circuits)
+    plays = []
+    for commit, crash in itertools.product(range(1, commits + 1), CRASHES):
+        plays.append(seen := Repairs(scenario, tmp_path, mishaps={commit: crash}).play())
+        assert seen[crash] == 1
+        # Only a crash that cut off an at_most_once call may keep an ending from being compared.
+        assert seen["compared"] == ends_in(seen) or seen["unknown outcome"]
+    assert sum(seen["unknown outcome"] for seen in plays) < len(plays) / 2
 
 
 def test_many_mishaps_in_one_execution_change_nothing(tmp_path, round_number):
-    plays = [play(it, tmp_path, share=0.08) for it in scenarios(round_number, 120, racy=False)]
-    seen = sum(plays, Counter())
-    assert all(seen[event] > 5 for event in (*MISHAPS, "partial", "failure", "compared"))
+    plays = [Repairs(it, tmp_path, share=0.08) for it in scenarios(round_number, 120, racy=False)]
+    seen = sum((it.play() for it in plays), Counter())
+    events = (*MISHAPS, "partial", "failure", "compared", "plan compared")
+    assert all(seen[event] > 5 for event in events), seen
 
 
 def test_retries_repair_whatever_aborts_deadlines_and_mishaps_leave(tmp_path, round_number):
     plays = [
-        play(it, tmp_path, share=0.08 * (it.seed % 5 > 0), meddling=True)
+        Repairs(it, tmp_path, share=0.08 * (it.seed % 5 > 0), meddling=True).play()
         for it in scenarios(round_number, 120, racy=True)
     ]
     assert all(it["success"] for it in plays)
     seen = sum(plays, Counter())
-    assert all(seen[event] > 5 for event in (*MISHAPS, "partial", "failure", "aborted"))
+    events = (*MISHAPS, "partial", "failure", "aborted", "paused", "plan compared")
+    assert all(seen[event] > 5 for event in events), seen
+
+
+@pytest.mark.parametrize("features", [("trial", "rejected"), ("paused", "timed out"), ("aborted",)])
+def test_no_crash_loses_or_doubles_an_event_a_decision_or_a_notice(
+    tmp_path, round_number, features
+):
+    for seed in itertools.count(round_number * 1000):
+        calm = Messages(seed, tmp_path).play()
+        if calm["commits"] <= 70 and all(calm[feature] for feature in features):
+            break
+    for commit, crash in itertools.product(range(1, calm["commits"] + 1), CRASHES):
+        assert Messages(seed, tmp_path, mishaps={commit: crash}).play()[crash] == 1
+
+
+def test_nor_do_many_mishaps(tmp_path, round_number):
+    plays = [Messages(seed, tmp_path, share=0.08).play() for seed in seeds(round_number, 50)]
+    seen = sum(plays, Counter())
+    events = (
+        *MISHAPS,
+        "kept",
+        "delivered",
+        "repeated",
+        "rejected",
+        "timed out",
+        "trial",
+        "aborted",
+    )
+    assert all(seen[event] > 2 for event in events), seen

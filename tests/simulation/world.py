@@ -51,21 +51,22 @@ class Call:
 
 
 class World:
-    def __init__(self, scenario, timing, clock):
+    def __init__(self, scenario, timing, clock, breaches):
         self.scenario = scenario
         self.round = 0
-        self.breaches = []
+        self.breaches = breaches
         self.made = set()  # (trail, attempt), in this round.
-        self.named = {}  # Items, by trail, and states: the round in which a person last named each.
-        self.corrections = 0  # Each lets one call change its key.
+        self.corrected = {}  # By the trail of an item: the last round in which a person changed it.
         self.aborted = set()
         self._timing = timing
         self._clock = clock
         self._running = []
         self._unrecorded = defaultdict(list)  # Ended calls, by the token and id of their run.
         self._recorded = defaultdict(list)  # By key.
-        self._sent = {}  # By at_most_once key: the round of its last call, unless that failed.
+        self._sent = set()  # The at_most_once keys whose last call may have had its effect.
+        self._too_late = set()  # The keys of calls that returned although they were cancelled.
         self._key_of = {}
+        self._round_of = {}  # By key: the round in which it was first used.
         self._call_of = {}
         self._undos = defaultdict(set)  # By item: the keys under which it was undone.
         self._last_paced = {}
@@ -95,11 +96,14 @@ class World:
         for call in calls:
             self._recorded[call.key].append(call)
 
+    def allow_resend(self, key):
+        self._sent.discard(key)
+
     def stands(self, trail):
         """Whether this call has taken effect since it was last undone."""
         undone = [self._undos[f"{batch}/{index}"] for batch, index in items_around(trail)]
         key = self._key_of.get((trail, *map(len, undone)))
-        return any(call.succeeded for call in self._recorded[key])
+        return key in self._too_late or any(call.succeeded for call in self._recorded[key])
 
     def _require(self, holds, promise, call):
         if not holds:
@@ -124,13 +128,14 @@ class World:
         except asyncio.CancelledError:
             if self._timing.random() < 0.8:
                 raise
+            self._too_late.add(call.key)
             return result_of("too late", "returns")
         finally:
             self._running.remove(call)
         rejected = outcome == "declines" and "fail_when" in state
         call.succeeded = outcome != "raises" and not rejected
         if not call.succeeded:
-            self._sent.pop(call.key, None)
+            self._sent.discard(call.key)
         # An exception during a shutdown may come from its signal, so the call stays in flight.
         if not (outcome == "raises" and run.stopping):
             self._unrecorded[run.token, call.execution_id].append(call)
@@ -152,9 +157,11 @@ class World:
         identity = (call.trail, *(len(keys - {call.key}) for keys in undone))
         first = self._call_of.setdefault(call.key, identity)
         self._require(first == identity, f"it has the key of {first}", call)
-        if self._key_of.get(identity, call.key) != call.key:
-            self.corrections -= 1
-            self._require(self.corrections >= 0, "a repeat has another key", call)
+        self._round_of.setdefault(call.key, self.round)
+        if (before := self._key_of.get(identity, call.key)) != call.key:
+            rounds = [it for at, it in self.corrected.items() if call.trail.startswith(at)]
+            is_asked_for = max(rounds, default=0) > self._round_of[before]
+            self._require(is_asked_for, "a repeat has another key", call)
         self._key_of[identity] = call.key
 
     def _check_repeat(self, call, owner, state):
@@ -166,11 +173,8 @@ class World:
             attempts = [it.attempt for it in self._recorded[call.key]]
             self._require(call.attempt not in attempts, "this attempt was recorded", call)
         if once:
-            around = ["/".join(item) for item in items_around(call.trail)]
-            named_in = max(self.named.get(name, 0) for name in [owner, *around[-1:]])
-            allowed = named_in > self._sent.get(call.key, -1)
-            self._require(allowed, "an at_most_once call was sent twice", call)
-            self._sent[call.key] = self.round
+            self._require(call.key not in self._sent, "an at_most_once call was sent twice", call)
+            self._sent.add(call.key)
 
     def _check_limits(self, call):
         running = [it for it in self._running if not it.process.dead]
