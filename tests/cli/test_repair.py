@@ -86,6 +86,8 @@ def test_a_doubt_is_shown_everywhere_and_only_its_own_command_settles_it(cli):
 def test_a_refusals_choices_keep_the_patch_and_the_note(cli):
     first, _ = run(cli, PAY, people(**{"A": "good", "-it's": "silent"}))
     [item] = cli("items", first, "--error-code", "OUTCOME_UNKNOWN", "--json").json_lines
+    unnamed = cli("retry", first, "--resend", "--patch", MENDED, exits=2).err
+    assert advised(unnamed, "had no effect:")[-2:] == ["--patch", "JSON"]
     options = ("--item-id", item["id"], "--patch", MENDED, "--note", "asked them")
     said = cli("retry", first, *options, exits=2).err
     assert cli(*advised(said, "had no effect:"), "--json").json["note"] == "asked them"

@@ -47,8 +47,8 @@ def read_corrections(given: str) -> Corrections:
         try:
             corrections.by_line[number] = parse(line)
         except DataError as error:
-            cause = error.message.replace("at line 1, ", "at ").rstrip(".")
-            raise Refused(f"{corrections.file}, line {number}: {cause}.\n{_ONE_A_LINE}") from None
+            cause = error.message.replace("at line 1, ", "at ")
+            raise Refused(f"{corrections.file}, line {number}: {cause}\n{_ONE_A_LINE}") from None
     return corrections
 
 

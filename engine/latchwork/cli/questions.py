@@ -49,7 +49,7 @@ class Asked:
         for part in problem.lines:
             if isinstance(part, Choice):
                 said = await self._merged(engine, line or self.said, part.correction)
-                words = _as_line(said, part.correction) if line else self._as_command(said)
+                words = _as_line(said) if line else self._as_command(said)
                 part = f"{plain(part.when)}: {words}"
             told.append(part)
         return replace(problem, message="\n".join(told))
@@ -58,7 +58,8 @@ class Asked:
         """A patch stays with its item, or a resend would leave without it."""
         only_names = choice.keys() <= _NAMING
         if not only_names and await self._item(engine, said) != await self._item(engine, choice):
-            return choice
+            # The patch may not suit another item, so the person is asked for it again.
+            return choice | ({"patch": None} if said.get("patch") is not None else {})
         replaced = {name for group in _GROUPS if group & choice.keys() for name in group}
         if "state" in replaced and "state" in said:
             replaced.add("go_on")  # It went with that state, and would mean something else now.
@@ -79,10 +80,9 @@ class Asked:
         return self.invocation.suggest(self.verb, self.execution_id, *as_options(options))
 
 
-def _as_line(said: Correction, choice: Correction) -> str:
-    """A result that the person must find out is not written as null, which would be taken."""
+def _as_line(said: Correction) -> str:
+    """A value that the person must supply is not written as null, which would be taken."""
     fields = (
-        f'"{name}": {"JSON" if choice.get(name, "") is None else encode(it).decode()}'
-        for name, it in said.items()
+        f'"{name}": {"JSON" if it is None else encode(it).decode()}' for name, it in said.items()
     )
     return f"{{{', '.join(fields)}}}"

@@ -18,9 +18,9 @@ MOST_NAMED = 5
 @click.argument("execution_id", metavar="[ID]", required=False)
 @shared_options
 def command(invocation: Invocation, execution_id: str | None) -> int:
-    """Go on after a pause, or with what a stopped or dead process left.
+    """Go on after a pause, a stop or a crash.
 
-    Without ID, all that such processes left goes on, and what is paused stays so.
+    Without ID, all that stopped or dead processes left goes on, and what is paused stays so.
 
     Exit status: as for `run`.
     """
