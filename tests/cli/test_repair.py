@@ -201,6 +201,16 @@ def test_a_block_that_no_process_could_undo_is_shown_and_a_retry_finishes_it(cli
     assert cli.lines_of("ledger") == ["began quick", "began slow", "began slow"]
 
 
+def test_aborting_a_trial_in_the_background_undoes_its_open_block(cli):
+    cli.write("open", "")
+    blocks = batch("hang", block_size=3, undo=call("refund"), background=True)
+    cli.circuit("main", {"Book": blocks})
+    trial = ("--input", '{"items": [1, 2, 3]}', "--pause-after", "2", "--json")
+    parent = cli("run", "main", *trial, exits=4).json
+    assert "half done" not in cli("abort", parent["id"]).err
+    assert cli.lines_of("ledger") == ["began 1", "began 2", "refund", "refund"]
+
+
 def test_a_thread_that_returns_after_the_end_leaves_no_doubt_in_the_summary(cli):
     cli.circuit("main", {"Pay": call("late", timeout=0.05, at_most_once=True)})
     process = cli.start("run", "main", "--json")

@@ -37,13 +37,15 @@ def command(invocation: Invocation, execution_id: str, grace: float | None) -> N
     best_engine = cache(partial(_best_engine, invocation))
 
     async def is_left_to_others(engine: Engine) -> bool:
-        execution = await engine.get(execution_id, data=False)
-        is_busy = execution.status in ("running", "waiting")
-        if not is_busy or await is_orphan(engine, execution_id):
-            return execution.ended
-        if execution.status == "running" and grace != 0:
+        from latchwork.cli.outcome import background_batches
+
+        family = [await engine.get(execution_id, data=False)]
+        family += await background_batches(engine, execution_id)
+        orphans = set(await engine.runtime.steward.orphans())
+        driven = {it.status for it in family if it.id not in orphans} & {"running", "waiting"}
+        if "running" in driven and grace != 0:
             say(f"Stopping. Running calls get {grace or engine.grace:g} s to end.")
-        return True
+        return bool(driven) or all(it.ended for it in family)
 
     async def abort(engine: Engine) -> list[Execution]:
         async with engine:
@@ -61,11 +63,11 @@ def command(invocation: Invocation, execution_id: str, grace: float | None) -> N
 
 
 def _best_engine(invocation: Invocation) -> Engine:
-    """The circuits of `on_end` need the project, but an abort must not depend on it."""
+    """An undo and the circuits of `on_end` need the project, but an abort must not depend on it."""
     try:
         return invocation.engine()
     except Refused as refusal:
-        say("The project cannot be loaded. The abort does not need it, but an on_end circuit does.")
+        say("The project cannot be loaded. The abort goes ahead, but calls nothing.")
         complain(refusal)
         return invocation.reader()
 
