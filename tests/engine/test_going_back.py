@@ -2,7 +2,7 @@
 
 import pytest
 
-from latchwork import Conflict, Refused
+from latchwork import Conflict, Engine, Refused
 from tests.engine.desk import (
     ACT,
     PAY_THEN_MAIL,
@@ -233,10 +233,19 @@ async def test_a_block_that_no_process_can_undo_is_shown_as_half_done(desk, tmp_
     async with desk.engine(journal, main) as engine:
         first = await engine.start("main", over("ab"))
         await desk.begun("b")
-    async with desk.engine(journal, main) as engine:
-        aborted = await engine.abort(first.id)
-        (shown,) = await engine.batches(first.id)
+    async with Engine(journal=journal) as without_functions:
+        aborted = await without_functions.abort(first.id)
+        (shown,) = await without_functions.batches(first.id)
     assert (shown.half_done, aborted.open, desk.calls) == (True, True, ["a", "b"])
+
+
+async def test_an_abort_after_a_restart_undoes_the_block_of_a_paused_execution(desk, tmp_path):
+    journal, main = tmp_path / "journal.db", {"B": keyed(block_size=2, undo=UNDO)}
+    async with desk.engine(journal, main) as engine:
+        first = await engine.run("main", over("ab"), pause_after=1)
+    async with desk.engine(journal, main) as engine:
+        assert (await engine.abort(first.id)).status == "aborted"
+    assert desk.calls == ["a", "undo a"]
 
 
 async def test_the_states_that_do_not_run_again_are_named_after_an_edit_too(desk, journal):

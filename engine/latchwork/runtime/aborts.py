@@ -49,5 +49,7 @@ async def abort_family(
                 runtime.steward.nudge()
                 await asyncio.sleep(_LOOK_AGAIN)
             elif (claim := await seize(row.id)) is not None:
-                runtime.drive(claim, only_to_close=True)
+                # One that was let go in good order, as to wait, can still have its block undone.
+                can_undo = row.token is None and bool(claim.live) and runtime.can_run(claim)
+                runtime.drive(claim, only_to_close=not can_undo)
                 await runtime.until_ended(row.id)

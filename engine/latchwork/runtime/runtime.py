@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from msgspec import DecodeError
 
-from latchwork.errors import JournalError, LatchworkError, damaged
+from latchwork.errors import JournalError, LatchworkError, Refused, damaged
 from latchwork.journal.admission import Launch
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.journal import Journal
@@ -106,6 +106,17 @@ class Runtime:
     def lingering(self) -> Collection[asyncio.Task[None]]:
         """A task for each call that timed out but still runs. It ends once the call is recorded."""
         return self._services.lingering
+
+    def can_run(self, claim: Claim) -> bool:
+        """Whether this process has all that the execution calls."""
+        if not self._services.has_functions():
+            return False
+        digest = claim.row.definitions
+        try:
+            self.pinned.to_run(digest, lambda: claim.definitions[digest])
+        except Refused:
+            return False
+        return True
 
     def drive(self, claim: Claim, *, only_to_close: bool = False) -> asyncio.Task[None]:
         """The task ends when the execution has ended, must wait, or was let go."""
