@@ -1,6 +1,6 @@
 """Writes what a person said about an item into its frames, before anything runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from copy import copy
 from typing import Any
 
@@ -8,35 +8,26 @@ from msgspec.structs import replace
 
 from latchwork.choices import question
 from latchwork.errors import Conflict, Refused
-from latchwork.journal import doubts, item_names
-from latchwork.journal.item_pages import StoredItems
-from latchwork.machine import addresses, calls, chunks, items, overrides
+from latchwork.journal import doubts
+from latchwork.machine import addresses, calls, chunks, overrides
 from latchwork.machine.frames import (
     BatchFrame,
-    Correction,
     ParallelFrame,
     PathFrame,
-    Resumption,
     Visit,
     is_item,
 )
-from latchwork.repair import advice, resuming, rewinding, visits
-from latchwork.repair.chain import Chain, Hold
+from latchwork.repair import advice, resuming, rewinding
+from latchwork.repair.chain import Hold
+from latchwork.repair.going_back import GoingBack
+from latchwork.repair.subjects import BY_PERSON
 from latchwork.repair.wishes import Instruction
 from latchwork_circuits.model import Approval, CallState, EventWait, Json, SubCircuit
-from latchwork_circuits.suggestions import did_you_mean
 from latchwork_circuits.values import decode, encode, merge_patch
 
-_BY_PERSON = Resumption()
 
-
-class Corrector:
+class Corrector(GoingBack):
     """Corrects one item, or the main line. It raises Refused if what was said is not clear."""
-
-    def __init__(self, chain: Chain, subject: str, by: str, steps: Sequence[visits.Step]) -> None:
-        self._chain, self._subject, self._by, self._steps = chain, subject, by, steps
-        self._who = advice.name_of(chain, subject)
-        self.chosen = {subject}
 
     def apply(self, said: Instruction) -> None:
         top = self._top()
@@ -71,33 +62,9 @@ class Corrector:
             return True
         # A held path has no place to go on at, but inside an undone item it starts anew anyway.
         return self._chain.is_undone(top.address) and any(
-            rewinding.after_failure_state(self._chain, copy(it), _BY_PERSON)
+            rewinding.after_failure_state(self._chain, copy(it), BY_PERSON)
             for it in self._gave_up(top)
         )
-
-    def _top(self) -> PathFrame:
-        chain, subject = self._chain, self._subject
-        found: PathFrame | None = chain.find(subject)
-        if found is not None:
-            return found
-        if (batch := item_names.batch_of(chain.session, chain.row, subject)) is None:
-            raise Refused("It was stopped before it began, so there is nothing to correct.")
-        stored = StoredItems(chain.session, chain.row.chain, batch.address, chain.row.generation)
-        index = addresses.last_number(subject)
-        item = items.new_item(batch, stored.entry(index), 0)
-        item.status = "success" if index in stored.span_with(index).outputs else "not_started"
-        assert item.item is not None
-        item.overrides = item.corrections = overrides.for_item(batch.overrides, item.item)
-        return item
-
-    def _edit(self, frame: Any) -> Any:
-        corrected = self._chain.corrected
-        return corrected.get(frame.address) or corrected.setdefault(frame.address, copy(frame))
-
-    def _note(self, kind: Any, frame: PathFrame, state: str, **more: Any) -> None:
-        at, top = self._chain.row.started_at, self._edit(self._top())
-        said = Correction(kind=kind, by=self._by, at=at, circuit=frame.circuit, state=state, **more)
-        top.corrections = (*top.corrections, said)
 
     def _carrier(self, top: PathFrame) -> PathFrame | None:
         """The record that carries this one's chunk, if that must stay together."""
@@ -111,13 +78,6 @@ class Corrector:
         if (carrier := self._carrier(top)) is not None:
             others = (addresses.below(top.parent or "", index) for index in carrier.members or ())
             self.chosen |= {carrier.address, *others}
-
-    def _doubts(self) -> list[doubts.Listed]:
-        return self._chain.doubts(self._subject, addresses.past(self._subject))
-
-    def _refuse_with_doubts(self, lead: str, in_doubt: Sequence[doubts.Listed]) -> Refused:
-        choices = advice.settling_choices(self._chain, in_doubt[:4])
-        return Refused(question(lead, *choices))
 
     def _settle(self, said: Instruction) -> PathFrame:
         everywhere = self._doubts()
@@ -200,7 +160,7 @@ class Corrector:
             return
         if frame.phase == "gave_up":
             ended, frame = frame, copy(frame)
-            if (reason := rewinding.after_failure_state(chain, frame, _BY_PERSON)) is not None:
+            if (reason := rewinding.after_failure_state(chain, frame, BY_PERSON)) is not None:
                 held = advice.explain(chain, [Hold(reason, ended)], 1)
                 raise Refused(question(*advice.as_lines(held)))
         child: Any = None if frame.child is None or frame.supplied else chain.find(frame.child)
@@ -286,85 +246,3 @@ class Corrector:
         top.input = packer.pack(merge_patch(data, patch))
         replaced = encode(overrides.touched_by(patch, data))
         self._note("patch", top, top.state, patch=encode(patch), replaced=replaced)
-
-    def _go_on(self, state: str | None) -> PathFrame:
-        """At a state whose error was handled, or else after the last call that returned."""
-        self._require_no_doubt("--go-on")
-        found = [
-            (frame, visit)
-            for frame in self._gave_up(self._top())
-            for visit in rewinding.places_to_go_on(frame)
-            if visit.state == state or (state is None and visit is frame.last_handled)
-        ]
-        if not found:
-            where = "" if state is None else f" at {state!r}"
-            raise Refused(f"{self._who} did not give up after an error{where}, so it cannot go on.")
-        if state is None and len(found) > 1:
-            states = ", ".join(repr(visit.state) for _, visit in found)
-            raise Refused(f"{self._who} could go on at {states}. Name one of these with --state.")
-        ended, visit = found[0]
-        frame: PathFrame = self._edit(ended)
-        if visit.output is None:
-            rewinding.return_to(frame, visit)
-        else:
-            rewinding.go_on_after(self._chain, frame, visit, _BY_PERSON)
-        return frame
-
-    def _gave_up(self, frame: Any) -> Iterator[PathFrame]:
-        """The paths that ended in a `failure` state, each before those inside it."""
-        if isinstance(frame, ParallelFrame):
-            for path in self._chain.children(frame):
-                yield from self._gave_up(path)
-        elif isinstance(frame, PathFrame) and not frame.done:
-            if frame.phase == "gave_up":
-                yield frame
-                rewinding.after_failure_state(self._chain, frame := copy(frame), _BY_PERSON)
-            if frame.child is not None:
-                yield from self._gave_up(self._chain.find(frame.child))
-
-    def _require_no_doubt(self, option: str) -> None:
-        if in_doubt := self._doubts():
-            lead = (
-                f"{self._who} has a call in doubt. Say what became of it, with or before {option}."
-            )
-            raise self._refuse_with_doubts(lead, in_doubt)
-
-    def _go_back(self, state: str) -> PathFrame:
-        chain, steps, top = self._chain, self._steps, self._top()
-        self._require_no_doubt("--from")
-        if top.role == "undo":
-            raise Refused(
-                f"{self._who} is undone first and then starts anew, so it needs no --from."
-            )
-        at = max((at for at, it in enumerate(steps) if it.line.state == state), default=None)
-        if at is None or (found := chain.find(steps[at].line.address)) is None:
-            visited = [*dict.fromkeys(step.line.state for step in steps)]
-            names = ", ".join(map(repr, visited[:20])) or "no state yet"
-            hint = did_you_mean(state, visited)
-            raise Refused(f"{self._who} did not visit {state!r}.{hint} It visited {names}.")
-        frame: PathFrame = self._edit(found)
-        if state not in chain.circuits[frame.circuit].states:
-            raise Refused(f"The edited circuit {frame.circuit!r} has no state {state!r}.")
-        if is_item(frame):
-            rewinding.start_again(chain, frame)
-            chain.gone_back[frame.address] = steps[at].as_visit(0)
-        else:
-            rewinding.start_anew_at(chain, frame, steps[at].as_visit(frame.lap), steps[at])
-            self._lead_to(frame, steps[:at], steps[at].line.time)
-        self._note("from", frame, state)
-        return frame
-
-    def _lead_to(
-        self, frame: PathFrame | ParallelFrame, earlier: Sequence[visits.Step], time: float
-    ) -> None:
-        """Sets each frame above back to the visit that holds this one."""
-        while frame.address != self._subject and frame.parent is not None:
-            holder = self._edit(self._chain.find(frame.parent))
-            if isinstance(holder, PathFrame) and (holder.done or holder.child != frame.address):
-                step = next(it for it in reversed(earlier) if it.line.address == holder.address)
-                lap = addresses.last_number(addresses.above(frame.address))
-                visit = replace(step.as_visit(lap), lap=lap, attempt=1, child=frame.address)
-                rewinding.return_to(holder, visit)
-                self._chain.gone_back[holder.address] = replace(visit, entered_at=time)
-            holder.done, holder.output, holder.overrides = False, None, frame.overrides
-            frame = holder
