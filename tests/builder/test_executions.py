@@ -70,6 +70,7 @@ def test_a_failure_outside_a_batch_is_corrected(studio):
     studio.confirm("Retry")
     studio.expect_status("Success")
     studio.tab("Data")
+    studio.expect_usable_anywhere()
     expect(studio.page.get_by_role("region", name="Output")).to_contain_text("helpdesk")
 
 
@@ -153,8 +154,16 @@ def test_an_execution_is_aborted_run_again_and_listed(studio):
 
 
 def test_a_background_batch_and_its_parent_link_to_each_other(studio):
-    studio.write("behind", batch(background=True))
+    studio.write(
+        "behind",
+        {
+            **batch(background=True, next="Fail"),
+            "Fail": ACCESS | {"parameters": {"team": "nobody"}},
+        },
+    )
     parent = studio.start("behind", people(2))
+    studio.server.ask("POST", f"/api/executions/{parent['id']}/retry", {"wait": True})
+    studio.page.reload()
     studio.rows("Background batches").get_by_role("link").click()
     expect(studio.page.get_by_text("2 of 2 succeeded")).to_be_visible()
     studio.follow(f"execution {parent['id']}")

@@ -30,7 +30,7 @@ def test_correcting_one_person_of_an_aborted_run_pays_that_person_only(studio, b
     studio.expect_status("Aborted")
     assert books.lines == ["P0", "P2", "P1"]
 
-    studio.click("Retry")
+    studio.click("Retry all")
     expect(studio.plan).to_contain_text("3 items will run")
     expect(studio.plan).to_contain_text("1 call of Pay (P3) may have gone through")
     expect(studio.button("Retry", studio.dialog)).to_be_disabled()
@@ -176,7 +176,7 @@ def test_a_call_that_went_through_after_its_timeout_is_pointed_out(studio, books
     books.run(staff(1), bind=ONCE | {"function_id": "pay_when_let", "timeout": 0.05})
     studio.server.folder.write(f"{books.name}.go", "")
     expect(studio.page.get_by_text("Went through after its timeout: Pay for P0")).to_be_visible()
-    studio.click("Retry")
+    studio.click("Retry all")
     studio.confirm("Retry")
     studio.expect_status("Success")
     assert books.lines.count("P0") == 1

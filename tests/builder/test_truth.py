@@ -69,6 +69,7 @@ def test_failures_of_one_cause_are_corrected_or_dismissed_together(studio, books
     studio.dialog.get_by_label("One value for all").fill("THAWED")
     studio.dialog.get_by_label("P11 at Pay").fill("FROZEN")
     expect(studio.plan).to_contain_text("150 items will run")
+    expect(studio.plan).to_be_in_viewport()
     studio.expect_usable_anywhere()
     studio.confirm("Retry")
     expect(studio.rows()).to_have_text([re.compile("P11")])  # The filter has stayed.
@@ -87,6 +88,11 @@ def test_failures_of_one_cause_are_corrected_or_dismissed_together(studio, books
     studio.confirm("Dismiss")
     expect(studio.rows().get_by_text("Dismissed")).to_have_count(3)
     expect(page.get_by_text("The rest is dismissed")).to_be_visible()
+    expect(page.get_by_role("checkbox")).to_have_count(0)
+    studio.follow("P2")
+    studio.click("Retry")
+    expect(studio.dialog.get_by_label("Run it although it was dismissed")).not_to_be_checked()
+    expect(studio.button("Retry", studio.dialog)).to_be_disabled()
 
 
 def test_nested_batches_are_counted_whole_and_drawn_under_their_own_items(studio, books):
@@ -145,7 +151,7 @@ def test_a_run_is_paused_and_continued_and_a_viewer_is_offered_nothing(studio, b
     expect(studio.rows("Failures by cause")).to_be_visible()
     expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
     studio.open_item("P1")
-    for control in ("Retry", "Correct", "Dismiss", "Supply a result"):
+    for control in ("Retry", "Correct", "Dismiss", "Supply a result", "Retry all"):
         expect(studio.button(control)).to_have_count(0)
     expect(page.get_by_role("checkbox")).to_have_count(0)
     studio.tab("History")
@@ -210,7 +216,7 @@ def test_only_a_named_approver_who_did_not_start_it_may_decide(studio):
     studio.dialog.get_by_label("Note").fill("Too much")
     studio.confirm("Reject")
     studio.expect_status("Failure")
-    studio.click("Dismiss")
+    studio.click("Dismiss run")
     studio.dialog.get_by_label("Reason").fill("No bonus this year")
     studio.confirm("Dismiss")
     studio.expect_status("Dismissed")

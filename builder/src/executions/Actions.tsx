@@ -34,7 +34,8 @@ export function Actions({ execution, details }: RunProps) {
 
   const onClose = () => setOpened(undefined);
   const ended = hasEnded(status);
-  const goesOn = !ended || details.children.some((child) => !hasEnded(child.status));
+  const goesOn =
+    !ended || details.children.some((it) => it.parent_id === id && !hasEnded(it.status));
   const mayRunAgain = ended && !execution.parent_id && (isAdmin || !execution.is_test);
   const button = (opens: Opened, Icon: typeof Play, title: string, primary?: boolean) => (
     <button className={primary ? "primary" : ""} onClick={() => setOpened(opens)}>
@@ -54,9 +55,9 @@ export function Actions({ execution, details }: RunProps) {
       {goesOn && button("abort", Square, "Abort")}
       {status === "paused" && button("continue", Play, "Continue", true)}
       {mayRunAgain && button("again", Repeat, "Run again")}
-      {ended && open && button("dismiss", Archive, "Dismiss")}
+      {ended && open && button("dismiss", Archive, "Dismiss run")}
       {mayRepair && status === "failure" && !items.failed && button("correct", Wrench, "Correct")}
-      {mayRepair && button("retry", RotateCw, "Retry", open)}
+      {mayRepair && button("retry", RotateCw, items.total ? "Retry all" : "Retry", open)}
 
       {opened === "abort" && (
         <Dialog

@@ -71,12 +71,7 @@ export function ItemPanel({ execution, id, hrefOf, onClose }: ItemPanelProps) {
               <Notice tone="warn">{listed(item.in_doubt)} may or may not have gone through.</Notice>
             )}
             {mayRepair && isUnfinished(item) && (
-              <RepairButtons
-                execution={execution}
-                itemIds={[id]}
-                inDoubt={item.in_doubt.length > 0}
-                name={nameOf(item)}
-              />
+              <RepairButtons execution={execution} itemIds={[id]} item={item} />
             )}
             <Steps log={log} />
             <LogNotice log={log} />

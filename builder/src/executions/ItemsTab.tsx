@@ -9,7 +9,7 @@ import { useSettled } from "../ui/useSettled";
 import { errorPart, errorWords } from "./Failure";
 import { Downloads, ItemFilters } from "./ItemFilters";
 import { ItemPanel } from "./ItemPanel";
-import { isUnfinished, useMayRepair } from "./repair/repairs";
+import { isSelectable, useMayRepair } from "./repair/repairs";
 import { ItemMarks } from "./RunStatus";
 import { SelectionBar, useSelection } from "./Selection";
 
@@ -85,7 +85,7 @@ export function ItemsTab({ runId, execution, details }: ItemsTabProps) {
                           <input
                             type="checkbox"
                             aria-label={`Select ${nameOf(item)}`}
-                            disabled={!isUnfinished(item)}
+                            disabled={!isSelectable(item)}
                             checked={selection.ids.has(item.id)}
                             onChange={(event) => selection.set([item], event.target.checked)}
                           />

@@ -45,10 +45,12 @@ interface OutlookProps {
 /** What a circuit will go on to do, in words. */
 export function Outlook({ lead, circuit, after, intakes = [] }: OutlookProps) {
   const states = statesToCome(circuit, after);
-  if (!states.length) return null;
+  if (!states.length && after !== undefined) return null;
   return (
     <div className="field">
-      <p>{lead}</p>
+      <p>
+        {lead} {!states.length && "Only steps that call nothing."}
+      </p>
       <ol className="outlook" aria-label="What will run">
         {states.map((name) => (
           <li key={name}>

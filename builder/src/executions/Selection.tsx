@@ -7,7 +7,7 @@ import { useAction } from "../ui/useAction";
 import { figure } from "../ui/words";
 import type { Filters } from "./ItemFilters";
 import { RepairButtons } from "./repair/RepairButtons";
-import { isUnfinished } from "./repair/repairs";
+import { isSelectable } from "./repair/repairs";
 
 const MOST_SELECTED = 10_000;
 const NONE: ReadonlySet<string> = new Set();
@@ -21,7 +21,7 @@ export function useSelection(execution: Execution, filters: Filters) {
 
   function set(items: Item[], isOn: boolean) {
     const changed = new Set(ids);
-    for (const { id } of items.filter(isUnfinished)) changed[isOn ? "add" : "delete"](id);
+    for (const { id } of items.filter(isSelectable)) changed[isOn ? "add" : "delete"](id);
     setTicked({ list, ids: changed });
   }
 
@@ -56,7 +56,7 @@ interface SelectionBarProps {
 
 export function SelectionBar({ execution, selection, items, hasMore }: SelectionBarProps) {
   const { ids, set, all, clear } = selection;
-  const eligible = items.filter(isUnfinished);
+  const eligible = items.filter(isSelectable);
   if (!eligible.length && !ids.size) return null;
   return (
     <div className="selection actions wrapping" role="group" aria-label="Selection">

@@ -9,7 +9,8 @@ export const WHILE_RUNNING = 400;
 export const AT_REST = 3000;
 
 export function pace(execution: Execution | undefined): number {
-  return execution && hasEnded(execution.status) ? AT_REST : WHILE_RUNNING;
+  const rests = execution && (hasEnded(execution.status) || execution.status === "paused");
+  return rests ? AT_REST : WHILE_RUNNING;
 }
 
 /** A fragment for a path. It is never sent, but makes a new request when the execution ends. */

@@ -4,7 +4,7 @@ import { useChange } from "../api/client";
 import type { Schedule } from "../api/records";
 import { useMay } from "../api/session";
 import { Outlook } from "../executions/Outlook";
-import { useCircuit } from "../executions/start/StartDialog";
+import { useCircuit } from "../executions/start/useCircuit";
 import { Digits } from "../json/value";
 import { Checkbox, TextField } from "../ui/controls";
 import { NoteDialog } from "../ui/NoteDialog";

@@ -107,7 +107,11 @@ async def read_details(execution_id: str, service: Serving) -> Response:
     chain = await engine.executions(chain=execution.first_id, data=False)
     linked: dict[str, Sequence[Record]] = {
         "batches": await service.batches_to_show(execution.id),
-        "children": await engine.executions(parent=execution.id, limit=1000, data=False),
+        "children": [
+            child
+            for parent in chain[::-1] or [execution]
+            for child in await engine.executions(parent=parent.id, limit=1000, data=False)
+        ],
         "retries": chain[::-1] if len(chain) > 1 else [],
         "followers": await engine.executions(follows=execution.id, data=False),
         "causes": await engine.causes(execution.id),

@@ -54,7 +54,7 @@ export function Corrections({ places, answers, onChange }: CorrectionsProps) {
         </Notice>
       )}
       {changes.length > 0 && (
-        <ul className="changes" aria-label="Changes">
+        <ul className="changes" aria-label="Changes" tabIndex={0}>
           {changes.slice(0, MOST_CHANGES_LISTED).map((line, index) => (
             <li key={index}>{line}</li>
           ))}

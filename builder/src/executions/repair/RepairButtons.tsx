@@ -1,6 +1,6 @@
 import { Archive, RotateCw, Wrench } from "lucide-react";
 import { useState } from "react";
-import type { Execution } from "../../api/records";
+import { type Execution, type Item, nameOf } from "../../api/records";
 import { DismissDialog } from "./DismissDialog";
 import { RepairDialog } from "./RepairDialog";
 import { MOST_CORRECTED, type Repair } from "./repairs";
@@ -8,16 +8,16 @@ import { MOST_CORRECTED, type Repair } from "./repairs";
 interface RepairButtonsProps {
   execution: Execution;
   itemIds: string[];
-  /** The name of the one item. */
-  name?: string;
-  /** The one item has a call in doubt. */
-  inDoubt?: boolean;
+  /** The one item, where the buttons are in its panel. */
+  item?: Item;
   onDone?: () => void;
 }
 
-export function RepairButtons({ execution, itemIds, name, inDoubt, onDone }: RepairButtonsProps) {
+export function RepairButtons({ execution, itemIds, item, onDone }: RepairButtonsProps) {
   const [opened, setOpened] = useState<Repair["kind"] | "dismiss">();
   const shared = { execution, onDone, onClose: () => setOpened(undefined) };
+  const [name, dismissed] = [item && nameOf(item), item?.dismissed];
+  const inDoubt = !!item?.in_doubt.length;
   const tooMany = itemIds.length > MOST_CORRECTED;
   return (
     <div className="actions wrapping">
@@ -33,11 +33,13 @@ export function RepairButtons({ execution, itemIds, name, inDoubt, onDone }: Rep
         <Wrench />
         Correct
       </button>
-      <button onClick={() => setOpened("dismiss")}>
-        <Archive />
-        Dismiss
-      </button>
-      {name !== undefined && !inDoubt && (
+      {!dismissed && (
+        <button onClick={() => setOpened("dismiss")}>
+          <Archive />
+          Dismiss
+        </button>
+      )}
+      {item && !inDoubt && (
         <button className="link" onClick={() => setOpened("supply")}>
           Supply a result
         </button>
@@ -45,7 +47,7 @@ export function RepairButtons({ execution, itemIds, name, inDoubt, onDone }: Rep
       {opened === "dismiss" ? (
         <DismissDialog {...shared} itemIds={itemIds} name={name} />
       ) : (
-        opened && <RepairDialog {...shared} repair={{ kind: opened, itemIds, name }} />
+        opened && <RepairDialog {...shared} repair={{ kind: opened, itemIds, name, dismissed }} />
       )}
     </div>
   );

@@ -1,28 +1,20 @@
-import { useMemo, useState } from "react";
+import { useState } from "react";
 import { apiPath, type Body, useAnswer, useChange } from "../../api/client";
-import type { Execution, Held, RetryPlan, Stopped, Stops } from "../../api/records";
+import type { Execution, RetryPlan } from "../../api/records";
 import { inline } from "../../json/print";
 import { object } from "../../json/value";
-import { Checkbox, Choices, TextField } from "../../ui/controls";
+import { Checkbox, TextField } from "../../ui/controls";
 import { Dialog } from "../../ui/Dialog";
 import { ErrorNotice, Pending } from "../../ui/notices";
 import { useSettled } from "../../ui/useSettled";
 import { count } from "../../ui/words";
 import { Corrections } from "./Corrections";
 import { Plan, repeatedCalls } from "./Plan";
-import {
-  bodyOf,
-  choiceOf,
-  doubtsAt,
-  MOST_CORRECTED,
-  NO_ANSWERS,
-  placesOf,
-  type Repair,
-  stillNeeded,
-} from "./repairs";
-import { type AnswerProps, DoubtQuestions, SuppliedResult, useResultForms } from "./Results";
+import { bodyOf, NO_ANSWERS, placesOf, type Repair, stillNeeded } from "./repairs";
+import { DoubtQuestions, SuppliedResult } from "./Results";
+import { useFacts } from "./useFacts";
+import { Ways } from "./Ways";
 
-const NOBODY: Stopped[] = [];
 const TITLES = { retry: "Retry", correct: "Correct", supply: "Supply a result for" };
 
 interface RepairDialogProps {
@@ -35,40 +27,6 @@ interface RepairDialogProps {
 function titleOf({ kind, itemIds, errorCode, name }: Repair): string {
   const chosen = itemIds?.length ? count(itemIds.length, "item") : "this run";
   return `${TITLES[kind]} ${name ?? (errorCode ? `the items that failed with ${errorCode}` : chosen)}`;
-}
-
-/** What the server knows before the person has said anything. */
-function useFacts(execution: Execution, repair: Repair) {
-  const [id] = useState(execution.id);
-  const path = (step: string) => apiPath(["executions", id, step]);
-  const { kind, errorCode, itemIds = [] } = repair;
-  const asksEach = !errorCode && itemIds.length <= MOST_CORRECTED;
-  const stops = useAnswer<Stops>(path("stops"), asksEach ? { item_ids: itemIds } : undefined);
-  const plan = useAnswer<RetryPlan>(path("plan"), choiceOf(repair));
-  const subjects = asksEach ? stops.data?.stopped : NOBODY;
-  const places = placesOf(subjects ?? []);
-  const inTheWay = new Set(kind === "correct" ? places.flatMap(doubtsAt) : []);
-  // Of many items, only the doubts that hold something up are asked about. The plan tells the rest.
-  const doubts = (subjects ?? [])
-    .flatMap(({ in_doubt }) => in_doubt)
-    .filter(
-      (it) => it.at_most_once || inTheWay.has(it) || (kind === "retry" && itemIds.length < 2),
-    );
-  const suppliable = places.filter(
-    (it) => kind === "supply" && it.takes_result && !doubtsAt(it).length,
-  );
-  const forms = useResultForms(
-    execution,
-    [...doubts, ...suppliable].map(({ state }) => state),
-  );
-  const facts = subjects &&
-    plan.data &&
-    forms.data && {
-      ...{ subjects, doubts, suppliable },
-      first: plan.data,
-      forms: forms.data,
-    };
-  return { id, facts, error: plan.error ?? stops.error ?? forms.error };
 }
 
 /** Every retry goes through here: the questions first, then the plan, and only then a button. */
@@ -94,9 +52,13 @@ export function RepairDialog({ execution, repair, onDone, onClose }: RepairDialo
   const repeats = plan ? repeatedCalls(plan) : 0;
   const resends = [...answers.wentThrough.values()].filter((went) => !went).length;
   const supplies = repair.kind === "supply";
-  const pledge = supplies
-    ? "The work was done in another way"
-    : repeats > 0 && `Repeat ${count(repeats, "call")}`;
+  const pledge = [
+    supplies && "The work was done in another way",
+    (repair.dismissed || execution.dismissed) && "Run it although it was dismissed",
+    repeats > 0 && `Repeat ${count(repeats, "call")}`,
+  ]
+    .filter(Boolean)
+    .join(". ");
   const isReady =
     plan && (plan.runs || answers.wentThrough.size > 0) && (!pledge || confirmed === asked);
 
@@ -171,31 +133,4 @@ export function RepairDialog({ execution, repair, onDone, onClose }: RepairDialo
       )}
     </Dialog>
   );
-}
-
-/** Where work that may have been taken back should go on. The plan offers the choices. */
-function Ways({
-  held,
-  subjects,
-  answers,
-  onChange,
-}: AnswerProps & { held: Held[]; subjects: Stopped[] }) {
-  const ids = useMemo(() => new Set(subjects.map(({ item_id }) => item_id)), [subjects]);
-  return held
-    .filter(({ reason, item_id }) => reason === "taken_back" && ids.has(item_id))
-    .map(({ item, item_id, state, choices }, index) => (
-      <div key={index} className="question">
-        <Choices
-          label={`${item ?? "The run"} ended at ${state} after more work was done. Which is true?`}
-          options={choices.map(({ when }, at) => [
-            at,
-            `${when.replace(/^If (.)/, (_, first) => first.toUpperCase())}.`,
-          ])}
-          value={choices.findIndex(({ correction }) => correction === answers.ways.get(item_id))}
-          onChange={(at) =>
-            onChange({ ways: new Map(answers.ways).set(item_id, choices[at]?.correction ?? null) })
-          }
-        />
-      </div>
-    ));
 }

@@ -22,6 +22,8 @@ export interface Repair {
   errorCode?: string;
   /** The name of the one item. */
   name?: string;
+  /** That item was dismissed. */
+  dismissed?: boolean;
 }
 
 export function useMayRepair({ status, pruned }: Execution): boolean {
@@ -30,6 +32,11 @@ export function useMayRepair({ status, pruned }: Execution): boolean {
 
 export function isUnfinished({ status }: Item): boolean {
   return status !== "success";
+}
+
+/** A dismissed item may have been dealt with by hand, so it is never swept up with others. */
+export function isSelectable(item: Item): boolean {
+  return isUnfinished(item) && !item.dismissed;
 }
 
 /** One state at which an item, or the main line, stopped. */

@@ -115,6 +115,7 @@ export function SchemaForm({ schema, uiSchema, data, showsMistakes, onChange }: 
     <Form
       {...LOOK}
       tagName="div"
+      idPrefix="input"
       className="schema-form"
       schema={schema}
       uiSchema={{ ...OPTIONS, ...uiSchema }}

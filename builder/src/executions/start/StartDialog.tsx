@@ -1,26 +1,20 @@
-import { useMemo, useState } from "react";
+import { useState } from "react";
 import { apiPath, request, useApi } from "../../api/client";
-import {
-  type CircuitFile,
-  type Earlier,
-  type Execution,
-  type StartPlan,
-  titleOf,
-} from "../../api/records";
+import type { Execution, StartPlan } from "../../api/records";
 import { type Circuit, field, stateNames, typeOf } from "../../circuit/document";
-import { parse } from "../../json/parse";
 import { asText } from "../../json/print";
-import { Digits, isObject } from "../../json/value";
+import { Digits, same } from "../../json/value";
 import { go, to } from "../../routes";
 import { Checkbox } from "../../ui/controls";
 import { Dialog } from "../../ui/Dialog";
 import { DataFacts } from "../../ui/Facts";
 import { Notice, Pending } from "../../ui/notices";
-import { count, dateAndTime, figure, listed } from "../../ui/words";
 import { Outlook } from "../Outlook";
 import { KeyInput, startBody, startExecution } from "../starting";
 import { useDefinitions } from "../useExecution";
+import { Repetition } from "./Repetition";
 import { StartInput, underTitles, useStartInput } from "./StartInput";
+import { useCircuit } from "./useCircuit";
 
 const TRIAL_SIZE = new Digits("5");
 
@@ -31,19 +25,6 @@ interface StartProps {
   /** The draft to run, in place of the saved circuit. */
   text?: string;
   onClose: () => void;
-}
-
-/** The saved circuit, or the draft if there is one. */
-export function useCircuit(circuitId: string, draft?: string) {
-  const { data, error } = useApi<CircuitFile>(draft ? null : apiPath(["circuits", circuitId]), {
-    revalidateOnFocus: false,
-  });
-  const text = draft ?? data?.text;
-  const circuit = useMemo(() => {
-    const { value } = parse(text ?? "");
-    return text === undefined ? undefined : isObject(value) ? value : new Map();
-  }, [text]);
-  return { circuit, error };
 }
 
 export function StartDialog(props: StartProps) {
@@ -101,7 +82,8 @@ function StartSteps({
     setAgain(false);
     if (input.hasMistakes) return;
     // A new period's key makes it new work, even if its input began as a copy.
-    const body = { ...startBody(start), repeats: hasKey ? undefined : repeats?.id };
+    const mayBeNew = hasKey && !same(input.value, repeats?.input);
+    const body = { ...startBody(start), repeats: mayBeNew ? undefined : repeats?.id };
     setPlan(await request<StartPlan>(apiPath(["start-plan"]), "POST", body));
   }
 
@@ -148,7 +130,6 @@ function StartSteps({
       {plan && (
         <section className="stack" aria-label="Plan">
           {plan.earlier && <Repetition earlier={plan.earlier} again={again} onChange={setAgain} />}
-          <DataFacts title="Input" value={underTitles(input)} />
           <Outlook lead="This is what will run:" circuit={circuit} intakes={plan.batches} />
           {[...new Set(plan.batches.map(({ fault }) => fault))].map(
             (fault) =>
@@ -169,48 +150,9 @@ function StartSteps({
               </p>
             </div>
           )}
+          <DataFacts title="Input" value={underTitles(input)} />
         </section>
       )}
     </Dialog>
-  );
-}
-
-interface RepetitionProps {
-  earlier: Earlier;
-  again: boolean;
-  onChange: (again: boolean) => void;
-}
-
-function Repetition({
-  earlier: { execution, repeated, counted_all },
-  again,
-  onChange,
-}: RepetitionProps) {
-  const total = repeated.reduce((sum, { calls }) => sum + calls, 0);
-  const calls = counted_all
-    ? count(total, "call")
-    : total
-      ? `more than ${count(total, "call")}`
-      : "all its calls";
-  const byState = listed(repeated.map(({ state, calls }) => `${figure(calls)} of ${state}`));
-  return (
-    <>
-      <Notice tone="bad">
-        <p>
-          <strong>This has been run before:</strong>{" "}
-          <a href={to.execution(execution.first_id)}>{titleOf(execution)}</a>,{" "}
-          {dateAndTime(execution.started_at)}
-          {execution.ended_at ? "" : ", which has not ended"}.
-        </p>
-        <p>
-          A new run repeats <strong>{calls}</strong>
-          {counted_all && total > 0 && ` (${byState})`}, and the other side cannot tell that they
-          are repeats. To mend only what failed, open that run and retry it.
-        </p>
-      </Notice>
-      <Checkbox checked={again} onChange={onChange}>
-        Run it all again, and repeat {calls}
-      </Checkbox>
-    </>
   );
 }

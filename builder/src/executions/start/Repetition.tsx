@@ -1,0 +1,46 @@
+import { type Earlier, titleOf } from "../../api/records";
+import { to } from "../../routes";
+import { Checkbox } from "../../ui/controls";
+import { Notice } from "../../ui/notices";
+import { count, dateAndTime, figure, listed } from "../../ui/words";
+
+interface RepetitionProps {
+  earlier: Earlier;
+  again: boolean;
+  onChange: (again: boolean) => void;
+}
+
+/** Warns that a start would do an earlier run's work again, and asks for leave to. */
+export function Repetition({
+  earlier: { execution, repeated, counted_all },
+  again,
+  onChange,
+}: RepetitionProps) {
+  const total = repeated.reduce((sum, { calls }) => sum + calls, 0);
+  const calls = counted_all
+    ? count(total, "call")
+    : total
+      ? `more than ${count(total, "call")}`
+      : "all its calls";
+  const byState = listed(repeated.map(({ state, calls }) => `${figure(calls)} of ${state}`));
+  return (
+    <>
+      <Notice tone="bad">
+        <p>
+          <strong>This has been run before:</strong>{" "}
+          <a href={to.execution(execution.first_id)}>{titleOf(execution)}</a>,{" "}
+          {dateAndTime(execution.started_at)}
+          {execution.ended_at ? "" : ", which has not ended"}.
+        </p>
+        <p>
+          A new run repeats <strong>{calls}</strong>
+          {counted_all && total > 0 && ` (${byState})`}, and the other side cannot tell that they
+          are repeats. To mend only what failed, open that run and retry it.
+        </p>
+      </Notice>
+      <Checkbox checked={again} onChange={onChange}>
+        Run it all again, and repeat {calls}
+      </Checkbox>
+    </>
+  );
+}
