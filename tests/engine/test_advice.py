@@ -95,6 +95,23 @@ async def test_a_held_path_inside_a_held_path_is_reached_in_two_steps(desk, jour
     assert (execution.status, desk.calls) == ("success", ["ship a"])
 
 
+async def test_the_held_items_of_one_block_can_be_answered_one_by_one(desk, journal):
+    desk.fail("ship a", "ship b")
+    main = {"B": keyed("order", degree=2, block_size=2, undo=UNDO)}
+    order = {
+        "Ship": call("ship {{ $.item }}", start=True, on_error=fallback("Tell")),
+        "Tell": call("tell", next="Failed"),
+        "Failed": FAILED,
+    }
+    async with desk.engine(journal, main, order=order) as engine:
+        first = await engine.run("main", over("ab"))
+        desk.mend()
+        await engine.retry(first.id, items=["a"], from_state="Ship")
+        assert desk.calls == []
+        last = await engine.retry(first.id, items=["b"], from_state="Ship")
+    assert (last.status, sorted(desk.calls)) == ("success", ["ship a", "ship b"])
+
+
 async def test_a_supplied_result_cannot_skip_an_approval(desk, journal):
     main = {"Ask": {"type": "circuit", "circuit_id": "ask", "next": "Pay"}, "Pay": call("pay")}
     ask = {"Boss": {"type": "approval", "title": "Pay?", "timeout": 5}}

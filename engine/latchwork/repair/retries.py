@@ -120,9 +120,9 @@ class Retry:
     def launch(self) -> Launch:
         """It is refused if it would neither run anything nor settle a question."""
         chain, row, edited = self.chain, self.row, self._edited
-        # What is inside a held path can be corrected only once that path has been let go on.
-        lets_go_on = any(it.go_on for it in self._wishes.instructions)
-        if not (self.can_run or chain.settled or lets_go_on):
+        # Work may be held in several places at once, and each of them is answered on its own.
+        moves = any(it.go_on or it.from_state is not None for it in self._wishes.instructions)
+        if not (self.can_run or chain.settled or moves):
             held = advice.explain(chain, chain.holds.values(), _MOST_REASONS)
             more = len(chain.holds) - len(held)
             reasons = [*advice.as_lines(held), *[f"And {more:,} more: see --plan."] * (more > 0)]

@@ -42,6 +42,11 @@ class Survey:
         chain = self._chain
         if root is not None:
             self._walk(root.frame)
+        elif chain.find(addresses.ROOT) is None:  # It was stopped before it began.
+            circuit = chain.circuits[chain.row.circuit_id]
+            background = plan_from(chain.row.plan).background_state
+            self._resumes[circuit.id, background or circuit.start] = 0
+            self._afterwards += [] if background else _with_effect(circuit, circuit.start)
         self._count_returned_calls()
         assert chain.row.retry_of is not None
         return RetryPlan(
