@@ -20,18 +20,18 @@ READ_SO_FAR = """SELECT sum(pg_stat_get_xact_tuples_returned(oid))::bigint FROM 
 @contextmanager
 def reading_at_most(most, about=""):
     """Fails if any one statement with that word reads more rows or index entries."""
-    run, greedy = PostgresSession._run, {}
+    execute, greedy = PostgresSession.execute, {}
 
     def counted(session, sql, *more):
-        [(before,)] = session._loaded(run(session, READ_SO_FAR, ()))
-        result = run(session, sql, *more)
-        [(after,)] = session._loaded(run(session, READ_SO_FAR, ()))
+        [(before,)] = session.connection.execute(READ_SO_FAR)
+        result = execute(session, sql, *more)
+        [(after,)] = session.connection.execute(READ_SO_FAR)
         if after - before > most and about in sql:
             greedy[" ".join(sql.split())[:300]] = after - before
         return result
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(PostgresSession, "_run", counted)
+        patch.setattr(PostgresSession, "execute", counted)
         yield
     assert greedy == {}
 

@@ -36,13 +36,15 @@ def defer_calls(session: Session, queue: str, bundles: Iterable[Sequence[str]]) 
 
 
 def cancel(session: PostgresSession, job_ids: Iterable[int]) -> None:
-    with session.lent() as connection:
+    with session.journal_errors():
         for job_id in job_ids:
-            _app.job_manager.cancel_job_by_id(job_id, delete_job=True, connection=connection)
+            _app.job_manager.cancel_job_by_id(
+                job_id, delete_job=True, connection=session.connection
+            )
 
 
 def _defer(session: Session, task: str, queue: str, jobs: list[dict[str, Any]]) -> None:
     if jobs:
         assert isinstance(session, PostgresSession)
-        with session.lent() as connection:
-            _app.configure_task(task, queue=queue, connection=connection).batch_defer(*jobs)
+        with session.journal_errors():
+            _app.configure_task(task, queue=queue, connection=session.connection).batch_defer(*jobs)

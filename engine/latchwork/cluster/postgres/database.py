@@ -51,16 +51,10 @@ class PostgresDatabase:
         self.beat_seconds = min(1.0, takeover_seconds / 6)
         self.address = address
         self._sequence = 0
-        self._idle_readers: list[PostgresSession] = []
+        self._idle: list[PostgresSession] = []
         self._sessions: WeakSet[PostgresSession] = WeakSet()
         self._closed = False
-        self._writer = PostgresSession(address, self.owner)
-        try:
-            check_server(self._writer, address)
-            self._set_up_writer()
-        except BaseException:
-            self._writer.close()
-            raise
+        check_server(address)
 
     def connect(self) -> PostgresSession:
         session = PostgresSession(self.address, self.owner)
@@ -78,16 +72,20 @@ class PostgresDatabase:
         return False
 
     def cut_connections(self) -> None:
-        for session in (self._writer, *self._sessions):
+        for session in list(self._sessions):
             session.cut()
 
     @contextmanager
     def writing(self, *, impatient: bool = False) -> Iterator[PostgresSession]:
         """An impatient transaction soon gives up on a lock, as Contended."""
-        session = self._open_writer()
         self._sequence += 2
-        with _rolled_back_on_error(session):
-            session.script("BEGIN; SET LOCAL lock_timeout = '250ms'" if impatient else "BEGIN")
+        # A process that freezes in a transaction must not keep its locks from the others.
+        longest_idle = int(self.takeover_seconds / 3 * 1000)
+        with self._borrowed() as session:
+            session.script(
+                f"""BEGIN; SET LOCAL lock_timeout = {250 if impatient else 0};
+                    SET LOCAL idle_in_transaction_session_timeout = {longest_idle}"""
+            )
             yield session
             try:
                 session.script(_COMMIT.format(owner=self.owner, sequence=self._sequence))
@@ -101,28 +99,17 @@ class PostgresDatabase:
         """
         doubted = self._sequence
         try:
-            [(found,)] = self._open_writer().rows(_SETTLE, [self.owner, doubted + 1, doubted])
+            with self._borrowed() as session:
+                return session.rows(_SETTLE, [self.owner, doubted + 1, doubted]) == [(doubted,)]
         except JournalError as fault:  # Whatever it is, nothing may be written while in doubt.
             raise Unreachable(str(fault)) from None
-        return bool(found == doubted)
 
     @contextmanager
     def reading(self) -> Iterator[PostgresSession]:
-        try:
-            session = self._idle_readers.pop()
-        except IndexError:
-            session = self.connect()
-        try:
-            with _rolled_back_on_error(session):
-                session.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-                yield session
-                session.script("COMMIT")
-        finally:
-            if session.is_open and not self._closed:
-                self._idle_readers.append(session)
-            else:
-                session.close()
-                self._close_idle_readers()  # What cut one connection has cut the others.
+        with self._borrowed() as session:
+            session.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield session
+            session.script("COMMIT")
 
     def has_table(self, session: Any, table: str) -> bool:
         sql = "SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = ?"
@@ -130,35 +117,32 @@ class PostgresDatabase:
 
     def close(self) -> None:
         self._closed = True
-        self._close_idle_readers()
-        if self._sequence and self._writer.is_open:
-            with suppress(JournalError):
-                self._writer.execute("DELETE FROM writers WHERE owner = ?", [self.owner])
-        self._writer.close()
+        if self._sequence and self._idle:
+            with suppress(JournalError), self._borrowed() as session:
+                session.execute("DELETE FROM writers WHERE owner = ?", [self.owner])
+        self._close_idle()
 
-    def _open_writer(self) -> PostgresSession:
-        if not self._writer.is_open:
-            self._writer = PostgresSession(self.address, self.owner)
-            self._set_up_writer()
-        return self._writer
-
-    def _set_up_writer(self) -> None:
-        # A process that freezes in a transaction must not keep its locks from the others.
-        milliseconds = int(self.takeover_seconds / 3 * 1000)
-        self._writer.script(f"{SETTINGS}; SET idle_in_transaction_session_timeout = {milliseconds}")
-
-    def _close_idle_readers(self) -> None:
-        with suppress(IndexError):
-            while True:
-                self._idle_readers.pop().close()
-
-
-@contextmanager
-def _rolled_back_on_error(session: PostgresSession) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        if session.is_open:
+    @contextmanager
+    def _borrowed(self) -> Iterator[PostgresSession]:
+        """psycopg's pool will not do: it cannot say why it has no connection to give."""
+        try:
+            session = self._idle.pop()
+        except IndexError:
+            session = self.connect()
+        try:
+            yield session
+        except BaseException:
             with suppress(Unreachable):
                 session.script("ROLLBACK")
-        raise
+            raise
+        finally:
+            if self._closed or session.connection.closed:
+                session.close()
+                self._close_idle()  # What cut one connection has cut the others.
+            else:
+                self._idle.append(session)
+
+    def _close_idle(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()

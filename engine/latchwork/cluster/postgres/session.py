@@ -1,8 +1,4 @@
-"""One connection to PostgreSQL, which speaks the journal's SQL.
-
-Statements go through psycopg's libpq layer, as one blocking call each. Its cursors give up the GIL
-several times for a statement, and beside a busy thread each time costs 5 ms.
-"""
+"""One connection to PostgreSQL, which speaks the journal's SQL."""
 
 import hashlib
 import socket
@@ -12,18 +8,15 @@ from functools import lru_cache
 from typing import Any
 
 import psycopg
-from psycopg.adapt import PyFormat, Transformer
-from psycopg.pq import ConnStatus, DiagnosticField, ExecStatus, Format
-from psycopg.pq.abc import PGresult
+from psycopg.adapt import Dumper
 
 from latchwork.cluster.postgres.address import Address
 from latchwork.errors import JournalError
 from latchwork.journal.database import Row, Unavailable, marks
 
 SCHEMA = "latchwork"
-_MOST_PREPARED, _LONGEST_PREPARED = 400, 2000
-_BYTES_PER_INSERT = 64 * 2**20  # PostgreSQL takes 1 GB in one message.
-_GOOD = (ExecStatus.COMMAND_OK, ExecStatus.TUPLES_OK, ExecStatus.EMPTY_QUERY)
+# PostgreSQL takes 65,535 parameters and 1 GB in one statement.
+_ROWS_PER_INSERT, _BYTES_PER_INSERT = 500, 64 * 2**20
 # By SQLSTATE, or its start: shutting down, idle too long, and a primary that became a standby.
 _UNREACHABLE = ("08", "57P", "25P03", "25006")
 _CONTENDED = ("40001", "40P01", "55P03")
@@ -60,26 +53,31 @@ def parameters_of(address: Address, owner: str) -> dict[str, Any]:
     return address.parameters | ours
 
 
+class _Untyped(Dumper):
+    """Sends a value with no type of its own, so the server gives it the type of its place."""
+
+    def dump(self, obj: str | int) -> bytes:
+        if isinstance(obj, int):
+            return b"%d" % obj
+        # PostgreSQL's text holds neither NUL nor half a surrogate pair.
+        return obj.replace("\0", "\ufffd").encode(errors="backslashreplace")
+
+
 class PostgresSession:
     def __init__(self, address: Address, owner: str) -> None:
         self._journal_name = address.name
         try:
-            self._connection = psycopg.connect(autocommit=True, **parameters_of(address, owner))
+            self.connection = psycopg.connect(autocommit=True, **parameters_of(address, owner))
         except (psycopg.Error, UnicodeError) as error:
-            raise self._unreachable(str(error)) from None
-        self.libpq = self._connection.pgconn
+            raise self._unreachable(error) from None
         # Another thread can safely shut this copy, even while the connection is being closed.
-        self._socket = socket.socket(fileno=socket.dup(self.libpq.socket))
-        self._adapter = Transformer(self._connection)
-        self._prepared: dict[str, bytes] = {}
-        self._columns: dict[str, _Columns] = {}
-
-    @property
-    def is_open(self) -> bool:
-        return self.libpq.status == ConnStatus.OK
+        self._socket = socket.socket(fileno=socket.dup(self.connection.fileno()))
+        self._cursor = psycopg.RawCursor(self.connection)
+        for kind in (str, int, bool):
+            self._cursor.adapters.register_dumper(kind, _Untyped)
 
     def close(self) -> None:
-        self._connection.close()
+        self.connection.close()
         self._socket.close()
 
     def cut(self) -> None:
@@ -87,39 +85,30 @@ class PostgresSession:
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 
-    def script(self, sql: str) -> list[Row]:
-        """Any number of statements, without parameters. Gives the rows of the last."""
-        result = self._checked(self.libpq.exec_, sql.encode())
-        return self._loaded(result) if result.ntuples else []
+    def script(self, sql: str) -> None:
+        """Any number of statements, without parameters."""
+        with self.journal_errors():
+            self._cursor.execute(sql, prepare=False)
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
-        return self._run(sql, parameters).command_tuples or 0
+        with self.journal_errors():
+            self._cursor.execute(_numbered(sql) if parameters else sql, parameters, binary=True)
+        return max(self._cursor.rowcount, 0)
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
-        return self._loaded(self._run(sql, parameters))
+        return self._cursor.fetchall() if self.execute(sql, parameters) else []
 
     def insert(self, into: str, rows: Sequence[Row], on_conflict: str = "") -> int:
         if not rows:
             return 0
-        if len(rows) == 1:
-            sql = f"INSERT INTO {into} VALUES ({marks(len(rows[0]))}) {on_conflict}"
-            return self.execute(sql, rows[0])
-        columns = self._columns_of(into)
-        casts = ", ".join(f"?::{name}[]" for name in columns.names)
-        sql = f"INSERT INTO {into} SELECT * FROM unnest({casts}) {on_conflict}"
-        return sum(self.execute(sql, arrays) for arrays in columns.arrays(rows))
-
-    @contextmanager
-    def lent(self) -> Iterator[psycopg.Connection[Any]]:
-        """The connection, for a library that wraps psycopg's errors in its own."""
-        try:
-            yield self._connection
-        except Exception as error:
-            if not isinstance(cause := error.__cause__, psycopg.Error):
-                raise
-            raise self._failure(
-                cause.sqlstate or "", cause.diag.message_primary or str(cause)
-            ) from None
+        values = [value for row in rows for value in row]
+        size = sum(len(it) for it in values if type(it) is bytes)
+        if len(rows) > _ROWS_PER_INSERT or (size > _BYTES_PER_INSERT and len(rows) > 1):
+            step = min(_ROWS_PER_INSERT, len(rows) // 2)
+            parts = (rows[start : start + step] for start in range(0, len(rows), step))
+            return sum(self.insert(into, part, on_conflict) for part in parts)
+        places = ",".join([f"({marks(len(rows[0]))})"] * len(rows))
+        return self.execute(f"INSERT INTO {into} VALUES {places} {on_conflict}", values)
 
     def through(self, index: str) -> str:
         return ""
@@ -132,96 +121,33 @@ class PostgresSession:
         return sql, [list(addresses), chain]
 
     def lock(self, name: str) -> None:
-        self._run("SELECT pg_advisory_xact_lock(?)", [_lock_number(name)])
+        self.execute("SELECT pg_advisory_xact_lock(?)", [_lock_number(name)])
 
     def share(self, name: str) -> None:
-        self._run("SELECT pg_advisory_xact_lock_shared(?)", [_lock_number(name)])
+        self.execute("SELECT pg_advisory_xact_lock_shared(?)", [_lock_number(name)])
 
-    def _run(self, sql: str, parameters: Sequence[Any]) -> PGresult:
-        # Parameters have no type of their own, so the server gives each that of its place.
-        values = [it if it is None or type(it) is bytes else self._text(it) for it in parameters]
-        formats = [type(it) is bytes for it in parameters]
-        libpq, name, results = self.libpq, self._prepared.get(sql), Format.BINARY
-        if name is None:
-            numbered = _numbered(sql) if parameters else sql.encode()
-            if len(self._prepared) >= _MOST_PREPARED or len(sql) > _LONGEST_PREPARED:
-                return self._checked(libpq.exec_params, numbered, values, None, formats, results)
-            name = b"s%d" % len(self._prepared)
-            self._checked(libpq.prepare, name, numbered)
-            self._prepared[sql] = name
-        return self._checked(libpq.exec_prepared, name, values, formats, results)
-
-    def _text(self, value: object) -> bytes:
-        if isinstance(value, str):
-            return _storable(value).encode()
-        if isinstance(value, int):
-            return b"%d" % value
-        return bytes(self._adapter.get_dumper(value, PyFormat.TEXT).dump(value) or b"")
-
-    def _columns_of(self, into: str) -> "_Columns":
-        if into not in self._columns:
-            table, _, names = into.rstrip(") ").partition("(")
-            empty = self._run(f"SELECT {names} FROM {table} LIMIT 0", ())
-            oids = [empty.ftype(column) for column in range(empty.nfields)]
-            self._columns[into] = _Columns(self._connection, oids)
-        return self._columns[into]
-
-    def _loaded(self, result: PGresult) -> list[Row]:
-        self._adapter.set_pgresult(result)
+    @contextmanager
+    def journal_errors(self) -> Iterator[None]:
+        """Raises them in place of psycopg's, also where Procrastinate has wrapped those."""
         try:
-            return self._adapter.load_rows(0, result.ntuples, tuple)
-        finally:
-            self._adapter.set_pgresult(None)
+            yield
+        except Exception as raised:
+            error = raised if isinstance(raised, psycopg.Error) else raised.__cause__
+            if not isinstance(error, psycopg.Error):
+                raise
+            state, cause = error.sqlstate or "", error.diag.message_primary or error
+            is_lost = isinstance(error, psycopg.OperationalError) and not state
+            if is_lost or self.connection.closed or state.startswith(_UNREACHABLE):
+                self.close()
+                raise self._unreachable(cause) from None
+            kind = Contended if state in _CONTENDED else JournalError
+            if state.startswith(_OUT_OF_ORDER):
+                kind = Unavailable
+            raise kind(f"The journal {self._journal_name} cannot be used: {cause}.") from None
 
-    def _checked(self, call: Any, *arguments: Any) -> PGresult:
-        try:
-            result: PGresult = call(*arguments)
-        except psycopg.OperationalError as error:
-            self.close()
-            raise self._unreachable(str(error)) from None
-        if result.status in _GOOD:
-            return result
-        state = (result.error_field(DiagnosticField.SQLSTATE) or b"").decode()
-        said = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
-        raise self._failure(state, said.decode(errors="replace"))
-
-    def _failure(self, state: str, cause: str) -> JournalError:
-        if not self.is_open or not state or state.startswith(_UNREACHABLE):
-            self.close()
-            return self._unreachable(cause)
-        kind = Contended if state in _CONTENDED else JournalError
-        if state.startswith(_OUT_OF_ORDER):
-            kind = Unavailable
-        return kind(f"The journal {self._journal_name} cannot be used: {cause}.")
-
-    def _unreachable(self, cause: str) -> Unreachable:
-        first_line = " ".join(cause.strip().partition("\n")[0].split()).rstrip(".")
+    def _unreachable(self, cause: object) -> Unreachable:
+        first_line = " ".join(str(cause).strip().partition("\n")[0].split()).rstrip(".")
         return Unreachable(f"The journal {self._journal_name} cannot be reached: {first_line}.")
-
-
-class _Columns:
-    """Turns rows into one array for each column, so that any number take the same statement."""
-
-    def __init__(self, connection: psycopg.Connection[Any], oids: Sequence[int]) -> None:
-        types = [connection.adapters.types[oid] for oid in oids]
-        self.names = [kind.name for kind in types]
-        self._adapter = Transformer(connection)
-        self._adapter.set_dumper_types([kind.array_oid for kind in types], Format.BINARY)
-
-    def arrays(self, rows: Sequence[Row]) -> Iterator[list[bytes]]:
-        """For one statement, or for several if the rows are large."""
-        columns = [
-            [it and _storable(it) for it in column] if name == "text" else list(column)
-            for name, column in zip(self.names, zip(*rows, strict=True), strict=True)
-        ]
-        blobs = (it for name, it in zip(self.names, columns, strict=True) if name == "bytea")
-        size = sum(sum(map(len, filter(None, column))) for column in blobs)
-        if size > _BYTES_PER_INSERT and len(rows) > 1:
-            yield from self.arrays(rows[: len(rows) // 2])
-            yield from self.arrays(rows[len(rows) // 2 :])
-        else:
-            dumped = self._adapter.dump_sequence(columns, [PyFormat.BINARY] * len(columns))
-            yield [bytes(array or b"") for array in dumped]
 
 
 def _lock_number(name: str) -> int:
@@ -229,14 +155,7 @@ def _lock_number(name: str) -> int:
     return int.from_bytes(digest[:8], signed=True)
 
 
-def _storable(text: str) -> str:
-    """PostgreSQL's text holds neither NUL nor half a surrogate pair."""
-    if not text.isascii():
-        text = text.encode(errors="backslashreplace").decode()
-    return text.replace("\0", "\ufffd")
-
-
 @lru_cache(maxsize=256)
-def _numbered(sql: str) -> bytes:
+def _numbered(sql: str) -> str:
     first, *rest = sql.split("?")
-    return "".join([first, *(f"${n}{part}" for n, part in enumerate(rest, 1))]).encode()
+    return "".join([first, *(f"${n}{part}" for n, part in enumerate(rest, 1))])
