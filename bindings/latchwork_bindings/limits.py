@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 from latchwork_bindings.clock import Clock
+from latchwork_circuits.errors import StateError
 
 # Timers fire a little late. A queue may make up this much, or high rates would never be reached.
 CATCH_UP_SECONDS = 0.02
@@ -31,6 +32,17 @@ class Limit:
 UNLIMITED = Limit()
 
 
+def threads_stuck(target: str, concurrency: int) -> StateError:
+    kind, _, name = target.partition(":")
+    return StateError(
+        "execution_failure",
+        "THREADS_STUCK",
+        f"The {kind} {name!r} was not called. Calls that were given up are still running in their "
+        f"threads, and hold all of its concurrency ({concurrency}). Retry once they have "
+        "ended, or in a new process.",
+    )
+
+
 class Gate(Protocol):
     async def enter(self) -> Leave:
         """Waits its turn. Gives what to call, once and on the loop, when the call has ended.
@@ -40,6 +52,12 @@ class Gate(Protocol):
 
     async def pause(self, seconds: float) -> None:
         """Lets nobody in for that long. It returns at once, and never shortens a pause."""
+
+    def note_stuck(self, count: int) -> None:
+        """That many of this process's places are held by threads that were given up long ago.
+
+        While every place is held so, `enter` raises `threads_stuck`.
+        """
 
 
 class Limits(Protocol):
@@ -60,7 +78,7 @@ class LocalLimits:
         if gate is None:
             if len(self._gates) >= self._sweep_at:
                 self._sweep()
-            gate = self._gates[target] = LocalGate(limit, self._clock)
+            gate = self._gates[target] = LocalGate(limit, self._clock, target)
         gate.limit = limit
         return gate
 
@@ -73,10 +91,11 @@ class LocalLimits:
 class LocalGate:
     """First come, first served, with one timer however many wait."""
 
-    def __init__(self, limit: Limit, clock: Clock) -> None:
+    def __init__(self, limit: Limit, clock: Clock, target: str = "") -> None:
         self.limit = limit
+        self._target = target
         self._clock = clock
-        self._inside = 0
+        self._inside = self._stuck = 0
         self._line: deque[asyncio.Future[None]] = deque()
         self._waiting = 0  # The line also holds those who gave up, until they reach its head.
         self._timer: asyncio.Task[None] | None = None
@@ -100,7 +119,8 @@ class LocalGate:
             await turn
         except asyncio.CancelledError:
             if not turn.cancelled():
-                self._leave()
+                if turn.exception() is None:
+                    self._leave()
                 raise
             self._waiting -= 1
             if not self._waiting:
@@ -111,6 +131,10 @@ class LocalGate:
 
     async def pause(self, seconds: float) -> None:
         self._paused_until = max(self._paused_until, self._clock.now() + seconds)
+
+    def note_stuck(self, count: int) -> None:
+        self._stuck = count
+        self._advance()
 
     def _leave(self) -> None:
         self._inside -= 1
@@ -136,6 +160,10 @@ class LocalGate:
                 self._starts.popleft()
 
     def _advance(self, lateness: float = 0.0) -> None:
+        while self._line and self._stuck == self.limit.concurrency:
+            if not (turn := self._line.popleft()).cancelled():
+                self._waiting -= 1
+                turn.set_exception(threads_stuck(self._target, self._stuck))
         while self._line and self._timer is None and self._has_room():
             if self._line[0].cancelled():
                 self._line.popleft()

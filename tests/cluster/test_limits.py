@@ -102,6 +102,20 @@ async def test_queued_calls_that_waited_for_their_caller_keep_to_the_rate(cluste
     assert min(later - start for start, later in zip(starts, starts[4:], strict=False)) >= 1
 
 
+async def test_a_rate_holds_across_processes_that_also_share_few_places(cluster):
+    cluster.circuits = {"main": {"B": batch(degree=10)}}
+    cluster.settings = {"functions": {"act": {"rate": "5/h", "concurrency": 2}}}
+    clock, starts = JumpingClock(), []
+
+    async def act(payload):
+        starts.append(clock.now())
+
+    engines = [await cluster.client(clock, act=act) for _ in "ab"]
+    await asyncio.gather(*(engine.run("main", over(range(6))) for engine in engines))
+    assert len(starts) == 12
+    assert min(later - start for start, later in zip(starts, starts[5:], strict=False)) >= 3600
+
+
 async def test_stuck_threads_of_several_processes_cannot_stall_a_batch(cluster):
     cluster.circuits = {"main": {"B": batch(ACT | {"timeout": 0.05})}}
     cluster.settings = {"functions": {"act": {"concurrency": 2}}}

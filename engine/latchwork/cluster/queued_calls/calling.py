@@ -5,7 +5,6 @@ import itertools
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, cast
 
 from latchwork.cluster.membership import Membership
 from latchwork.cluster.queued_calls.letters import (
@@ -23,8 +22,7 @@ from latchwork.cluster.queued_calls.letters import (
 )
 from latchwork.cluster.queued_calls.mailbox import Mailbox
 from latchwork_bindings.calls import Call, Declined, OutcomeLost, traceparent
-from latchwork_bindings.outcomes import timed_out
-from latchwork_bindings.thread_calls import LateResults
+from latchwork_bindings.thread_calls import Stragglers
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Function
 
@@ -42,55 +40,45 @@ class _Posted:
     worker: str | None = None  # Known once it is ready.
     has_go: bool = False
     answer: Answer | None = None
-
-
-class _Repeat:
-    """The same call, after a worker was lost with it."""
-
-    is_repeat = True
-
-    def __init__(self, call: Call) -> None:
-        self._call = call
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._call, name)
+    end_late: Callable[[bytes | None], None] | None = None  # Set once it has been given up.
 
 
 class Caller:
-    def __init__(self, member: Membership, mailbox: Mailbox, queues: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        member: Membership,
+        mailbox: Mailbox,
+        queues: Mapping[str, str],
+        stragglers: Mapping[str, Stragglers],
+    ) -> None:
         self.queues = queues  # By function.
         self.posted: dict[str, _Posted] = {}
         self._member = member
         self._mailbox = mailbox
         self._tickets = (f"{member.owner}{number:012x}" for number in itertools.count())
-        # The calls that were given up but may still run, and the same by idempotency key.
-        self._given_up: dict[str, asyncio.Event] = {}
-        self._endings: dict[str, asyncio.Event] = {}
-        self._late_results = LateResults()
+        self._stragglers = stragglers
         self._unserved: set[str] = set()
         self._stopping = False
 
     async def call(
-        self, state: Function, call: Call, here: Callable[[Call], Awaitable[bytes]]
+        self, state: Function, call: Call, here: Callable[[], Awaitable[bytes]]
     ) -> bytes:
-        if self._endings:
-            await self._await_earlier_try(state, call)
-        if self._late_results and (late := self._late_results.take(call.idempotency_key)):
+        if late := await self._stragglers[state.function_id].result_for(call, state.timeout):
             return late
-        queue, has_departed = self.queues[state.function_id], False
+        queue, has_departed, is_in_doubt = self.queues[state.function_id], False, False
         while True:
             await self._member.look(unless_within=_OLDEST_VIEW)
             if self._stopping and not has_departed:  # The engine will cancel this task.
                 await asyncio.Event().wait()
             try:
                 if self._is_left_to_us(queue):
-                    return await here(call)
+                    return await here()
                 posted = _Posted(next(self._tickets), state, call)
-                answer = await self._ask_a_worker(posted)
+                answer = await self._ask_a_worker(posted, _order(state, call, is_in_doubt))
                 if isinstance(answer, Raised):
                     raise answer.error()
             except StateError as error:
-                if isinstance(call, _Repeat) and not isinstance(error, Declined | OutcomeLost):
+                if is_in_doubt and not isinstance(error, Declined | OutcomeLost):
                     # That this try did nothing says nothing of the one that was lost.
                     fields = error.error_type, error.code, error.message, error.description
                     raise OutcomeLost(*fields, **error.extra) from None
@@ -102,8 +90,7 @@ class Caller:
             if answer.is_in_doubt if call.at_most_once else self._stopping and has_departed:
                 cause = "its worker was lost during the call"
                 raise OutcomeLost("execution_failure", "WORKER_DIED", cause)
-            if answer.is_in_doubt:
-                call = cast(Call, _Repeat(call))
+            is_in_doubt |= answer.is_in_doubt
 
     def hear(self, letter: ToCaller) -> None:
         if (posted := self.posted.get(letter.ticket)) is None:
@@ -119,7 +106,7 @@ class Caller:
         if is_last(letter):
             del self.posted[letter.ticket]
             self._note_pace(posted, letter)
-            self._end_if_given_up(posted, letter)
+            _end_if_given_up(posted, letter)
         else:
             self._give_up(posted)
 
@@ -146,10 +133,10 @@ class Caller:
         for posted in [it for it in self.posted.values() if it.worker is None]:
             self._take_back(posted)
 
-    async def _ask_a_worker(self, posted: _Posted) -> Answer:
+    async def _ask_a_worker(self, posted: _Posted, order: Order) -> Answer:
         ticket, state, call = posted.ticket, posted.state, posted.call
         self.posted[ticket] = posted
-        self._mailbox.post(self.queues[state.function_id], ticket, _order(state, call))
+        self._mailbox.post(self.queues[state.function_id], ticket, order)
         try:
             with self._member.clock.busy:
                 await posted.news.wait()
@@ -168,21 +155,10 @@ class Caller:
                 self._mailbox.send(posted.worker, Withdrawn(ticket))
             elif is_last(posted.answer):  # It came in the same turn as the cancellation.
                 self._give_up(posted)
-                self._end_if_given_up(posted, posted.answer)
+                _end_if_given_up(posted, posted.answer)
             raise
         assert posted.answer is not None
         return posted.answer
-
-    async def _await_earlier_try(self, state: Function, call: Call) -> None:
-        """A retry must not overlap a thread that still runs, on whichever worker."""
-        if (ending := self._endings.get(call.idempotency_key)) is None:
-            return
-        try:
-            with self._member.clock.busy:
-                await asyncio.wait_for(ending.wait(), state.timeout)
-        except TimeoutError:
-            subject = f"An earlier try at {state.function_id!r} still runs, and did not end"
-            raise timed_out(subject, state.timeout, sent=False) from None
 
     def _take_back(self, posted: _Posted) -> None:
         if posted.ticket in self.posted:
@@ -190,20 +166,8 @@ class Caller:
             self.lose(posted.ticket)
 
     def _give_up(self, posted: _Posted) -> None:
-        if posted.ticket not in self._given_up:
-            ending = self._given_up[posted.ticket] = asyncio.Event()
-            self._endings[posted.call.idempotency_key] = ending
-            posted.call.outlives_its_task()
-
-    def _end_if_given_up(self, posted: _Posted, answer: Answer) -> None:
-        if (ending := self._given_up.pop(posted.ticket, None)) is None:
-            return
-        key, result = posted.call.idempotency_key, None
-        if isinstance(answer, Returned):
-            self._late_results.keep(key, result := answer.result)
-        self._endings.pop(key, None)
-        ending.set()
-        posted.call.ended_late(result)
+        if posted.end_late is None:
+            posted.end_late = self._stragglers[posted.state.function_id].add(posted.call)
 
     def _note_pace(self, posted: _Posted, answer: Answer) -> None:
         queue = self.queues[posted.state.function_id]
@@ -217,7 +181,12 @@ class Caller:
         return not self._member.is_worker and not self._member.others_on(queue)
 
 
-def _order(state: Function, call: Call) -> Order:
+def _end_if_given_up(posted: _Posted, answer: Answer) -> None:
+    if posted.end_late is not None:
+        posted.end_late(answer.result if isinstance(answer, Returned) else None)
+
+
+def _order(state: Function, call: Call, is_in_doubt: bool) -> Order:
     return Order(
         function_id=state.function_id,
         timeout=state.timeout,
@@ -227,6 +196,6 @@ def _order(state: Function, call: Call) -> Order:
         execution_id=call.execution_id,
         item_index=call.item_index,
         at_most_once=call.at_most_once,
-        is_repeat=call.is_repeat,
+        is_repeat=call.is_repeat or is_in_doubt,
         traceparent=traceparent.get(),
     )

@@ -2,12 +2,11 @@
 
 from collections.abc import Coroutine
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from latchwork.cluster import notices
 from latchwork.cluster.jobs.deferring import function_queue
 from latchwork.cluster.limits.gates import SharedLimits
-from latchwork.cluster.limits.stuck_threads import WatchedCall
 from latchwork.cluster.membership import Membership
 from latchwork.cluster.queued_calls.answering import Answerer
 from latchwork.cluster.queued_calls.calling import Caller
@@ -16,6 +15,7 @@ from latchwork.cluster.queued_calls.mailbox import Mailbox
 from latchwork.project import Project
 from latchwork_bindings.calls import Call
 from latchwork_bindings.outside import Outside
+from latchwork_bindings.thread_calls import Stragglers
 from latchwork_circuits.model import CallState, Function
 
 
@@ -38,26 +38,25 @@ class ClusterOutside(Outside):
         )
         self._mailbox = Mailbox(member, self._deliver, self._lose)
         queues = {it: function_queue(name, it) for it, name in self.queue_names.items()}
-        self.caller = Caller(member, self._mailbox, queues)
-        self.answerer = Answerer(member, self._mailbox, self._limits, self._call_here)
+        stragglers = {it: Stragglers(f"function {it!r}", self._facilities) for it in queues}
+        self.caller = Caller(member, self._mailbox, queues, stragglers)
+        self.answerer = Answerer(member, self._mailbox, self._limits, self._functions.call_by_id)
 
     def call(self, state: CallState, call: Call) -> Coroutine[Any, Any, bytes]:
-        if not isinstance(state, Function):
-            return super().call(state, call)
-        if state.function_id in self.queue_names:
-            here = partial(self._call_here, state.function_id, timeout=state.timeout)
-            return self.caller.call(state, call, here)
-        return super().call(state, self._watched(state.function_id, call, state.timeout))
+        if isinstance(state, Function) and state.function_id in self.queue_names:
+            return self.caller.call(state, call, partial(super().call, state, call))
+        return super().call(state, call)
 
     def hear(self, topic: str) -> None:
         if topic == notices.PLACES:
-            self._limits.look_for_places()
+            for places in self._limits.places.values():
+                if places.line:
+                    places.requests.kick()
         elif topic == notices.MAIL and self.queue_names:
             self._mailbox.check([])
         elif tickets := [*self.caller.posted, *self.answerer.taken]:
-            self._mailbox.check(
-                tickets
-            )  # A missed notice then delays a call, but cannot strand it.
+            # A missed notice then delays a call, but cannot strand it.
+            self._mailbox.check(tickets)
 
     def stop(self) -> None:
         """Gives back and takes back whatever has not begun."""
@@ -68,18 +67,8 @@ class ClusterOutside(Outside):
         """Cancels the calls that it took, and sends the answers that it has."""
         await self.answerer.close()
         await self._mailbox.close()
-        await self._limits.close()
-
-    async def _call_here(self, function_id: str, call: Call, timeout: float | None) -> bytes:
-        call = self._watched(function_id, call, timeout)
-        return await self._functions.call_by_id(function_id, call, timeout)
-
-    def _watched(self, function_id: str, call: Call, timeout: float | None) -> Call:
-        given = self._settings.functions.get(function_id)
-        if given is None or given.limit.concurrency is None:
-            return call
-        gate = self._limits.limited_gate(f"function:{function_id}", given.limit)
-        return cast(Call, WatchedCall(call, gate, timeout))
+        for places in list(self._limits.places.values()):
+            await places.requests.stop()
 
     def _deliver(self, letter: Letter) -> None:
         if not isinstance(letter, ToWorker):
