@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from latchwork.cluster import notices, offers, takeover, tidying
+from latchwork.cluster import notices, offers, takeover
 from latchwork.cluster.jobs.deferring import EXECUTIONS
 from latchwork.cluster.jobs.workers import JobWorkers
 from latchwork.cluster.membership import Membership
@@ -156,8 +156,7 @@ class ClusterSteward(BaseSteward):
 
     async def tidy(self, ids_with_jobs: set[str]) -> None:
         if not self._is_closed:
-            member = self._member
-            await self.journal.write(lambda it: tidying.tidy(it, member, ids_with_jobs))
+            await self.journal.write(partial(takeover.tidy, self._member, ids_with_jobs))
 
     def hear(self, topic: str) -> None:
         if self._is_closed:

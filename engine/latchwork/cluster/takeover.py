@@ -4,11 +4,12 @@ import logging
 from functools import partial
 from time import monotonic
 
-from latchwork.cluster import notices
+from latchwork.cluster import notices, offers
 from latchwork.cluster.jobs.workers import JobWorkers
 from latchwork.cluster.membership import Membership
 from latchwork.cluster.postgres.session import application_name
-from latchwork.journal import ownership
+from latchwork.cluster.queued_calls import table
+from latchwork.journal import executions, ownership
 from latchwork.journal.database import Session
 
 # A process with no connection left is taken for dead after this long. One that only lost them is
@@ -56,6 +57,35 @@ def remove(session: Session, owner: str, now: float) -> bool:
     notices.tell(session, notices.MEMBERS)
     notices.tell(session, notices.PLACES)
     return True
+
+
+def tidy(member: Membership, ids_with_jobs: set[str], session: Session) -> None:
+    """Mends what a lost job or a race with a takeover leaves behind, and forgets old rows."""
+    session.lock("takeover")
+    now = member.clock.now()
+    owners = _owners_of_executions(session) - {offers.OFFERED}
+    for owner in owners - {owner for (owner,) in session.rows("SELECT owner FROM members")}:
+        ownership.release_all(session, owner, now)
+    for (circuit_id,) in ownership.queued_circuits(session):
+        executions.promote(session, circuit_id, now)
+    offers.replace_lost_jobs(session, ids_with_jobs)
+    table.replace_lost_jobs(session, ids_with_jobs)
+    session.execute("DELETE FROM mail WHERE recipient NOT IN (SELECT owner FROM members)")
+    session.execute("DELETE FROM pauses WHERE until < ?", [member.shared_time(session)])
+    session.execute(
+        """DELETE FROM writers WHERE written_at < now() - interval '30 days'
+           AND owner NOT IN (SELECT owner FROM members)"""
+    )
+
+
+def _owners_of_executions(session: Session) -> set[str]:
+    """Steps from each owner to the next in the indexes, instead of reading every execution."""
+    found = set()
+    for held in ("token IS NOT NULL", "wake_at IS NOT NULL"):
+        sql, owner = f"SELECT min(owner) FROM executions WHERE owner > ? AND {held}", ""
+        while (owner := session.rows(sql, [owner])[0][0]) is not None:
+            found.add(owner)
+    return found
 
 
 def _end_transactions(session: Session, owner: str) -> None:

@@ -9,7 +9,6 @@ import logging
 import math
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Mapping
-from contextlib import suppress
 from functools import partial
 from time import monotonic
 from typing import Any, Protocol
@@ -64,7 +63,6 @@ class JobWorkers:
         self._database = database
         self._handlers = handlers
         self._home = asyncio.get_running_loop()
-        self._handling: set[asyncio.Task[None]] = set()
         self._attending: asyncio.Task[Any] | None = None
         self._serving: list[asyncio.Task[None]] = []
         self._closing = asyncio.Event()
@@ -182,22 +180,15 @@ class JobWorkers:
 
     def _at_home(self, handler: Callable[[], Coroutine[Any, Any, None]]) -> Awaitable[object]:
         """Has it run on the engine's loop. Cancelling the wait does not cancel the work."""
-        ended = asyncio.Event()
 
         async def handle() -> None:
             try:
                 await handler()
             except Exception as fault:
                 _log.error("%s", fault, exc_info=not isinstance(fault, JournalError))
-            with suppress(RuntimeError):  # The workers' loop has closed.
-                self._loop.call_soon_threadsafe(ended.set)
 
-        def begin() -> None:
-            self._handling.add(task := asyncio.create_task(handle()))
-            task.add_done_callback(self._handling.discard)
-
-        self._home.call_soon_threadsafe(begin)
-        return asyncio.ensure_future(ended.wait())
+        handling = asyncio.run_coroutine_threadsafe(handle(), self._home)
+        return asyncio.shield(asyncio.wrap_future(handling))
 
     def _tell(self, topic: str) -> None:
         try:

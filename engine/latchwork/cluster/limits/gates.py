@@ -72,7 +72,8 @@ class SharedLimits:
         if (rate := limit.rate) and target in self._queued_rates:
             rate = Rate(rate.calls, rate.seconds + _time_for_go(rate))
         places = self.places[target] if limit.concurrency is not None else None
-        return SharedGate(self._member, target, places, rate and self._starts(target, rate))
+        starts = self._starts(target, rate) if rate else None
+        return SharedGate(self._member, target, places, starts)
 
     async def start_again_if_late(self, function_id: str, given_at: float) -> None:
         """A queued call that waited too long for its `Go` could crowd those that start after it."""

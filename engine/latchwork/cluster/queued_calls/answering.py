@@ -11,17 +11,8 @@ from typing import Any
 
 from latchwork.cluster.limits.gates import SharedLimits
 from latchwork.cluster.membership import Membership
-from latchwork.cluster.queued_calls import table
-from latchwork.cluster.queued_calls.letters import (
-    Answer,
-    Dropped,
-    Logged,
-    Order,
-    Raised,
-    Ready,
-    Returned,
-    ToCaller,
-)
+from latchwork.cluster.queued_calls import letters, table
+from latchwork.cluster.queued_calls.letters import Order
 from latchwork.cluster.queued_calls.mailbox import Mailbox
 from latchwork.journal.database import Session
 from latchwork_bindings.calls import Call, OutcomeLost, traceparent
@@ -57,7 +48,7 @@ class _Taken:
     async def depart(self) -> None:
         if not self.is_ready:
             self.is_ready, asked_at = True, monotonic()
-            self.tell(Ready(self.ticket, self._answerer.member.owner))
+            self.tell(letters.Ready(self.ticket, self._answerer.member.owner))
             await self.go.wait()
             await self._answerer.limits.start_again_if_late(self.order.function_id, asked_at)
             self.began_at = monotonic()
@@ -66,15 +57,18 @@ class _Taken:
         self.runs_on = True
 
     def ended_late(self, result: bytes | None) -> None:
-        ticket = self.ticket
-        letter = Dropped(ticket, True) if result is None else Returned(ticket, result, math.inf)
+        letter: letters.Answer = letters.Dropped(self.ticket, is_in_doubt=True)
+        if result is not None:
+            letter = letters.Returned(self.ticket, result, math.inf)
         self.task.add_done_callback(lambda _: self.tell(letter))  # So it follows the first answer.
 
     def log(self, message: str) -> None:
         with suppress(RuntimeError):  # A thread that was given up can outlive the loop.
-            self._loop.call_soon_threadsafe(self.tell, Logged(self.ticket, storable(message)))
+            self._loop.call_soon_threadsafe(
+                self.tell, letters.Logged(self.ticket, storable(message))
+            )
 
-    def tell(self, letter: ToCaller) -> None:
+    def tell(self, letter: letters.ToCaller) -> None:
         self._answerer.mailbox.send(self.caller, letter)
 
     def drop(self) -> None:
@@ -119,54 +113,53 @@ class Answerer:
 
     def stop(self) -> None:
         self._stopping = True
-        for call in self.taken.values():
-            if not call.is_ready:
-                call.drop()
-        asyncio.get_running_loop().call_later(_LAST_GO_SECONDS, self._drop_unbegun)
+        self._drop(lambda call: not call.is_ready)
+        loop = asyncio.get_running_loop()
+        loop.call_later(_LAST_GO_SECONDS, self._drop, lambda call: call.began_at is None)
 
     async def close(self) -> None:
-        for call in self.taken.values():
-            call.drop()
+        self._drop(lambda _: True)
         if self.taken:  # Code that swallows its cancellation is not waited for.
             await asyncio.wait(self.calls_in_flight(), timeout=1)
 
-    def _drop_unbegun(self) -> None:
-        for call in self.taken.values():
-            if call.began_at is None:
-                call.drop()
+    def hear(self, letter: letters.ToWorker) -> None:
+        if (call := self.taken.get(letter.ticket)) is None:
+            return
+        if isinstance(letter, letters.Go):
+            call.go.set()
+        else:
+            call.drop()
+
+    def _drop(self, is_meant: Callable[[_Taken], bool]) -> None:
+        for call in filter(is_meant, self.taken.values()):
+            call.drop()
 
     async def _make(self, call: _Taken) -> bytes:
-        order, room = call.order, self._room[call.order.function_id]
+        order = call.order
         traceparent.set(order.traceparent)
-        if room.locked():
-            timer = asyncio.get_running_loop().call_later(_LONGEST_WAIT, call.drop)
-            await room.acquire()
-            timer.cancel()
-        else:
-            await room.acquire()
-        try:
+        giving_back = asyncio.get_running_loop().call_later(_LONGEST_WAIT, call.drop)
+        async with self._room[order.function_id]:
+            giving_back.cancel()
             return await self._call_here(order.function_id, call, order.timeout)
-        finally:
-            room.release()
 
     def _answer(self, call: _Taken, task: asyncio.Task[bytes]) -> None:
         del self.taken[call.ticket]
         if not (task.cancelled() and call.runs_on and call.is_dropped):
             call.tell(self._answer_of(call, task))
 
-    def _answer_of(self, call: _Taken, task: asyncio.Task[bytes]) -> Answer:
+    def _answer_of(self, call: _Taken, task: asyncio.Task[bytes]) -> letters.Answer:
         ticket, error = call.ticket, None if task.cancelled() else task.exception()
         if task.cancelled():
             if call.is_dropped:
-                return Dropped(ticket, is_in_doubt=call.began_at is not None)
+                return letters.Dropped(ticket, is_in_doubt=call.began_at is not None)
             cause = "the function cancelled its own task"
             error = OutcomeLost("execution_failure", "CancelledError", cause)
         elif error is None:
-            return Returned(ticket, task.result(), monotonic() - (call.began_at or 0))
+            return letters.Returned(ticket, task.result(), monotonic() - (call.began_at or 0))
         if not isinstance(error, StateError):
             cause = f"Its worker could not make the call: {error}"
             error = OutcomeLost("execution_failure", "WORKER_DIED", cause)
         if self._stopping and not (call.at_most_once or call.runs_on):
             # The signal that stops this worker may be what made the call fail.
-            return Dropped(ticket, is_in_doubt=isinstance(error, OutcomeLost))
-        return Raised.of(ticket, error, call.runs_on)
+            return letters.Dropped(ticket, is_in_doubt=isinstance(error, OutcomeLost))
+        return letters.Raised.of(ticket, error, call.runs_on)

@@ -7,19 +7,8 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 
 from latchwork.cluster.membership import Membership
-from latchwork.cluster.queued_calls.letters import (
-    Answer,
-    Dropped,
-    Go,
-    Logged,
-    Order,
-    Raised,
-    Ready,
-    Returned,
-    ToCaller,
-    Withdrawn,
-    is_last,
-)
+from latchwork.cluster.queued_calls import letters
+from latchwork.cluster.queued_calls.letters import Answer, Order, Raised, Returned, is_last
 from latchwork.cluster.queued_calls.mailbox import Mailbox
 from latchwork_bindings.calls import Call, Declined, OutcomeLost, traceparent
 from latchwork_bindings.thread_calls import Stragglers
@@ -57,7 +46,7 @@ class Caller:
         self._mailbox = mailbox
         self._tickets = (f"{member.owner}{number:012x}" for number in itertools.count())
         self._stragglers = stragglers
-        self._unserved: set[str] = set()
+        self._warned_of: set[str] = set()
         self._stopping = False
 
     async def call(
@@ -92,14 +81,14 @@ class Caller:
                 raise OutcomeLost("execution_failure", "WORKER_DIED", cause)
             is_in_doubt |= answer.is_in_doubt
 
-    def hear(self, letter: ToCaller) -> None:
+    def hear(self, letter: letters.ToCaller) -> None:
         if (posted := self.posted.get(letter.ticket)) is None:
             return
-        if isinstance(letter, Logged):
+        if isinstance(letter, letters.Logged):
             posted.call.log(letter.line)
             return
         posted.news.set()
-        if isinstance(letter, Ready):
+        if isinstance(letter, letters.Ready):
             posted.worker = letter.worker
             return
         posted.answer = posted.answer or letter
@@ -112,21 +101,20 @@ class Caller:
 
     def lose(self, ticket: str) -> None:
         if ticket in self.posted:
-            self.hear(Dropped(ticket, is_in_doubt=self.posted[ticket].has_go))
+            self.hear(letters.Dropped(ticket, is_in_doubt=self.posted[ticket].has_go))
 
     def review(self) -> None:
         """Deals with the calls whose queue has lost its last worker."""
         unserved = {it for it, queue in self.queues.items() if not self._member.is_served(queue)}
-        self._unserved &= unserved
-        for posted in list(self.posted.values()) if unserved - self._unserved else ():
+        self._warned_of &= unserved
+        for posted in list(self.posted.values()) if unserved - self._warned_of else ():
             function_id = posted.state.function_id
-            if posted.worker is not None or function_id not in unserved - self._unserved:
-                continue
-            if not self._member.is_worker:
-                self._take_back(posted)
-            else:
-                self._unserved.add(function_id)
-                _log.warning("Calls of %r wait for a worker on its queue.", function_id)
+            if posted.worker is None and function_id in unserved - self._warned_of:
+                if self._member.is_worker:
+                    self._warned_of.add(function_id)
+                    _log.warning("Calls of %r wait for a worker on its queue.", function_id)
+                else:
+                    self._take_back(posted)
 
     def stop(self) -> None:
         self._stopping = True
@@ -145,14 +133,14 @@ class Caller:
                     await call.depart()
                     if posted.answer is None:
                         posted.has_go = True
-                        self._mailbox.send(posted.worker, Go(ticket))
+                        self._mailbox.send(posted.worker, letters.Go(ticket))
                         await posted.news.wait()
         except BaseException:
             if posted.worker is None or not posted.has_go:
                 self._take_back(posted)
             elif posted.answer is None:
                 self._give_up(posted)
-                self._mailbox.send(posted.worker, Withdrawn(ticket))
+                self._mailbox.send(posted.worker, letters.Withdrawn(ticket))
             elif is_last(posted.answer):  # It came in the same turn as the cancellation.
                 self._give_up(posted)
                 _end_if_given_up(posted, posted.answer)

@@ -10,7 +10,7 @@ from latchwork.cluster.limits.gates import SharedLimits
 from latchwork.cluster.membership import Membership
 from latchwork.cluster.queued_calls.answering import Answerer
 from latchwork.cluster.queued_calls.calling import Caller
-from latchwork.cluster.queued_calls.letters import Go, Letter, ToWorker
+from latchwork.cluster.queued_calls.letters import Letter, ToWorker, Withdrawn
 from latchwork.cluster.queued_calls.mailbox import Mailbox
 from latchwork.project import Project
 from latchwork_bindings.calls import Call
@@ -71,16 +71,11 @@ class ClusterOutside(Outside):
             await places.requests.stop()
 
     def _deliver(self, letter: Letter) -> None:
-        if not isinstance(letter, ToWorker):
-            self.caller.hear(letter)
-        elif (taken := self.answerer.taken.get(letter.ticket)) is None:
-            return
-        elif isinstance(letter, Go):
-            taken.go.set()
+        if isinstance(letter, ToWorker):
+            self.answerer.hear(letter)
         else:
-            taken.drop()
+            self.caller.hear(letter)
 
     def _lose(self, ticket: str) -> None:
         self.caller.lose(ticket)
-        if ticket in self.answerer.taken:
-            self.answerer.taken[ticket].drop()
+        self.answerer.hear(Withdrawn(ticket))
