@@ -1,3 +1,5 @@
+import sys
+
 import click
 
 from latchwork.cli.options import JOURNAL_VARIABLE, Invocation, shared_options
@@ -42,6 +44,8 @@ def command(invocation: Invocation, queues: tuple[str, ...], concurrency: int, g
         )
     engine = invocation.engine()
     log_to_standard_error()
+    # Beside a function that computes, every statement waits for Python to switch threads.
+    sys.setswitchinterval(0.001)
 
     async def work() -> None:
         async with engine:
