@@ -2,12 +2,14 @@ import json
 import os
 import resource
 import shlex
+import subprocess
+import sys
 from decimal import Decimal
 from functools import partial
 
 import pytest
 
-from tests.cli.harness import advised, batch, call, finish
+from tests.cli.harness import advised, batch, call, environment, finish
 
 ECHO = {"Echo": {"type": "pass"}}
 PICKY = """
@@ -255,3 +257,22 @@ def test_a_retry_names_the_background_batches_that_it_leaves_alone(cli):
     parent = cli("run", "main", "--input", '{"items": [1, 0]}', "--json", exits=3).json
     told = cli("retry", parent["id"], exits=2).err
     assert f"latchwork retry {parent['output']['execution_id']}" in told
+
+
+def test_on_windows_a_dollar_in_the_input_stays_as_it_was_typed(cli):
+    # Only click is told that this is Windows, since pathlib would refuse to work.
+    as_on_windows = (
+        "import os, types, click.core, latchwork.cli;"
+        "click.core.os = types.SimpleNamespace(name='nt', environ=os.environ);"
+        "latchwork.cli.main()"
+    )
+    cli.circuit("echo", ECHO)
+    process = subprocess.Popen(
+        [sys.executable, "-c", as_on_windows, "run", "echo", "--input", '{"note": "$PRICE"}'],
+        cwd=cli.path,
+        env=environment(PRICE="expanded"),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        encoding="utf-8",
+    )
+    assert finish(process).json == {"note": "$PRICE"}
