@@ -12,7 +12,7 @@ from latchwork_circuits.definitions.graph import END, check_graph
 from latchwork_circuits.definitions.problems import Place, Report, ReportFull
 from latchwork_circuits.definitions.reading import Fields
 from latchwork_circuits.definitions.sources import file_options
-from latchwork_circuits.definitions.states import Draft, read_state
+from latchwork_circuits.definitions.states import StateDraft, read_state
 from latchwork_circuits.errors import DataError, Problem, Refused
 from latchwork_circuits.limits import MAX_STATES
 from latchwork_circuits.model import DEFAULT_END_STATUSES, Circuit, Json, OnEnd
@@ -112,7 +112,7 @@ def _load(circuit_id: str, document: Json, report: Report, targets: Targets) -> 
     settings, key, check_input, on_end = None, None, None, None
     if "$circuit" in canonical:
         settings = Fields(
-            circuit_fields.Settings, canonical["$circuit"], place_of(report, "$circuit")
+            circuit_fields.CircuitSettings, canonical["$circuit"], place_of(report, "$circuit")
         )
         canonical["$circuit"] = settings.good
         key = settings.template("key")
@@ -130,9 +130,9 @@ def _load(circuit_id: str, document: Json, report: Report, targets: Targets) -> 
             place.refuse(f'"End" and names that begin with $ are reserved.{fix}')
             continue
         state = read_state(name, given, place, targets)
-        if isinstance(state, Draft):
+        if isinstance(state, StateDraft):
             drafts[name] = state
-        vertices[name] = state.vertex if isinstance(state, Draft) else state
+        vertices[name] = state.vertex if isinstance(state, StateDraft) else state
     start = check_graph(vertices, report) if vertices else None
     if report.problems or start is None:
         return None

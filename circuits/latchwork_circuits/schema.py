@@ -12,7 +12,7 @@ from latchwork_circuits.definitions.states import STATE_SHAPES
 from latchwork_circuits.limits import MAX_STATES
 
 _PARTS = {
-    "Settings": circuit_fields.Settings,
+    "Settings": circuit_fields.CircuitSettings,
     "OnEnd": circuit_fields.OnEndFields,
     "Handler": shapes.HandlerFields,
     "BindHandler": shapes.BindHandlerFields,
@@ -173,7 +173,10 @@ def circuit_schema() -> dict[str, Any]:
         "type": "object",
         "properties": {
             "$schema": {"description": "Where an editor finds this schema.", "type": "string"},
-            "$circuit": {"description": circuit_fields.Settings.__doc__, **_reference("Settings")},
+            "$circuit": {
+                "description": circuit_fields.CircuitSettings.__doc__,
+                **_reference("Settings"),
+            },
         },
         "propertyNames": {"not": {"pattern": r"^End$|^\$(?!(circuit|schema)$)"}},
         "additionalProperties": _reference("State"),

@@ -20,7 +20,7 @@ from latchwork_bindings.function_calls import FunctionCaller, context_of
 from latchwork_bindings.functions import Registered
 from latchwork_bindings.limits import Limit, LocalGate
 from latchwork_bindings.outcomes import timed_out
-from latchwork_bindings.processes.worker import Address, Failed
+from latchwork_bindings.processes.worker import Failed, FunctionAddress
 from latchwork_circuits.errors import StateError
 
 START_SECONDS = 120.0
@@ -111,12 +111,12 @@ class ProcessCaller(FunctionCaller):
         message = f"A worker process for {self.function.id!r} could not start. {cause}"
         raise StateError("execution_failure", "WORKER_NOT_STARTED", message)
 
-    def _address(self) -> Address:
+    def _address(self) -> FunctionAddress:
         if self.function.project_dir is not None:
-            return Address(self.function.id, str(self.function.project_dir))
+            return FunctionAddress(self.function.id, str(self.function.project_dir))
         target = inspect.unwrap(self.function.target)
         file = os.path.abspath(inspect.getfile(target))
-        return Address(target.__qualname__, file, target.__module__)
+        return FunctionAddress(target.__qualname__, file, target.__module__)
 
     def _put_back(self, worker: "Worker") -> None:
         if worker in self._workers:

@@ -28,7 +28,7 @@ from latchwork_bindings.processes import IMPORTING
 from latchwork_circuits.errors import DataError, StateError
 
 
-class Address(NamedTuple):
+class FunctionAddress(NamedTuple):
     """A function's id and its project's folder; or its name, its file and its module."""
 
     name: str
@@ -109,7 +109,7 @@ def _take_over_streams() -> tuple[Callable[[], Any], Callable[[Any], None]]:
     return lambda: pickle.load(requests), send
 
 
-def _find(address: Address) -> Registered:
+def _find(address: FunctionAddress) -> Registered:
     os.environ[IMPORTING] = "1"
     try:
         if address.module is None:

@@ -21,7 +21,7 @@ MOST_TRAILER_ROWS = 8
 _SENTENCE = re.compile(r" [a-z\d]\S* \S| .*\b20\d\d\b")
 
 
-class Evidence(IntEnum):
+class Suspicion(IntEnum):
     NONE = 0
     ODD = 1  # It is unlike the other rows in one way.
     SHAPE = 2  # It has no key, and is unlike them in another way too.
@@ -35,9 +35,9 @@ class Totals:
         self._faults = faults
         self._skipped: int | None = options.get("skip_last")
         # The more that a source says about its file, the more it takes to doubt a row.
-        self._needed = Evidence.SHAPE if "columns" in options else Evidence.ODD
+        self._needed = Suspicion.SHAPE if "columns" in options else Suspicion.ODD
         if self._skipped:
-            self._needed = Evidence.TOTAL
+            self._needed = Suspicion.TOTAL
         self._usual: Shape | None = None
         self._above = Shape()
         self._sums = Sums()
@@ -124,9 +124,9 @@ class Totals:
         return items
 
     def _is_unusual(self, row: Row) -> bool:
-        return self._above.breaks(row).in_all > 0 or self._evidence(row) > Evidence.NONE
+        return self._above.breaks(row).in_all > 0 or self._evidence(row) > Suspicion.NONE
 
-    def _evidence(self, row: Row) -> Evidence:
+    def _evidence(self, row: Row) -> Suspicion:
         """How sure it is that the table has ended above this row."""
         breaks = self._above.breaks(row)
         label, *others = filled(row.cells)
@@ -135,11 +135,11 @@ class Totals:
             or (_mentions_total(row) and (breaks.has_no_key or (breaks.gaps and _is_bare(row))))
             or self._adds_up(row, breaks, is_last=True)
         ):
-            return Evidence.TOTAL
+            return Suspicion.TOTAL
         if self._above.rows < 2:
-            return Evidence.NONE
+            return Suspicion.NONE
         if _lacks_key_and_more(breaks):
-            return Evidence.SHAPE
+            return Suspicion.SHAPE
         is_text = look_of(label) is Look.TEXT
         # Among a few rows, one word alone is as likely to be a name.
         is_remark = is_text and not others and (" " in label or self._above.rows > 4)
@@ -149,7 +149,7 @@ class Totals:
             or (is_remark and len(breaks.gaps) > 1)
             or (is_remark and breaks.gaps and _is_sentence(row) and not self._has_sentences)
         )
-        return Evidence.ODD if is_odd else Evidence.NONE
+        return Suspicion.ODD if is_odd else Suspicion.NONE
 
     def _is_named_total(self, row: Row) -> bool:
         """A firm may be called Total too, so the word alone is not enough."""

@@ -8,7 +8,7 @@ from latchwork_bindings.limits import Gate, Leave
 from latchwork_bindings.outcomes import timed_out
 from latchwork_bindings.webhooks import redirects
 from latchwork_bindings.webhooks.auth import Credentials
-from latchwork_bindings.webhooks.messages import ConnectionFailed, Progress, Received
+from latchwork_bindings.webhooks.messages import ConnectionFailed, Received, RequestProgress
 from latchwork_bindings.webhooks.rendering import NO_OVERRIDES, Overrides
 from latchwork_bindings.webhooks.replies import media_of
 from latchwork_bindings.webhooks.responses import class_of, error_of, result_of, retry_after
@@ -241,7 +241,7 @@ class Conversation:
         return is_page and "html" not in self.request.headers.get("Accept", "")
 
     async def _send(self) -> Received:
-        request, self._progress = self.request, Progress(self._target.at_most_once)
+        request, self._progress = self.request, RequestProgress(self._target.at_most_once)
         if stand_ins := self._client.stand_ins:
             if (stand_in := stand_in_for(request, stand_ins)) is not None:
                 return await ask(stand_in, request, self._progress)

@@ -54,7 +54,7 @@ class Received:
 
 
 @dataclass(slots=True)
-class Progress:
+class RequestProgress:
     """How far one request has got, which decides whether its outcome can be lost."""
 
     at_most_once: bool

@@ -10,7 +10,12 @@ import aiohttp
 from aiohttp.connector import Connection
 from yarl import URL
 
-from latchwork_bindings.webhooks.messages import ConnectionFailed, HttpRequest, Progress, Received
+from latchwork_bindings.webhooks.messages import (
+    ConnectionFailed,
+    HttpRequest,
+    Received,
+    RequestProgress,
+)
 from latchwork_bindings.webhooks.proxies import Proxies
 from latchwork_bindings.webhooks.replies import ACCEPTED_ENCODINGS, most_bytes_for
 
@@ -19,7 +24,7 @@ KEEP_ALIVE_SECONDS = 1.5
 LONGEST_HEADER = 65_536
 MOST_HEADERS = 1000
 
-_progress: ContextVar[Progress] = ContextVar("progress")
+_progress: ContextVar[RequestProgress] = ContextVar("progress")
 
 
 class _Connector(aiohttp.TCPConnector):
@@ -51,7 +56,7 @@ class Network:
         self._proxies = Proxies()
 
     async def send(
-        self, request: HttpRequest, progress: Progress, tls: ssl.SSLContext | None
+        self, request: HttpRequest, progress: RequestProgress, tls: ssl.SSLContext | None
     ) -> Received:
         _progress.set(progress)
         try:

@@ -51,7 +51,7 @@ class Overrides:
 NO_OVERRIDES = Overrides()
 
 
-class Fields:
+class NamedValues:
     """`headers` or `query`: an object of templates, or one template that gives an object."""
 
     def __init__(self, name: str, given: Json) -> None:
@@ -101,8 +101,8 @@ class RequestTemplate:
         self._url = UrlTemplate(self.url_text, each("path"))
         method = merged["method"]
         self._method = method if method in METHODS else compile_field(method)
-        self._headers = [Fields("headers", given) for given in each("headers")]
-        self._queries = [Fields("query", given) for given in each("query")]
+        self._headers = [NamedValues("headers", given) for given in each("headers")]
+        self._queries = [NamedValues("query", given) for given in each("query")]
         self._sends_payload = "body" not in merged
         body = merged.get("body")
         self._body = None if body is None else BodyTemplate(body)

@@ -12,8 +12,8 @@ from latchwork_bindings.webhooks.media import media_type
 from latchwork_bindings.webhooks.messages import (
     ConnectionFailed,
     HttpRequest,
-    Progress,
     Received,
+    RequestProgress,
     Response,
 )
 
@@ -28,7 +28,7 @@ def stand_in_for(request: HttpRequest, stand_ins: Mapping[str, StandIn]) -> Stan
     return stand_ins[max(starts, key=len)] if starts else None
 
 
-async def ask(stand_in: StandIn, request: HttpRequest, progress: Progress) -> Received:
+async def ask(stand_in: StandIn, request: HttpRequest, progress: RequestProgress) -> Received:
     progress.departures = 1
     try:
         answer = stand_in(request)

@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from latchwork_circuits.definitions import field_types as of
 from latchwork_circuits.definitions import form_hints as form
-from latchwork_circuits.definitions.call_fields import Request
+from latchwork_circuits.definitions.call_fields import RequestFields
 from latchwork_circuits.definitions.field_types import described as _is
 from latchwork_circuits.definitions.fields import AnyState, Work
 from latchwork_circuits.definitions.form_hints import shown
@@ -109,7 +109,7 @@ class NextPageFields(TypedDict, total=False):
     ]
 
 
-class PagedSourceFields(Request, total=False):
+class PagedSourceFields(RequestFields, total=False):
     """Items from the pages of an HTTP API."""
 
     parameters: Annotated[

@@ -37,7 +37,7 @@ class _Function(TypedDict, total=False):
     ]
 
 
-class Request(TypedDict, total=False):
+class RequestFields(TypedDict, total=False):
     webhook_id: Annotated[
         of.Id,
         _is("A webhook in the project's settings, which this adds to."),
@@ -108,7 +108,7 @@ class FunctionFields(_Function, Parameters, _Judged, _Once, total=False):
     """Calls a Python function."""
 
 
-class WebhookFields(Request, Parameters, _Judged, _Once, total=False):
+class WebhookFields(RequestFields, Parameters, _Judged, _Once, total=False):
     """Sends an HTTP request."""
 
 

@@ -11,7 +11,7 @@ from latchwork_circuits.definitions.form_hints import shown
 from latchwork_circuits.model import DEFAULT_END_STATUSES
 
 
-class Settings(TypedDict, total=False):
+class CircuitSettings(TypedDict, total=False):
     """What applies to the circuit as a whole."""
 
     description: Annotated[of.Text, _is("What the circuit is for."), shown(over="nothing")]

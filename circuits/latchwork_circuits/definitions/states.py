@@ -18,7 +18,7 @@ from latchwork_circuits.expressions.tree import quote
 from latchwork_circuits.model import Condition, Json
 
 
-class Draft:
+class StateDraft:
     def __init__(self, name: str, fields: Fields, targets: Targets) -> None:
         self.name, self.fields = name, fields
         of_type = fields.get("type")
@@ -99,10 +99,10 @@ class Draft:
         )
 
 
-def read_state(name: str, given: Json, place: Place, targets: Targets) -> Draft | Vertex:
+def read_state(name: str, given: Json, place: Place, targets: Targets) -> StateDraft | Vertex:
     """A draft or, for a state of no known type, as much as can be seen of where it leads."""
     if fields := read_typed(STATE_SHAPES, given, place):
-        return Draft(name, fields, targets)
+        return StateDraft(name, fields, targets)
     given = given if isinstance(given, dict) else {}
     vertex = Vertex(place, given.get("start") is True, is_terminal=False)
     vertex.is_unclear = True

@@ -11,10 +11,10 @@ from latchwork.errors import Conflict
 from latchwork.project import Project
 from latchwork.server.circuit_files import CircuitFiles, replace_file, version_of
 from latchwork.server.circuit_shapes import Use
-from latchwork.server.circuit_uses import Place, retarget_circuit, retarget_settings
+from latchwork.server.circuit_uses import Mention, retarget_circuit, retarget_settings
 from latchwork_bindings.settings import FILE_NAME
 
-Retarget = Callable[[bytes, str, str], tuple[bytes, list[Place]]]
+Retarget = Callable[[bytes, str, str], tuple[bytes, list[Mention]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +69,7 @@ def _edit(path: Path, circuit_id: str | None, retarget: Retarget, old: str, new:
         before = path.read_bytes()
         after, places = retarget(before, old, new)
     except (OSError, ValueError, RecursionError, TOMLKitError):
-        places, hindrance = [Place(None, "")], "It cannot be read, and may name this circuit."
+        places, hindrance = [Mention(None, "")], "It cannot be read, and may name this circuit."
     if not hindrance and (path.is_symlink() or not os.access(path, os.W_OK)):
         hindrance = "It is a link, or is read-only."
     uses = [

@@ -16,12 +16,12 @@ _MARK = "\0"
 
 
 @dataclass(frozen=True, slots=True)
-class Place:
+class Mention:
     owner: str | None  # A state or a schedule. None stands for the file as a whole.
     field: str
 
 
-def retarget_circuit(content: bytes, old: str, new: str) -> tuple[bytes, list[Place]]:
+def retarget_circuit(content: bytes, old: str, new: str) -> tuple[bytes, list[Mention]]:
     """A circuit's file with `new` wherever it called `old`, and those places.
 
     Raises ValueError if the file mentions `old` and is not JSON.
@@ -42,7 +42,7 @@ def retarget_circuit(content: bytes, old: str, new: str) -> tuple[bytes, list[Pl
     return _replaced(text, dict.fromkeys(calls, new)).encode(encoding), list(calls.values())
 
 
-def retarget_settings(content: bytes, old: str, new: str) -> tuple[bytes, list[Place]]:
+def retarget_settings(content: bytes, old: str, new: str) -> tuple[bytes, list[Mention]]:
     """The same for latchwork.toml, whose comments and layout stay."""
     text = content.decode("utf-8-sig")
     if old not in text:
@@ -73,7 +73,7 @@ def _replaced(text: str, values: Mapping[re.Match[str], str]) -> str:
     return "".join(parts) + text[done:]
 
 
-def _calls(document: Json) -> Iterator[tuple[Place, Json]]:
+def _calls(document: Json) -> Iterator[tuple[Mention, Json]]:
     """Each field that names a circuit, in a circuit that may have problems."""
     top = _fields(document)
     if isinstance(top.get("nodes"), list):  # It is in the form that `export` calls "builder".
@@ -83,23 +83,23 @@ def _calls(document: Json) -> Iterator[tuple[Place, Json]]:
         state = _fields(given)
         if name == "$circuit":
             endings = _listed(state.get("on_end", state.get("onEnd")))
-            callers = [(Place(None, "on_end"), each) for each in endings]
+            callers = [(Mention(None, "on_end"), each) for each in endings]
         else:
-            callers = [(Place(name, "circuit_id"), state)]
-            callers += [(Place(name, key), _fields(state.get(key))) for key in ("bind", "undo")]
+            callers = [(Mention(name, "circuit_id"), state)]
+            callers += [(Mention(name, key), _fields(state.get(key))) for key in ("bind", "undo")]
         for place, caller in callers:
             yield place, caller.get("circuit_id", caller.get("circuitId"))
 
 
 def _settings_that_name_circuits(
     settings: Mapping[str, Any],
-) -> Iterator[tuple[Place, dict[str, Any], str]]:
+) -> Iterator[tuple[Mention, dict[str, Any], str]]:
     for name, given in _fields(settings.get("schedules")).items():
         schedule = _fields(given)
-        yield Place(name, "circuit"), schedule, "circuit"
-        yield Place(name, "retry.then"), _fields(schedule.get("retry")), "then"
+        yield Mention(name, "circuit"), schedule, "circuit"
+        yield Mention(name, "retry.then"), _fields(schedule.get("retry")), "then"
     for ending in _listed(settings.get("on_end")):
-        yield Place(None, "on_end"), ending, "circuit_id"
+        yield Mention(None, "on_end"), ending, "circuit_id"
 
 
 def _fields(value: object) -> dict[str, Any]:
