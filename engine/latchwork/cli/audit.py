@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from latchwork.cli.options import Invocation, shared_options
+from latchwork.cli.options import ROWS_ON_A_TERMINAL, Invocation, limit_option, shared_options
 from latchwork.cli.streams import say
 from latchwork.cli.text import columns, faint, local_time, plain
 
 if TYPE_CHECKING:
     from latchwork.journal.audit import AuditEntry
 
-ROWS_ON_A_TERMINAL = 50
 HEADINGS = ("TIME", "WHO", "ACTION", "SUBJECT", "DETAILS")
 
 
@@ -21,12 +20,7 @@ HEADINGS = ("TIME", "WHO", "ACTION", "SUBJECT", "DETAILS")
 @click.option("--who", metavar="NAME", help="Only what this name did.")
 @click.option("--action", metavar="ACTION", help="Only this action, such as retry or save.")
 @click.option("--subject", metavar="NAME", help="Only acts on this circuit, schedule or name.")
-@click.option(
-    "--limit",
-    type=click.IntRange(1, 10**9),
-    metavar="N",
-    help=f"Only the newest N.  [default: all, or {ROWS_ON_A_TERMINAL} in a table on a terminal]",
-)
+@limit_option
 @shared_options
 def command(
     invocation: Invocation,

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from latchwork.cli.options import Invocation, shared_options
+from latchwork.cli.options import ROWS_ON_A_TERMINAL, Invocation, limit_option, shared_options
 from latchwork.cli.streams import say
 from latchwork.cli.text import coloured, columns, faint, local_time, plain
 from latchwork.statuses import STATUSES, Status
@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from latchwork.engine import Engine
     from latchwork.records import Execution
 
-ROWS_ON_A_TERMINAL = 50
 HEADINGS = ("ID", "CIRCUIT", "STATUS", "STARTED", "TOOK", "ITEMS", "NOTE")
 
 
@@ -26,12 +25,7 @@ HEADINGS = ("ID", "CIRCUIT", "STATUS", "STARTED", "TOOK", "ITEMS", "NOTE")
     is_flag=True,
     help="Only what needs a person: the latest execution of each such chain of retries.",
 )
-@click.option(
-    "--limit",
-    type=click.IntRange(1, 10**9),
-    metavar="N",
-    help=f"Only the newest N.  [default: all, or {ROWS_ON_A_TERMINAL} in a table on a terminal]",
-)
+@limit_option
 @shared_options
 def command(
     invocation: Invocation,

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Answer = TypeVar("Answer")
 
 JOURNAL_VARIABLE = "LATCHWORK_JOURNAL"
+ROWS_ON_A_TERMINAL = 50
 _UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
 
 
@@ -96,7 +97,8 @@ class Invocation:
             if os.path.isfile(self.directory / "circuits" / f"{circuit}.json"):
                 return self, circuit
             if not circuit.lower().endswith(".json") and not os.path.isfile(circuit):
-                return self, circuit  # The project tells of it, with the ids that it does have.
+                # The project will report the missing id, and list those that it has.
+                return self, circuit
         if not os.path.isfile(circuit):
             raise Refused(f"{circuit}: there is no such circuit file.")
         path = Path(circuit)
@@ -118,6 +120,14 @@ class Invocation:
 async def _ask(engine: Engine, question: Callable[[Engine], Awaitable[Answer]]) -> Answer:
     async with engine:
         return await question(engine)
+
+
+limit_option = click.option(
+    "--limit",
+    type=click.IntRange(1, 10**9),
+    metavar="N",
+    help=f"Only the newest N.  [default: all, or {ROWS_ON_A_TERMINAL} in a table on a terminal]",
+)
 
 
 def item_options(command: Callable[..., int | None]) -> Callable[..., int | None]:
