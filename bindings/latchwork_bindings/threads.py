@@ -76,7 +76,7 @@ class Threads:
         while True:
             try:
                 if not self._run(self._jobs.get(timeout=None if self._single else IDLE_SECONDS)):
-                    self._jobs.put(None)  # For the next thread.
+                    self._jobs.put(None)  # This passes the signal to stop on to the next thread.
                     return
             except Empty:
                 with contextlib.suppress(IndexError):

@@ -175,7 +175,7 @@ class Messenger(Reader):
                 return []
             family = ownership.unfinished_family(session, row.id)
             if isinstance(message, Resume):
-                family = [it for it in family if _is_held(session, it)]
+                family = [it for it in family if _is_pausing(session, it)]
             told = [it.id for it in family if inbox.post(session, it.id, message, now)]
             for each in told if not isinstance(message, Pause) else ():
                 sql = "UPDATE executions SET status = 'running' WHERE id = ? AND status = 'paused'"
@@ -189,8 +189,12 @@ class Messenger(Reader):
         return told
 
 
-def _is_held(session: Session, row: ExecutionRow) -> bool:
-    """A trial that has yet to pause is not, so that resuming it after a crash does not end it."""
+def _is_pausing(session: Session, row: ExecutionRow) -> bool:
+    """Whether it is paused, or has been asked to pause.
+
+    A trial that has yet to pause does not count, so that resuming it after a crash does not end the
+    trial.
+    """
     asked = [it for _, it in inbox.read(session, row.id) if isinstance(it, Pause | Resume)]
     if asked:
         return isinstance(asked[-1], Pause)

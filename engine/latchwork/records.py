@@ -30,7 +30,7 @@ class Record:
         """`execution.items["failed"]` reads as it does in JSON, and as a report does."""
         return self.to_json()[name]
 
-    __iter__ = None  # Or Python would try to iterate through `__getitem__`.
+    __iter__ = None  # Otherwise Python would try to iterate through `__getitem__`.
 
 
 def _plain(value: Any) -> Json:

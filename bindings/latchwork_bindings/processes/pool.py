@@ -152,7 +152,8 @@ class Worker:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 pass_fds=[their_end],
-                start_new_session=True,  # Out of Ctrl-C's reach, and killed with its children.
+                # A session of its own spares it Ctrl-C, and lets it be killed with its children.
+                start_new_session=True,
             )
         except OSError:
             os.close(self._lifeline)

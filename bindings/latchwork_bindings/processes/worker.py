@@ -54,7 +54,7 @@ class Failed(NamedTuple):
 
 def main(lifeline: int) -> None:
     _die_with_parent(lifeline)
-    # A handler, since the programs that a function starts would inherit SIG_IGN.
+    # SIG_IGN will not do, since the programs that a function starts would inherit it.
     signal.signal(signal.SIGINT, lambda *_: None)
     address = pickle.load(sys.stdin.buffer)
     receive, send = _take_over_streams()
@@ -69,7 +69,7 @@ def main(lifeline: int) -> None:
             payload, context, at_most_once = receive()
             context = dataclasses.replace(context, on_log=send)
             answer = _call(function, payload, context, at_most_once)
-            for stream in (sys.stdout, sys.stderr):  # The next call may be killed.
+            for stream in (sys.stdout, sys.stderr):  # The process may be killed in its next call.
                 with contextlib.suppress(Exception):
                     stream.flush()
             send(answer)
@@ -125,7 +125,7 @@ def _find(address: FunctionAddress) -> Registered:
 
 def _import(name: str, file: str) -> ModuleType:
     if name == "__main__":
-        name = "__worker_main__"  # So that the script's main guard holds.
+        name = "__worker_main__"  # Under this name, the script's main guard does not run.
     else:
         with contextlib.suppress(ModuleNotFoundError):
             return importlib.import_module(name)

@@ -69,7 +69,7 @@ def _month_named(start: str) -> int:
     return number
 
 
-# Each way, by an example. Nobody puts the month first between dots, so that is not among them.
+# Each spelling is named by an example. Nobody puts the month first between dots.
 DAY_READERS: dict[str, DayReader] = {
     example: partial(_day, re.compile(pattern))
     for example, pattern in {

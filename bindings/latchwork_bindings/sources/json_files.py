@@ -17,7 +17,7 @@ MARGIN = 16
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _PLACE = re.compile(r"not valid JSON at line (\d+), column (\d+): (.*)", re.S)
-# Only finds where an item ends, so its numbers need not be worked out.
+# This only finds where an item ends, so its numbers need not be worked out.
 _scan = json.JSONDecoder(parse_float=len, parse_int=len).raw_decode
 
 

@@ -18,7 +18,7 @@ PAGE_BYTES = 1 << 20
 
 
 async def pages_in_thread(items: Items, clock: Clock) -> AsyncGenerator[list[Json], None]:
-    # One thread throughout, since what a generator holds open may be tied to it, as SQLite is.
+    # One thread does all the reading, since a generator may hold a SQLite cursor or the like.
     thread = Threads(single=True)
     stopped = threading.Event()
 

@@ -100,7 +100,8 @@ def _without_headers(
 ) -> list[Row]:
     """Joined files and printed reports repeat their header. Declared names make that certain."""
     names = [*map(folded, filled(header.cells))]
-    # Comparing one cell first is far quicker. A joined file's byte order mark spoils the first.
+    # Comparing one cell first is far quicker. Where files were joined, the first cell may begin
+    # with a byte order mark.
     at = max(at for at, name in enumerate(header.cells) if name.strip())
     known = {name.lower() for name in header.cells if name.strip()}
     suspects = [row for row in rows if len(row.cells) > at and row.cells[at].lower() in known]

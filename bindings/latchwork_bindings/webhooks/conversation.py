@@ -23,7 +23,7 @@ from latchwork_circuits.model import Json
 from latchwork_circuits.values import MAX_BYTES, encode
 
 MOST_PAUSES = 10
-# The seconds between the questions of a repeat whose first try is still under way.
+# While its first try is still under way, a repeat is sent again after these many seconds.
 OVERLAP_WAITS = (0.25, 0.5, 1, 2, 4, 8, 15, 30, 30, 30)
 
 _READS = ("GET", "HEAD", "OPTIONS")
@@ -144,7 +144,8 @@ class Conversation:
     async def _turn(self) -> Received:
         """One place at the gate, and one timeout."""
         facilities, timeout = self._client.facilities, self._rendered.timeout
-        await self.log_in()  # Before the gate, or calls that it had spread out would bunch here.
+        # The login comes before the gate, or calls that the gate had spread out would bunch up.
+        await self.log_in()
         gate = facilities.limits.gate(self._gate_name, self._target.limit)
         leave = await self._enter(gate)
         try:

@@ -11,7 +11,7 @@ from latchwork_circuits.errors import DataError
 from latchwork_circuits.model import Json, Template
 from latchwork_circuits.values import as_text, kind
 
-# Stands for a value while the author's text is taken apart. No URL can hold it.
+# This stands for a value while the author's text is taken apart. No URL can hold it.
 _HOLE = "\0"
 _SHAPE = re.compile(
     r"(https?)://(?:([^/?#]*)@)?([^/?#]*)([^?#]*)(?:\?([^#]*))?(?:#.*)?", re.I | re.S

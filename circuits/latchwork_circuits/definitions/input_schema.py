@@ -29,7 +29,7 @@ def compile_input_schema(schema: Json, place: Place) -> Callable[[Json], None] |
     dialect: Any = Draft202012Validator
     if isinstance(schema, dict) and isinstance(schema.get("$schema"), str):
         dialect = _dialect(schema, place)
-    schema = decode(encode(schema))  # A copy, since checking it takes out each `$schema`.
+    schema = decode(encode(schema))  # It is copied, since checking it takes out each `$schema`.
     earlier = len(place.report.problems)
     try:
         _check_schema(schema, dialect, place)
@@ -111,7 +111,7 @@ def _check_schema(schema: Json, dialect: Any, place: Place) -> None:
         if isinstance(resource.contents, dict) and "$schema" in resource.contents:
             if resource is not root and _dialect(resource.contents, place) is not dialect:
                 place.refuse("mixes drafts of JSON Schema. Give one `$schema`, at the top")
-            # Wherever it stands, the library goes back to its own keywords.
+            # A `$schema`, at any depth, would make the library go back to its own keywords.
             del resource.contents["$schema"]
         for keyword in ("$ref", "$dynamicRef") if isinstance(resource.contents, dict) else ():
             reference = resource.contents.get(keyword)
@@ -137,7 +137,7 @@ def _multiple_of(_: Any, step: Json, value: Json, schema: Json) -> Iterator[Vali
 
 
 def _unique_items(_: Any, unique: bool, value: Json, schema: Json) -> Iterator[ValidationError]:
-    # The library compares each object with every other.
+    # The library's own check compares each object with every other, which is quadratic.
     seen: dict[Hashable, int] = {}
     for index, member in enumerate(value if unique and type(value) is list else ()):
         if (first := seen.setdefault(_hashable(member), index)) != index:

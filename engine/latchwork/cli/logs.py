@@ -41,7 +41,7 @@ def command(invocation: Invocation, execution_id: str, item: str | None, follow:
     async def print_history(engine: Engine) -> None:
         position = None
         while True:
-            # Asked first, so that the last lines are read after the end is seen.
+            # The status is read first, so that no line can be written after the last read.
             execution = await engine.get(execution_id, data=False)
             is_last_look = execution.ended or not follow
             if item is None or await engine.items(execution_id, key=item, limit=1):
@@ -63,7 +63,7 @@ def command(invocation: Invocation, execution_id: str, item: str | None, follow:
 async def _print_doubts(
     invocation: Invocation, engine: Engine, execution: Execution, item: str | None
 ) -> None:
-    """A call that was cut off has no line of its own in the history."""
+    """Prints the calls in doubt, since one that was cut off has no line in the history."""
     from latchwork.cli.troubles import doubt_heading, doubt_rows
 
     calls = await engine.calls_in_doubt(execution.id, limit=None)

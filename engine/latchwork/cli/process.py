@@ -47,7 +47,7 @@ def stop_signals(stop: Callable[[], None]) -> Iterator[None]:
     loop = asyncio.get_running_loop()
     asked_at: float | None = None
 
-    # Not the loop's own handlers: those cannot run while a function blocks the loop.
+    # The loop's own signal handlers will not do, since a function may be blocking the loop.
     def handle(_number: int, _frame: object) -> None:
         nonlocal asked_at
         if asked_at is None:

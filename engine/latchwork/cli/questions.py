@@ -55,7 +55,7 @@ class Asked:
         return replace(problem, message="\n".join(told))
 
     async def _merged(self, engine: Engine, said: Correction, choice: Correction) -> Correction:
-        """A patch stays with its item, or a resend would leave without it."""
+        """Adds a choice to what was said. A patch is kept, or a resend would leave without it."""
         only_names = choice.keys() <= _NAMING
         if not only_names and await self._item(engine, said) != await self._item(engine, choice):
             # The patch may not suit another item, so the person is asked for it again.

@@ -38,4 +38,5 @@ def log_to_standard_error() -> None:
         logger = logging.getLogger(name)
         logger.setLevel(level)
         logger.addHandler(_Lines())
-        logger.propagate = False  # Or a project that sets up logging would have each line twice.
+        # Otherwise a project that sets up logging would have each line twice.
+        logger.propagate = False

@@ -116,7 +116,7 @@ async def _facts(invocation: Invocation, engine: Engine, execution: Execution) -
 
 
 def _is_written_off(execution: Execution) -> bool:
-    """Each item that failed was dismissed by itself."""
+    """A partial execution that is neither open nor retried has had each failure dismissed."""
     is_latest = not (execution.retried_by or execution.pruned)
     return execution.status == "partial" and is_latest and not execution.is_test
 

@@ -57,7 +57,7 @@ def late_result(session: Session, chain: str, key: str) -> bytes | None:
 def listed(
     session: Session, row: ExecutionRow, low: str, high: str, most: int | None = None
 ) -> list[Listed]:
-    """Those of the items from one address up to another, in order."""
+    """Gives the doubts of the items from one address up to another, in order."""
     sql = f"""SELECT item, address, key, state, at_most_once FROM doubts
               WHERE {_VISIBLE} AND item >= ? AND item < ? ORDER BY item, address, key"""
     sql += "" if most is None else f" LIMIT {most}"

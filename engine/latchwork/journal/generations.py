@@ -38,7 +38,7 @@ def select(
 
 
 def at(session: Session, row: ExecutionRow, places: Sequence[str]) -> list[Any]:
-    """Those that it has at a page of addresses, in any order."""
+    """Gives the execution's frames at these addresses, in any order."""
     if not places:
         return []
     source, parameters = session.at("frames", row.chain, places)
@@ -67,7 +67,7 @@ def stream(
     span: tuple[str, str],
     index: str = "",
 ) -> Iterator[Any]:
-    """Those that lie strictly between two addresses, in order. Pages grow as they are used."""
+    """Gives the frames strictly between two addresses, in order, reading ever larger pages."""
     (after, high), most = span, 8
     where = f"{where} AND address > ? AND address < ?"
     while True:
@@ -86,7 +86,7 @@ def with_status(
     where: str = "1 = 1",
     parameters: Sequence[Any] = (),
 ) -> Iterator[Any]:
-    """Any status but `success` will do."""
+    """Gives the frames with these statuses. The index that it uses leaves out `success`."""
     where = f"{frames.HAS_STATUS} AND {where}"
     each = [
         stream(session, row, where, [it, *parameters], span, frames.BY_STATUS) for it in statuses

@@ -57,7 +57,7 @@ def batches(
 
 
 def causes(session: Session, row: ExecutionRow, most: int) -> list[Cause]:
-    """The commonest first."""
+    """Counts the failed items by state and code, the commonest first."""
     sources = [("frames", frames.BY_STATUS, "")]
     if generations.may_be_retried(row):
         sources += [
@@ -88,7 +88,7 @@ def causes(session: Session, row: ExecutionRow, most: int) -> list[Cause]:
 
 
 def calls_in_doubt(session: Session, row: ExecutionRow, most: int | None) -> list[CallInDoubt]:
-    """The call of a chunk is given once, with its first record."""
+    """Lists the calls in doubt. That of a chunk is given once, with its first record."""
     found: dict[str, CallInDoubt] = {}
     after = addresses.ROOT
     while page := doubts.listed(session, row, after, _EVERYWHERE[1], 5000):
@@ -102,7 +102,7 @@ def calls_in_doubt(session: Session, row: ExecutionRow, most: int | None) -> lis
 
 
 def late_calls(session: Session, row: ExecutionRow, most: int | None) -> list[CallInDoubt]:
-    """Those whose result came after their path had given up on it, and has not been taken."""
+    """Lists the results that came after their calls were given up, and that no retry has taken."""
 
     def is_untaken(late: doubts.Listed) -> bool:
         if (frame := generations.find(session, row, late.address)) is None:

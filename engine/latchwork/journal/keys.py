@@ -88,7 +88,7 @@ def user_of(session: Session, row: ExecutionRow) -> str | None:
 
 
 def check_retry(session: Session, row: ExecutionRow) -> None:
-    """One that made no call may have lost its key, and must not run beside the new holder."""
+    """Refuses a retry whose key has gone to another execution, as it can if no call was made."""
     if row.key is None or row.made_calls:
         return
     session.lock(f"key {row.circuit_id} {row.key}")

@@ -79,7 +79,7 @@ def finish(session: Session, ended_before: float, now: float) -> None:
 
 
 def _clear(session: Session, struck: str, table: str, owner: str, key: str, most: int) -> bool:
-    """True if the table has no more rows of it."""
+    """Deletes some of an execution's rows from one table. Gives True if none is left."""
     of_it = f"FROM {table} WHERE {owner} = ?"
     edge = session.rows(f"SELECT {key} {of_it} ORDER BY {key} LIMIT 1 OFFSET {most}", [struck])
     if not edge:
@@ -91,7 +91,7 @@ def _clear(session: Session, struck: str, table: str, owner: str, key: str, most
 
 
 def _family(session: Session, first_chain: str) -> list[ExecutionRow]:
-    """Nothing, if one of its chains has yet to end for the first time."""
+    """Locks and gives the whole family, or nothing if one of its chains has never ended."""
     family: list[ExecutionRow] = []
     chains = [first_chain]
     for chain in chains:

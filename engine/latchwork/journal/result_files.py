@@ -11,7 +11,7 @@ _THIS_FILE = "chain = ? AND file = ?"
 
 
 def identity(path: str) -> str:
-    """It is the same for two spellings of a path, also on a disk that ignores case."""
+    """Gives a digest that all spellings of a path share, also on a disk that ignores case."""
     return blake2b(os.path.normpath(path).casefold().encode(), digest_size=16).hexdigest()
 
 
@@ -38,7 +38,11 @@ def written(session: Session, chain: str) -> list[str]:
 
 
 def _still_holds(session: Session, row: ExecutionRow, batch: str, file: str) -> bool:
-    """One that is being done anew has lost its frame, and one without items has nothing to tell."""
+    """Whether the batch still owns the file.
+
+    It does not if its frame has gone because it is being done anew, or if it stopped before it had
+    any items.
+    """
     if (frame := generations.find(session, row, batch)) is None:
         return False
     if frame.phase == "collect":

@@ -1,18 +1,31 @@
-"""The journal's tables, and the migrations that make them.
+"""The journal's model, and the migrations that make its tables.
 
-An *execution* is one start of a circuit, one background batch, or one retry by a person. An
-execution and its retries form a *chain*, which bears the first one's id and numbers them by
-*generation*. Frames, entries, large values and "sent" marks belong to the chain, so a retry of
-three items in a million writes three items.
+An *execution* is one start of a circuit, one background batch, or one retry. An execution and its
+retries form a *chain*, which bears the first one's id and numbers them by *generation*. A chain and
+its background batches form a *family*. Frames, items, doubts and large values belong to the chain,
+so a retry of three items in a million writes three items. `history` belongs to each execution, and
+is written for people: recovery never reads it.
 
-A *frame* is a position in a circuit (see `machine.frames`). Recovery reads the frames whose status
-is `running` or `waiting`, and never the history. When a retry changes a frame, the earlier version
-moves to `old_frames`, so each execution still shows what it ended with. An *entry* is one iteration
-of a batch, written before any starts; it shares its address with the item's frame.
+A *frame* is a position in a circuit (see `machine.frames`). Recovery reads those whose status is
+`running` or `waiting`. When a retry changes a frame, the earlier version moves to `old_frames`, so
+each execution still shows what it ended with.
+
+A batch writes all its *entries* to `entry_pages`, and their keys to `item_keys`, before any item
+starts. An item that is one call, and succeeds at its first try, never gets a frame: `item_progress`
+holds its start and its result. A call's fate is in its frame, and `doubts` lists the calls in doubt
+so that they can be found after the path has moved on. A chain `is_open` until its failures and
+doubts are repaired, or are named in `dismissals`.
 
 An execution is *driven* while its `token` is set: that process has it in memory, and each of its
 commits is conditional on the token. One that is not driven is due at `wake_at`, or is queued or has
 ended if that is null. `owner` names the process that will drive it next, if any has claimed it.
+
+Whatever is said to an execution from outside is a row of `messages`. An open wait for an event or
+an approval is a row of `waits`, and `events` and `decisions` record what came for them.
+
+Pruning deletes whole families. It spares `execution_keys`, a circuit's last end in `pruned_ends`,
+and the acts in `audit`. The tables of schedules, access and the rest are explained where the
+modules in `migrations` create them.
 
 Values are bytes (see `machine.packing`), and times are seconds since the epoch.
 """

@@ -34,7 +34,7 @@ def save(
 
 
 def close(session: Session, wait_id: str) -> bool:
-    """False if something else has ended it."""
+    """Ends the wait. Gives False if something else has ended it first."""
     return session.execute("DELETE FROM waits WHERE id = ?", [wait_id]) == 1
 
 
@@ -81,7 +81,7 @@ def forget_old_events(session: Session, now: float) -> None:
 
 
 def forget_events_of(session: Session, execution_id: str) -> None:
-    """Of an event that anyone could have taken, the id stays, so that a repeat is still known."""
+    """Drops its events. One that anyone could have taken keeps its id, to tell a repeat."""
     session.execute("DELETE FROM events WHERE family = ?", [execution_id])
     sql = "UPDATE events SET name = '', taken_by = NULL WHERE taken_by = ?"
     session.execute(sql, [execution_id])

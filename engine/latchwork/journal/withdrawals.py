@@ -33,7 +33,7 @@ class Withdrawable:
         self._has_begun = True
 
     def withdraw(self) -> bool:
-        """True if none of them has begun. None will, then."""
+        """Takes back all the writes, and gives True, unless one of them has begun."""
         with self._deciding:
             self._is_withdrawn = not self._has_begun
             return self._is_withdrawn

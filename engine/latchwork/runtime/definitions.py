@@ -57,7 +57,7 @@ class PinnedCircuits:
         return found or _keep(self._checked, digest, load_pinned(body(), self._known()))
 
     def to_read(self, digest: str, body: Callable[[], bytes]) -> Mapping[str, Circuit]:
-        """What they call need not exist any more. Any thread may ask."""
+        """Loads circuits without checking that what they call exists. Any thread may ask."""
         found = self._checked.get(digest) or self._unchecked.get(digest)
         return found or _keep(self._unchecked, digest, load_pinned(body(), Known()))
 

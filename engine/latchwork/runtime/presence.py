@@ -67,7 +67,7 @@ class Presence:
 
 
 def _give_to_owner_of(journal: Path, path: Path) -> None:
-    """What a command under sudo makes must stay usable by the journal's own user."""
+    """Changes a file's owner, so that what is made under sudo suits the journal's own user."""
     if sys.platform != "win32" and os.geteuid() == 0:
         owner = journal.stat()
         with suppress(OSError):  # Some file systems have no owners.

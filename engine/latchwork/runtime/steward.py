@@ -208,7 +208,10 @@ class BaseSteward(ABC):
     def write_claims(
         self, work: Callable[[Session], T], ids: list[str], token: str
     ) -> asyncio.Future[T]:
-        """A commit that failed may have been kept, and would leave a token that no run has."""
+        """Writes the claims.
+
+        If the commit fails they are noted as stranded, since it may have been kept all the same.
+        """
 
         def let_go_if_failed(written: asyncio.Future[T]) -> None:
             if not written.cancelled() and written.exception() is not None:
@@ -252,7 +255,10 @@ class BaseSteward(ABC):
             took = monotonic() - began
 
     def _report(self, fault: Exception, *, is_first: bool, for_seconds: float) -> None:
-        """Those who depend on the rounds must not wait for ever. A run in memory does not."""
+        """Logs a failed round, and fails those who wait once rounds have failed for long.
+
+        An execution that is in memory ends without the rounds, so those who wait for it are spared.
+        """
         runtime = self.runtime
         if for_seconds >= PATIENCE:
             for execution_id in runtime.watchers.keys() - runtime.runs.keys():

@@ -66,7 +66,7 @@ def record_arrivals(
 
 
 def remember(session: Session, name: str, arrival: Arrival) -> bool:
-    """Whether its stamp is new."""
+    """Records a version of a file. Gives False if its stamp was known already."""
     row = (name, recorded_name(arrival.file), arrival.stamp, arrival.digest, 0)
     into = "file_versions (schedule, file, stamp, digest, has_run)"
     return session.insert(into, [row], "ON CONFLICT DO NOTHING") == 1

@@ -36,7 +36,7 @@ def record_due(session: Session, schedule: Schedule, now: float) -> tuple[list[t
             outcome, reason = "missed", "No server was running, and only the last missed tick runs."
         elif missed == "none" and late:
             outcome, reason = "missed", "No server was running, and missed ticks do not run."
-        # Ticks that are caught up wait for each other: to skip them would undo missed = "all".
+        # Ticks that are caught up are queued, since skipping them would defeat missed = "all".
         elif overlap and not (missed == "all" and late):
             outcome, reason = "skipped", overlap
         recorded.append(ticks.record(session, name, time, outcome, reason))

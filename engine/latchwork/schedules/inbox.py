@@ -61,7 +61,7 @@ class Inbox:
 
     def complete(self, stamps: dict[str, str], now: float) -> list[Arrival]:
         """Of these files, those that have been at rest for long enough, and have no writer."""
-        # The time on a file proves nothing, since copying can keep an old one. So we watch.
+        # A file's own time proves nothing, since a copy can keep an old one, so it is watched.
         self._unchanged_since = {
             version: self._unchanged_since.get(version, now) for version in stamps.items()
         }
@@ -104,7 +104,7 @@ def folder_problems(schedules: Iterable[Schedule], project_dir: Path) -> list[Pr
 
 
 def _is_open_for_writing(descriptor: int) -> bool:
-    """Linux tells, of a local file that is ours, by refusing a read lease."""
+    """Linux refuses a read lease on a local file of ours that is open for writing."""
     if sys.platform == "linux":
         import fcntl
 

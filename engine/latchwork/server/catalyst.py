@@ -76,5 +76,5 @@ def _reply(service: Service, execution: Execution) -> Response:
 
 
 def catalyst_time(time: datetime) -> str:
-    """Spelled out here, since a function that sets the locale would change `%b` and `%p`."""
+    """The names are spelled out here, since a function may set the locale that `%b` follows."""
     return f"{MONTHS[time.month - 1]} {time:%d, %Y %I:%M} {'AM' if time.hour < 12 else 'PM'}"

@@ -35,7 +35,7 @@ def uses_of(project: Project, circuit_id: str) -> list[Use]:
 def copy_and_redirect(
     files: CircuitFiles, project: Project, old: str, new: str, version: str
 ) -> list[Use]:
-    """A rename, but for deleting the old file. Stopped at any point, it leaves a whole project."""
+    """Does all of a rename except deleting the old file. If cut short, it breaks nothing."""
     content = files.read(old)
     if version_of(content) != version:
         raise Conflict(f"circuits/{old}.json has changed since it was read. Read it again.")

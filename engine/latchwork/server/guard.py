@@ -24,7 +24,7 @@ DEFAULT_HEADERS = {
 
 
 class Guard:
-    """Closed by default, so that a new route cannot forget to ask who is there."""
+    """Refuses by default, so that a new route cannot forget to ask who is calling."""
 
     def __init__(
         self, app: ASGIApp, service: Service, callers: Callers, files: StaticFiles

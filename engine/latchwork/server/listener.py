@@ -40,7 +40,7 @@ def address_of(listener: socket.socket) -> str:
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # They are the command's, which has an engine to stop as well.
+        yield  # The command handles signals itself, since it has an engine to stop as well.
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)

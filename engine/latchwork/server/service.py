@@ -40,7 +40,7 @@ class Service:
 
     @asynccontextmanager
     async def running(self, grace: float = 0) -> AsyncIterator[None]:
-        """If a part of it fails, the body is cancelled: half a server would look healthy."""
+        """If one part fails the body is cancelled, since half a server would look healthy."""
         self.edits.reread_circuits()
         try:
             async with asyncio.TaskGroup() as tasks:
@@ -95,7 +95,7 @@ class Service:
             await first_of(*ends, self.health.fail_when_stuck(), timeout=seconds)
 
     async def _stop_when_told(self, parts: list[asyncio.Task[None]], grace: float) -> None:
-        """Beside the last HTTP answers, not after them, so that no call starts meanwhile."""
+        """Stops the engine without waiting for the last HTTP answers, so no more calls start."""
         await self.stopping.wait()
         self.engine.journal.lose_patience()
         for part in parts:
