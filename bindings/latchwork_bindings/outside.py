@@ -11,7 +11,6 @@ from latchwork_bindings.clock import Clock
 from latchwork_bindings.facilities import Facilities, StandIns
 from latchwork_bindings.function_callers import FunctionCallers
 from latchwork_bindings.functions import Registered
-from latchwork_bindings.hiding import hide_secrets
 from latchwork_bindings.kinds import KINDS, Caller
 from latchwork_bindings.limits import Limits, LocalLimits
 from latchwork_bindings.processes import IMPORTING
@@ -115,9 +114,6 @@ class Outside:
         from latchwork_bindings.results.files import write_results
 
         write_results(path, columns, rows, self._project_dir, self._settings.data_dirs)
-
-    def hide_secrets(self, text: str) -> str:
-        return hide_secrets(text)
 
     async def aclose(self) -> None:
         """Call it once the calls have ended or been cancelled."""
