@@ -6,6 +6,7 @@ a network namespace that has nothing but loopback.
 """
 
 import asyncio
+import logging
 import os
 import socket
 import subprocess
@@ -107,6 +108,7 @@ async def prepare(setting: Setting) -> AsyncIterator[Ready]:
             case _:
                 return [await post(f"{INGRESS}/Job/sequence", {"n": 0, "turns": size})]
 
+    logging.disable(logging.INFO)  # Or its web server would log each invocation.
     app = restate.app([service_for(setting.calls.function(setting.job))])
     with server_in(setting.directory / "restate") as pid:
         serving = asyncio.create_task(restate.serve(app, host="127.0.0.1", port=HANDLERS_PORT))
