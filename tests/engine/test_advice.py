@@ -112,6 +112,16 @@ async def test_the_held_items_of_one_block_can_be_answered_one_by_one(desk, jour
     assert (last.status, sorted(desk.calls)) == ("success", ["ship a", "ship b"])
 
 
+async def test_a_path_can_be_patched_after_a_batch_whose_failures_were_dismissed(desk, journal):
+    desk.fail("b")
+    main = {"B": keyed(result_path=None, next="Check"), "Check": check(), "Failed": FAILED}
+    async with desk.engine(journal, main) as engine:
+        first = await engine.run("main", over("ab") | {"email": "bad"})
+        await engine.dismiss(first.id, items=["b"], note="She has left.")
+        second = await engine.retry(first.id, patch={"email": "good"})
+    assert (first.status, second.status, desk.calls) == ("failure", "partial", ["a", "b"])
+
+
 async def test_a_supplied_result_cannot_skip_an_approval(desk, journal):
     main = {"Ask": {"type": "circuit", "circuit_id": "ask", "next": "Pay"}, "Pay": call("pay")}
     ask = {"Boss": {"type": "approval", "title": "Pay?", "timeout": 5}}

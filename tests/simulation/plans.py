@@ -10,7 +10,9 @@ async def check_plan(engine, plan, retry):
         assert not lines, f"nothing was to run, but {lines[0]}"
         return True
     called = {(line.item_id, line.state) for line in lines if line.event == "called"}
-    if retry.status == "aborted" or any(line.event in _TROUBLE for line in lines):
+    # A block that times out between two items is undone without any line of trouble.
+    is_cut_short = retry.status == "aborted" or retry.items.reverted
+    if is_cut_short or any(line.event in _TROUBLE for line in lines):
         return False
     for held in plan.held:
         assert (held.item_id, held.state) not in called, f"it was to be held: {held}"

@@ -14,6 +14,7 @@ from latchwork.machine.frames import (
     BatchFrame,
     ParallelFrame,
     PathFrame,
+    Resumption,
     Visit,
     is_item,
 )
@@ -24,6 +25,8 @@ from latchwork.repair.subjects import BY_PERSON
 from latchwork.repair.wishes import Instruction
 from latchwork_circuits.model import Approval, CallState, EventWait, Json, SubCircuit
 from latchwork_circuits.values import decode, encode, merge_patch
+
+_MENDING = Resumption(mends=True)
 
 
 class Corrector(GoingBack):
@@ -166,7 +169,8 @@ class Corrector(GoingBack):
         child: Any = None if frame.child is None or frame.supplied else chain.find(frame.child)
         has_items = isinstance(child, BatchFrame) and child.phase != "collect"
         is_leaf = child is None or (isinstance(child, BatchFrame) and not has_items)
-        if is_leaf or (child.done and not child.flawed) or (holders and not has_items):
+        is_past_it = not is_leaf and child.done and not resuming.reopen(chain, child, _MENDING)
+        if is_leaf or is_past_it or (holders and not has_items):
             yield frame
         if not is_leaf:
             yield from self._stopped(child, holders)

@@ -70,6 +70,13 @@ class WaysOn:
             child = self._handled[0].child
             inside = [step for step in steps if child and step.line.address.startswith(child)]
             steps = steps[: steps.index(failed)] + inside
+        if self._frame.role == "path":  # The work of the paths beside it is not its own.
+            parallel, own = self._frame.parent or "", self._frame.address
+            steps = [
+                step
+                for step in steps
+                if step.line.address.startswith(own) or not step.line.address.startswith(parallel)
+            ]
         done = [step.line.state for step in steps if step.has_result and self._is_work(step)]
         done += [visit.state for visit in self._handled[:1] if visit.child is not None]
         for state in [*dict.fromkeys(done)][-_MOST_STATES_OFFERED:]:
