@@ -173,7 +173,7 @@ def test_work_that_may_have_been_taken_back_goes_on_where_a_person_says(studio, 
 
 
 def test_a_call_that_went_through_after_its_timeout_is_pointed_out(studio, books):
-    books.run(staff(1), bind=ONCE | {"function_id": "pay_when_let", "timeout": 0.05})
+    books.run(staff(1), bind=ONCE | {"function_id": "pay_when_let", "timeout": 0.5})
     studio.server.folder.write(f"{books.name}.go", "")
     expect(studio.page.get_by_text("Went through after its timeout: Pay for P0")).to_be_visible()
     studio.click("Retry all")

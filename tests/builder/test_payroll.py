@@ -25,6 +25,8 @@ def start_the_month(clerk):
     expect(clerk.page.get_by_text("All is well")).to_be_visible()
     clerk.expect_usable_anywhere()
     clerk.click("Start a run")
+    expect(clerk.dialog).to_contain_text("Pay everyone")
+    clerk.expect_accessible()
     clerk.dialog.get_by_role("button", name="payroll Pay everyone").click()
     clerk.dialog.get_by_label("Month").fill("March")
     upload(clerk, "wrong.csv", "name\nAda\n")

@@ -56,6 +56,7 @@ def test_failures_of_one_cause_are_corrected_or_dismissed_together(studio, books
     studio.follow("Pay: FROZEN")
     expect(studio.rows().first).to_contain_text("P10")
     studio.click("Download")
+    studio.expect_accessible()
     with page.expect_download() as shown:
         studio.follow("The items shown, as CSV")
     with shown.value.path().open(encoding="utf-8-sig") as file:
