@@ -43,7 +43,7 @@ class Calls:
 
 
 @dataclass
-class Setting:
+class Setup:
     job: Job
     directory: Path
     url: str = ""  # Of the webhook server.

@@ -14,14 +14,14 @@ import time
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from benchmarks.calls import Setting
+from benchmarks.calls import Setup
 from benchmarks.contenders import CONTENDERS
 from benchmarks.jobs import Job, RunFailed, Sample
 
 WARM_UP_SIZE = 2
 
 
-async def measure(setting: Setting, spawned_at: float) -> Sample:
+async def measure(setting: Setup, spawned_at: float) -> Sample:
     job, calls = setting.job, setting.calls
     async with CONTENDERS[job.contender].prepare(setting) as ready:
         if job.shape in ("batch", "circuits", "sequence", "executions"):
@@ -66,7 +66,7 @@ def main() -> None:
     parser.add_argument("--spawned-at", type=float, default=time.monotonic())
     parser.add_argument("--die", action="store_true", help="SIGKILL itself half-way")
     options = parser.parse_args()
-    setting = Setting(options.job, options.directory.resolve(), options.url)
+    setting = Setup(options.job, options.directory.resolve(), options.url)
     if options.die:
         setting.calls.kill_after = setting.job.calls_before_kill
     try:

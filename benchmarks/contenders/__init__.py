@@ -9,7 +9,7 @@ from pathlib import Path
 from shutil import which
 from typing import Literal
 
-from benchmarks.calls import Ready, Setting
+from benchmarks.calls import Ready, Setup
 
 RESTATE_VERSION = "1.8.1"
 # The package's only install script reports the installation to a third party.
@@ -39,7 +39,7 @@ class Contender:
             return False
         return all(any(distributions(name=package)) for package in self.packages)
 
-    def prepare(self, setting: Setting) -> AbstractAsyncContextManager[Ready]:
+    def prepare(self, setting: Setup) -> AbstractAsyncContextManager[Ready]:
         module = import_module(f"{__name__}.{self.module}")
         opening: AbstractAsyncContextManager[Ready] = module.prepare(setting)
         return opening

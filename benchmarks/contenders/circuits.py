@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from benchmarks.calls import Ready, Setting
+from benchmarks.calls import Ready, Setup
 from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE, Job, RunFailed
 from latchwork import Engine, Execution
 
@@ -97,7 +97,7 @@ async def leave_waiting(engine: Engine, size: int) -> int:
 
 
 @asynccontextmanager
-async def prepare(setting: Setting) -> AsyncIterator[Ready]:
+async def prepare(setting: Setup) -> AsyncIterator[Ready]:
     job = setting.job
     rows = setting.directory / "rows.jsonl"
     if job.shape == "file" and not rows.exists():

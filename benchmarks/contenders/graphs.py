@@ -11,7 +11,7 @@ from langgraph.channels import Topic
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 
-from benchmarks.calls import Ready, Setting
+from benchmarks.calls import Ready, Setup
 from benchmarks.contenders.connections import CountingConnection, audit_journal
 from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE, Job
 
@@ -57,7 +57,7 @@ def graph_for(job: Job, function: Callable[[Any], Any]) -> Any:
     return graph
 
 
-async def open_saver(setting: Setting, stack: AsyncExitStack) -> Any:
+async def open_saver(setting: Setup, stack: AsyncExitStack) -> Any:
     if setting.job.call == "blocking":
         from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -73,7 +73,7 @@ async def open_saver(setting: Setting, stack: AsyncExitStack) -> Any:
 
 
 @asynccontextmanager
-async def prepare(setting: Setting) -> AsyncIterator[Ready]:
+async def prepare(setting: Setup) -> AsyncIterator[Ready]:
     job = setting.job
 
     async def execute(input: dict[str, Any]) -> Any:

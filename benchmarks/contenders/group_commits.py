@@ -4,13 +4,13 @@ import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 
-from benchmarks.calls import Ready, Setting
+from benchmarks.calls import Ready, Setup
 from benchmarks.contenders.connections import CountingConnection, audit_journal
 from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE
 
 
 @asynccontextmanager
-async def prepare(setting: Setting) -> AsyncIterator[Ready]:
+async def prepare(setting: Setup) -> AsyncIterator[Ready]:
     job, function = setting.job, setting.calls.function(setting.job)
 
     async def wave(numbers: list[int]) -> list[int]:

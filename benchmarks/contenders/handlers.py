@@ -19,7 +19,7 @@ from typing import Any
 import aiohttp
 import restate
 
-from benchmarks.calls import Ready, Setting
+from benchmarks.calls import Ready, Setup
 from benchmarks.contenders import restate_server
 from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE, RunFailed
 
@@ -82,7 +82,7 @@ def cpu_seconds_of(pid: int) -> float:
 
 
 @asynccontextmanager
-async def prepare(setting: Setting) -> AsyncIterator[Ready]:
+async def prepare(setting: Setup) -> AsyncIterator[Ready]:
     async def post(url: str, body: object) -> Any:
         async with client.post(url, json=body) as response:
             return await response.json()

@@ -6,7 +6,7 @@ from functools import partial
 
 import anyio
 
-from benchmarks.calls import Ready, Setting
+from benchmarks.calls import Ready, Setup
 from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE, Job
 
 
@@ -34,7 +34,7 @@ async def run_in_pool(
 
 
 @asynccontextmanager
-async def prepare(setting: Setting) -> AsyncIterator[Ready]:
+async def prepare(setting: Setup) -> AsyncIterator[Ready]:
     function, threads = setting.calls.function(setting.job), anyio.CapacityLimiter(DEGREE)
 
     async def call(payload: dict[str, int]) -> int:

@@ -6,12 +6,12 @@ from functools import partial
 
 import aiohttp
 
-from benchmarks.calls import Ready, Setting
+from benchmarks.calls import Ready, Setup
 from benchmarks.contenders.pool import run_in_pool
 
 
 @asynccontextmanager
-async def prepare(setting: Setting) -> AsyncIterator[Ready]:
+async def prepare(setting: Setup) -> AsyncIterator[Ready]:
     async def post(payload: dict[str, int]) -> int:
         async with session.post(setting.url, json=payload) as response:
             return int(await response.json())

@@ -8,7 +8,7 @@ from typing import Any
 
 from dbos import DBOS
 
-from benchmarks.calls import Ready, Setting
+from benchmarks.calls import Ready, Setup
 from benchmarks.contenders.connections import CountingConnection, audit_journal
 from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE
 
@@ -52,7 +52,7 @@ def blocking_workflows(step: Callable[[Any], Any]) -> tuple[Workflow, Workflow]:
 
 
 @asynccontextmanager
-async def prepare(setting: Setting) -> AsyncIterator[Ready]:
+async def prepare(setting: Setup) -> AsyncIterator[Ready]:
     job = setting.job
     with closing(sqlite3.connect(setting.journal)) as connection:
         connection.execute("PRAGMA journal_mode = WAL")  # It stays with the file.

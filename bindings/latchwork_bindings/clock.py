@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
 # The event loop's clock stands still while a machine sleeps, so long waits look again this often.
@@ -30,6 +32,15 @@ class Busy:
 
     __enter__ = begin
     __exit__ = end
+
+    @contextmanager
+    def set_aside(self) -> Iterator[None]:
+        """Stops counting the caller's work during the block, in which it may wait for a timer."""
+        self.end()
+        try:
+            yield
+        finally:
+            self.begin()
 
 
 class Clock:

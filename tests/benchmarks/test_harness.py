@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import __main__ as command
 from benchmarks import report
-from benchmarks.calls import Calls, Setting
+from benchmarks.calls import Calls, Setup
 from benchmarks.child import measure
 from benchmarks.contenders import circuits
 from benchmarks.jobs import Job, RunFailed, Sample
@@ -44,7 +44,7 @@ def test_the_command_measures_latchwork_beside_the_floors(tmp_path, capsys):
     ids=lambda job: f"{job.contender}-{job.shape}-{job.call}-{job.size}-{job.field_bytes}",
 )
 async def test_every_other_job_gives_its_right_answer(job, tmp_path):
-    sample = await measure(Setting(job, tmp_path), 0.0)
+    sample = await measure(Setup(job, tmp_path), 0.0)
     durable = job.contender != "anyio"
     assert (sample.commits > 0, sample.journal_bytes > 0) == (durable, durable)
 
@@ -56,7 +56,7 @@ async def test_a_wrong_result_is_caught(contender, tmp_path):
             return super()._add_one(payload) + (payload["n"] == 7)
 
     with pytest.raises(RunFailed, match="Result 7 is 9, not 8"):
-        await measure(Setting(Job(contender, "batch", 20), tmp_path, calls=OneWrong()), 0.0)
+        await measure(Setup(Job(contender, "batch", 20), tmp_path, calls=OneWrong()), 0.0)
 
 
 async def test_a_wrong_result_that_only_the_journal_holds_is_caught(tmp_path):
@@ -65,7 +65,7 @@ async def test_a_wrong_result_that_only_the_journal_holds_is_caught(tmp_path):
             return super()._add_one(payload) + (payload["n"] == 1199)
 
     with pytest.raises(RunFailed, match="each item's result"):
-        await measure(Setting(Job("latchwork", "file", 1200), tmp_path, calls=LastWrong()), 0.0)
+        await measure(Setup(Job("latchwork", "file", 1200), tmp_path, calls=LastWrong()), 0.0)
 
 
 async def test_a_right_answer_without_the_calls_is_caught(tmp_path, monkeypatch):
@@ -81,7 +81,7 @@ async def test_a_right_answer_without_the_calls_is_caught(tmp_path, monkeypatch)
 
     monkeypatch.setattr(circuits, "prepare", idle)
     with pytest.raises(RunFailed, match="0 calls, not 5"):
-        await measure(Setting(Job("latchwork", "sequence", 5), tmp_path), 0.0)
+        await measure(Setup(Job("latchwork", "sequence", 5), tmp_path), 0.0)
 
 
 def test_a_resume_may_repeat_only_the_calls_in_flight():

@@ -79,7 +79,7 @@ def _by_span(whole: Progress) -> dict[int, Progress]:
     return spans
 
 
-class Start(NamedTuple):
+class ItemStart(NamedTuple):
     generation: int
     time: float
     input: bytes | None  # None stands for the entry's value.
@@ -89,7 +89,7 @@ class Start(NamedTuple):
 class Span:
     """What the plain items of one span have done, by index."""
 
-    started: dict[int, Start] = field(default_factory=dict)
+    started: dict[int, ItemStart] = field(default_factory=dict)
     outputs: dict[int, bytes] = field(default_factory=dict)
 
 
@@ -117,7 +117,9 @@ class StoredItems:
             self._span = (index // SPAN, span := Span())
             for generation, (started, succeeded, outputs) in self._progress(index // SPAN):
                 for time, run, inputs in started:
-                    starts = map(Start, repeat(generation), repeat(time), inputs or repeat(None))
+                    starts = map(
+                        ItemStart, repeat(generation), repeat(time), inputs or repeat(None)
+                    )
                     span.started.update(zip(run, starts, strict=False))
                 span.outputs.update(zip(succeeded, outputs, strict=True))
         return self._span[1]

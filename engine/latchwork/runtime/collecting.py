@@ -66,11 +66,8 @@ class _Collection:
         async with aclosing(self._outside.read_pages(source, reading, intake.position)) as pages:
             while True:
                 # A page may wait for a rate limit or a pause, over which a test's clock may jump.
-                host.services.clock.busy.end()
-                try:
+                with host.services.clock.busy.set_aside():
                     items, position = await anext(pages)
-                finally:
-                    host.services.clock.busy.begin()
                 page = intake.take(items, is_last=position is None)
                 position = None if intake.full else position
                 batch.bookmark = intake.bookmark(position)
