@@ -21,9 +21,9 @@ from benchmarks.jobs import Job, RunFailed, Sample
 WARM_UP_SIZE = 2
 
 
-async def measure(setting: Setup, spawned_at: float) -> Sample:
-    job, calls = setting.job, setting.calls
-    async with CONTENDERS[job.contender].prepare(setting) as ready:
+async def measure(setup: Setup, spawned_at: float) -> Sample:
+    job, calls = setup.job, setup.calls
+    async with CONTENDERS[job.contender].prepare(setup) as ready:
         if job.shape in ("batch", "circuits", "sequence", "executions"):
             await ready.run(WARM_UP_SIZE)  # Late imports belong to the start-up figure.
             calls.count = 0
@@ -47,7 +47,7 @@ async def measure(setting: Setup, spawned_at: float) -> Sample:
             sample = replace(sample, lookup_seconds=await ready.slowest_lookup())
         if ready.audit:
             await ready.audit()
-    files = setting.directory.glob(f"{setting.journal.name}*")
+    files = setup.directory.glob(f"{setup.journal.name}*")
     return replace(sample, journal_bytes=sum(file.stat().st_size for file in files))
 
 
@@ -66,11 +66,11 @@ def main() -> None:
     parser.add_argument("--spawned-at", type=float, default=time.monotonic())
     parser.add_argument("--die", action="store_true", help="SIGKILL itself half-way")
     options = parser.parse_args()
-    setting = Setup(options.job, options.directory.resolve(), options.url)
+    setup = Setup(options.job, options.directory.resolve(), options.url)
     if options.die:
-        setting.calls.kill_after = setting.job.calls_before_kill
+        setup.calls.kill_after = setup.job.calls_before_kill
     try:
-        sample = asyncio.run(measure(setting, options.spawned_at))
+        sample = asyncio.run(measure(setup, options.spawned_at))
     except RunFailed as error:
         sys.exit(str(error))
     print(json.dumps(asdict(sample)))

@@ -39,9 +39,9 @@ class Contender:
             return False
         return all(any(distributions(name=package)) for package in self.packages)
 
-    def prepare(self, setting: Setup) -> AbstractAsyncContextManager[Ready]:
+    def prepare(self, setup: Setup) -> AbstractAsyncContextManager[Ready]:
         module = import_module(f"{__name__}.{self.module}")
-        opening: AbstractAsyncContextManager[Ready] = module.prepare(setting)
+        opening: AbstractAsyncContextManager[Ready] = module.prepare(setup)
         return opening
 
 

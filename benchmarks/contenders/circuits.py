@@ -97,20 +97,20 @@ async def leave_waiting(engine: Engine, size: int) -> int:
 
 
 @asynccontextmanager
-async def prepare(setting: Setup) -> AsyncIterator[Ready]:
-    job = setting.job
-    rows = setting.directory / "rows.jsonl"
+async def prepare(setup: Setup) -> AsyncIterator[Ready]:
+    job = setup.job
+    rows = setup.directory / "rows.jsonl"
     if job.shape == "file" and not rows.exists():
         write_rows(rows, job.size)
     # Random, so that compression could not hide copies of it.
     unused = {"unused": os.urandom(job.field_bytes // 2).hex()} if job.field_bytes else {}
-    settings: dict[str, Any] = {"data_dirs": [str(setting.directory)]}
+    settings: dict[str, Any] = {"data_dirs": [str(setup.directory)]}
     if job.call == "webhook":
-        settings["webhooks"] = {"add_one": {"url": setting.url}}
+        settings["webhooks"] = {"add_one": {"url": setup.url}}
     engine = Engine(
         circuits_for(job),
-        {"add_one": setting.calls.function(job)},
-        journal=setting.journal,
+        {"add_one": setup.calls.function(job)},
+        journal=setup.journal,
         settings=settings,
     )
     latest: Execution

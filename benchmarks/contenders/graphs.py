@@ -57,24 +57,22 @@ def graph_for(job: Job, function: Callable[[Any], Any]) -> Any:
     return graph
 
 
-async def open_saver(setting: Setup, stack: AsyncExitStack) -> Any:
-    if setting.job.call == "blocking":
+async def open_saver(setup: Setup, stack: AsyncExitStack) -> Any:
+    if setup.job.call == "blocking":
         from langgraph.checkpoint.sqlite import SqliteSaver
 
-        plain = sqlite3.connect(
-            setting.journal, check_same_thread=False, factory=CountingConnection
-        )
+        plain = sqlite3.connect(setup.journal, check_same_thread=False, factory=CountingConnection)
         return SqliteSaver(stack.enter_context(closing(plain)))
     import aiosqlite
     from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-    opening = aiosqlite.connect(setting.journal, factory=CountingConnection)
+    opening = aiosqlite.connect(setup.journal, factory=CountingConnection)
     return AsyncSqliteSaver(await stack.enter_async_context(opening))
 
 
 @asynccontextmanager
-async def prepare(setting: Setup) -> AsyncIterator[Ready]:
-    job = setting.job
+async def prepare(setup: Setup) -> AsyncIterator[Ready]:
+    job = setup.job
 
     async def execute(input: dict[str, Any]) -> Any:
         config: dict[str, Any] = {
@@ -98,9 +96,9 @@ async def prepare(setting: Setup) -> AsyncIterator[Ready]:
                 return [(await execute({"n": 0, "turns": size}))["n"]]
 
     async def audit() -> None:
-        audit_journal(setting.journal, "writes", job.calls)
+        audit_journal(setup.journal, "writes", job.calls)
 
     async with AsyncExitStack() as stack:
-        saver = await open_saver(setting, stack)
-        graph = graph_for(job, setting.calls.function(job)).compile(checkpointer=saver)
+        saver = await open_saver(setup, stack)
+        graph = graph_for(job, setup.calls.function(job)).compile(checkpointer=saver)
         yield Ready(run, lambda: CountingConnection.commits, audit)

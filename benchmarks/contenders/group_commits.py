@@ -10,8 +10,8 @@ from benchmarks.jobs import CALLS_IN_A_ROW, DEGREE
 
 
 @asynccontextmanager
-async def prepare(setting: Setup) -> AsyncIterator[Ready]:
-    job, function = setting.job, setting.calls.function(setting.job)
+async def prepare(setup: Setup) -> AsyncIterator[Ready]:
+    job, function = setup.job, setup.calls.function(setup.job)
 
     async def wave(numbers: list[int]) -> list[int]:
         results = [await function({"n": n}) for n in numbers]
@@ -33,9 +33,9 @@ async def prepare(setting: Setup) -> AsyncIterator[Ready]:
         return values
 
     async def audit() -> None:
-        audit_journal(setting.journal, "results", job.calls)
+        audit_journal(setup.journal, "results", job.calls)
 
-    with closing(sqlite3.connect(setting.journal, factory=CountingConnection)) as connection:
+    with closing(sqlite3.connect(setup.journal, factory=CountingConnection)) as connection:
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")
         connection.execute("CREATE TABLE IF NOT EXISTS results (id INTEGER PRIMARY KEY, result)")

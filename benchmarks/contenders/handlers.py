@@ -82,7 +82,7 @@ def cpu_seconds_of(pid: int) -> float:
 
 
 @asynccontextmanager
-async def prepare(setting: Setup) -> AsyncIterator[Ready]:
+async def prepare(setup: Setup) -> AsyncIterator[Ready]:
     async def post(url: str, body: object) -> Any:
         async with client.post(url, json=body) as response:
             return await response.json()
@@ -99,9 +99,9 @@ async def prepare(setting: Setup) -> AsyncIterator[Ready]:
                 await asyncio.sleep(0.1)
 
     async def run(size: int) -> list[int]:
-        match setting.job.shape:
+        match setup.job.shape:
             case "batch" | "circuits":
-                return list(await post(f"{INGRESS}/Job/{setting.job.shape}", size))
+                return list(await post(f"{INGRESS}/Job/{setup.job.shape}", size))
             case "executions":
                 starts = ({"n": n, "turns": CALLS_IN_A_ROW} for n in range(size))
                 return await asyncio.gather(*(post(f"{INGRESS}/Job/sequence", it) for it in starts))
@@ -109,8 +109,8 @@ async def prepare(setting: Setup) -> AsyncIterator[Ready]:
                 return [await post(f"{INGRESS}/Job/sequence", {"n": 0, "turns": size})]
 
     logging.disable(logging.INFO)  # Or its web server would log each invocation.
-    app = restate.app([service_for(setting.calls.function(setting.job))])
-    with server_in(setting.directory / "restate") as pid:
+    app = restate.app([service_for(setup.calls.function(setup.job))])
+    with server_in(setup.directory / "restate") as pid:
         serving = asyncio.create_task(restate.serve(app, host="127.0.0.1", port=HANDLERS_PORT))
         connector = aiohttp.TCPConnector(limit=0)
         async with aiohttp.ClientSession(connector=connector, raise_for_status=True) as client:

@@ -34,13 +34,13 @@ async def run_in_pool(
 
 
 @asynccontextmanager
-async def prepare(setting: Setup) -> AsyncIterator[Ready]:
-    function, threads = setting.calls.function(setting.job), anyio.CapacityLimiter(DEGREE)
+async def prepare(setup: Setup) -> AsyncIterator[Ready]:
+    function, threads = setup.calls.function(setup.job), anyio.CapacityLimiter(DEGREE)
 
     async def call(payload: dict[str, int]) -> int:
-        if setting.job.call == "blocking":
+        if setup.job.call == "blocking":
             return int(await anyio.to_thread.run_sync(function, payload, limiter=threads))
         await anyio.lowlevel.checkpoint()  # Or one worker would take every item.
         return int(await function(payload))
 
-    yield Ready(partial(run_in_pool, setting.job, call))
+    yield Ready(partial(run_in_pool, setup.job, call))

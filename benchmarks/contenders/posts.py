@@ -11,10 +11,10 @@ from benchmarks.contenders.pool import run_in_pool
 
 
 @asynccontextmanager
-async def prepare(setting: Setup) -> AsyncIterator[Ready]:
+async def prepare(setup: Setup) -> AsyncIterator[Ready]:
     async def post(payload: dict[str, int]) -> int:
-        async with session.post(setting.url, json=payload) as response:
+        async with session.post(setup.url, json=payload) as response:
             return int(await response.json())
 
     async with aiohttp.ClientSession(raise_for_status=True) as session:
-        yield Ready(partial(run_in_pool, setting.job, post))
+        yield Ready(partial(run_in_pool, setup.job, post))

@@ -52,16 +52,16 @@ def blocking_workflows(step: Callable[[Any], Any]) -> tuple[Workflow, Workflow]:
 
 
 @asynccontextmanager
-async def prepare(setting: Setup) -> AsyncIterator[Ready]:
-    job = setting.job
-    with closing(sqlite3.connect(setting.journal)) as connection:
+async def prepare(setup: Setup) -> AsyncIterator[Ready]:
+    job = setup.job
+    with closing(sqlite3.connect(setup.journal)) as connection:
         connection.execute("PRAGMA journal_mode = WAL")  # It stays with the file.
     # Conductor is off without a key, and this version has no admin server.
     DBOS(
         config={
             "name": "benchmark",
             "application_version": "1",
-            "system_database_url": f"sqlite:///{setting.journal}",
+            "system_database_url": f"sqlite:///{setup.journal}",
             "db_engine_kwargs": {"connect_args": {"factory": CountingConnection}},
             # With the default 20, writers sleep in SQLite's busy handler and a batch is slower.
             "sys_db_pool_size": 2,
@@ -69,7 +69,7 @@ async def prepare(setting: Setup) -> AsyncIterator[Ready]:
             "log_level": "ERROR",
         }
     )
-    step = DBOS.step()(setting.calls.function(job))
+    step = DBOS.step()(setup.calls.function(job))
     batch, sequence = (blocking_workflows if job.call == "blocking" else async_workflows)(step)
 
     async def run(size: int) -> list[int]:
@@ -83,7 +83,7 @@ async def prepare(setting: Setup) -> AsyncIterator[Ready]:
                 return [await sequence(0, size)]
 
     async def audit() -> None:
-        audit_journal(setting.journal, "operation_outputs", job.calls)
+        audit_journal(setup.journal, "operation_outputs", job.calls)
 
     DBOS.launch()
     try:

@@ -72,11 +72,11 @@ async def test_a_right_answer_without_the_calls_is_caught(tmp_path, monkeypatch)
     honest = circuits.prepare
 
     @asynccontextmanager
-    async def idle(setting):
+    async def idle(setup):
         async def run(size):
             return [size]
 
-        async with honest(setting) as ready:
+        async with honest(setup) as ready:
             yield replace(ready, run=run)
 
     monkeypatch.setattr(circuits, "prepare", idle)
