@@ -73,7 +73,7 @@ class Deadlines:
     def __init__(self) -> None:
         self._queues: dict[float, dict[Deadline, None]] = {}
         self._timers: dict[float, asyncio.TimerHandle] = {}
-        # Asking for the running loop costs a system call, so that of the timers is kept.
+        # The timers' loop is remembered, since asking for the running loop costs a system call.
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def within(self, seconds: float | None) -> Deadline:

@@ -37,9 +37,9 @@ class Launch:
         return self.enter(session, None)[0]
 
     def enter(self, session: Session, token: str | None) -> tuple[str, ExecutionRow | None]:
-        """Also gives the new row, if there is one. With a token, the caller drives it at once.
+        """Like `admit`, but also gives the new row if there is one.
 
-        It raises Conflict before it has written anything.
+        With a token, the caller drives it at once. If it raises Conflict, it has written nothing.
         """
         row = self.row
         if (joined := self._joins(session)) is not None:

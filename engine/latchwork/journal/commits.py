@@ -35,19 +35,19 @@ class Receipt(Struct):
 class Commit(Struct, kw_only=True, eq=False):
     row: ExecutionRow  # As it is to be. The run leaves it alone until the commit has ended.
     token: str
-    row_changed: bool  # In more than its counts.
+    row_changed: bool  # Something other than its counts has changed.
     effects: Effects
     frames: Sequence[Row]
     large_values: dict[str, bytes]
     heard: Sequence[int]  # The messages whose effect this commit holds.
-    unclaimed: Sequence[Answer]  # Those among them that no wait took.
-    passed_on: Sequence[Message]  # Those among them that hold for its background batches too.
+    unclaimed: Sequence[Answer]  # The heard answers that no wait took.
+    passed_on: Sequence[Message]  # The heard messages that its background batches must get too.
     backgrounds: Sequence[Launch]
     errands: list[Callable[[Session], Any]]  # They run after all else is written.
     now: float
 
     def __call__(self, session: Session) -> Receipt | None:
-        """None if another process has taken the execution, and nothing was written."""
+        """Writes the commit. Gives None, and writes nothing, if another process has taken over."""
         row, effects, receipt = self.row, self.effects, Receipt()
         has_mail = bool(self.heard) or not self._update(session, "AND unread = 0")
         if has_mail and not self._update(session, ""):

@@ -52,7 +52,7 @@ class ExecutionRow(Struct, kw_only=True):
     started_by: str | None = None
     note: str | None = None
     is_test: int = 0
-    made_calls: int = 0  # 1 once any execution of its chain has.
+    made_calls: int = 0  # 1 once any execution of its chain has made a call.
     reached_end: int = 0
     is_open: int = 0  # Only the latest execution of a chain has 1.
     previous: bytes | None = None  # `$$.previous`: empty until it begins, and None if never read.
@@ -142,7 +142,7 @@ def lock_chain(session: Session, chain: str) -> bool:
 
 
 def insert(session: Session, row: ExecutionRow) -> bool:
-    """False if it is there already."""
+    """Gives False if an execution with this id exists already."""
     return session.execute(_INSERT, astuple(row)) == 1
 
 

@@ -16,7 +16,7 @@ _INTO = f"frames ({_COLUMNS})"
 _REPLACE = """ON CONFLICT (chain, address) DO UPDATE
     SET generation = excluded.generation, status = excluded.status, body = excluded.body,
         failed_at = excluded.failed_at, error_code = excluded.error_code"""
-# The first test looks idle, but a database uses a partial index only if it sees its condition.
+# The first condition is redundant, but a database uses a partial index only if it sees it.
 HAS_STATUS = "status <> 'success' AND status = ?"
 BY_STATUS, OF_BATCHES = "frames_unsuccessful", "frames_of_batches"
 _NO_CAUSE = (None, None)

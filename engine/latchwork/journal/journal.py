@@ -41,7 +41,7 @@ class Journal:
         self._clock = clock
         self._loop = asyncio.get_running_loop()
         self._readers = asyncio.Semaphore(_READERS)
-        # Not anyio's shared limiter, which the threads of a host application may have used up.
+        # Reads have a limiter of their own, since a host application may have used up anyio's.
         self._in_thread = partial(to_thread.run_sync, limiter=CapacityLimiter(_READERS + 1))
         self._waiting: list[_Write] = []
         self._in_progress = False
@@ -134,7 +134,8 @@ class Journal:
     def _end_reading(self, reading: asyncio.Task[Any]) -> None:
         self._readers.release()
         if not reading.cancelled():
-            reading.exception()  # Or asyncio logs the error of a read whose caller has left.
+            # Otherwise asyncio would log the error of a read whose caller has left.
+            reading.exception()
 
     def _hand_over(self) -> None:
         writes, self._waiting = self._waiting, []
@@ -158,7 +159,7 @@ class Journal:
         except Exception as error:
             if len(works) == 1:
                 return [(None, error)]
-            # One's failure is not the others'.
+            # Each write is tried alone, so that one which fails does not fail the others.
             return [outcome for work in works for outcome in self._commit([work])]
         self.commits += 1
         return outcomes

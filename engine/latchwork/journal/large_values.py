@@ -86,7 +86,10 @@ def _parted(body: bytes) -> tuple[bytes, bytes]:
 
 
 def _pieces(text: bytes) -> Iterator[bytes]:
-    """Each ends at the field within reach that has the least checksum, wherever it has moved."""
+    """Cuts text into pieces, at places that stay the same when text is added before them.
+
+    Of the fields at which a piece may end, the one with the least checksum is chosen.
+    """
     start = 0
     while len(text) - start > _LONGEST_PIECE:
         low, end = start + _SHORTEST_PIECE, start + _LONGEST_PIECE

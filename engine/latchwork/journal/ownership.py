@@ -13,9 +13,9 @@ from latchwork.machine import addresses
 from latchwork.machine.frames import AnyFrame
 from latchwork.machine.messages import Message
 
-# Said plainly, these would let PostgreSQL look for one id by reading all of a partial index.
+# `coalesce` keeps PostgreSQL from looking for one id by reading all of a partial index.
 HAS_TOKEN, _IS_DUE = "coalesce(token, '') = ?", "coalesce(wake_at, -1) <> -1"
-# The status keeps a queued execution queued, and the token tells one that was being driven.
+# Only an execution that was being driven becomes due. Any other keeps its `wake_at`.
 _RELEASE = """UPDATE executions SET owner = NULL, token = NULL,
               wake_at = CASE WHEN token IS NULL THEN wake_at ELSE ? END"""
 
@@ -56,7 +56,7 @@ def release_all(session: Session, owner: str, now: float) -> None:
 
 
 def queued_circuits(session: Session) -> list[tuple[str]]:
-    # Steps from each circuit to the next in the index, instead of reading every execution.
+    # This steps from one circuit to the next in the index, instead of reading every execution.
     found: list[tuple[str]] = []
     sql = "SELECT min(circuit_id) FROM executions WHERE circuit_id > ?"
     while (circuit_id := session.rows(sql, [found[-1][0] if found else ""])[0][0]) is not None:
@@ -121,7 +121,7 @@ def load(session: Session, row: ExecutionRow) -> Claim:
 
 
 def driven_by(session: Session, owner: str) -> dict[str, tuple[str, int]]:
-    """The token of each, and whether its inbox holds a message."""
+    """For each execution that it drives, gives the token and whether a message waits."""
     sql = "SELECT id, token, unread FROM executions WHERE owner = ? AND token IS NOT NULL"
     return {row[0]: (row[1], row[2]) for row in session.rows(sql, [owner])}
 
@@ -137,7 +137,7 @@ def owners_of(session: Session, ids: Sequence[str]) -> dict[str, str | None]:
 
 
 def unfinished(session: Session) -> list[tuple[str, str | None]]:
-    """The id and owner of each that is not paused, oldest first."""
+    """Gives the id and owner of each unfinished execution that is not paused, oldest first."""
     sql = """SELECT id, owner FROM executions WHERE ended_at IS NULL AND status <> 'paused'
              ORDER BY number"""
     return [(row[0], row[1]) for row in session.rows(sql)]

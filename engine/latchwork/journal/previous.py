@@ -13,7 +13,7 @@ from latchwork_circuits.values import decode, encode
 
 
 def fix(session: Session, row: ExecutionRow) -> None:
-    """It is done as the execution begins, so that one which was queued sees the one before it."""
+    """Fixes `$$.previous` as the execution begins, so a queued one sees the one before it."""
     packer = large_values.packer_for(session, row.chain)
     row.previous = packer.pack(_last_end(session, row.circuit_id)[1], limited=False)
     large_values.save(session, row.chain, packer.take_unsaved())
@@ -21,7 +21,7 @@ def fix(session: Session, row: ExecutionRow) -> None:
 
 
 def keep(session: Session, row: ExecutionRow) -> None:
-    """Saves it from the pruning of this execution, if the circuit reads it."""
+    """Saves `$$.previous` before this execution is pruned, if the circuit reads it."""
     if row.previous is None or not row.reached_end:
         return
     begun_at, told = _last_end(session, row.circuit_id)

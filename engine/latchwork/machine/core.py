@@ -81,9 +81,10 @@ class Machine:
         self.effects = Effects()
         self.ending: Ending | None = None
         self.steps_left = STEPS_PER_COMMIT
-        self.holding = False  # It starts no state, call or item.
+        self.holding = False  # While this is set, no state, call or item starts.
         self.pause_after: int | None = None  # A trial starts only this many items of a batch.
-        self.parked: dict[str, AnyFrame] = {}  # The frames that either of those two has stopped.
+        # The frames that `holding` or `pause_after` has stopped.
+        self.parked: dict[str, AnyFrame] = {}
         self.is_aborted = False
         self.may_call = True  # A process that only closes another's execution makes no call.
         self._behaviours = behaviours
@@ -155,7 +156,7 @@ class Machine:
         self.parked[frame.address] = frame
 
     def release(self) -> None:
-        """Ends a hold and a trial."""
+        """Clears `holding` and `pause_after`, and lets the parked frames go on."""
         parked, self.parked, self.holding, self.pause_after = self.parked, {}, False, None
         for frame in parked.values():
             self.later(frame)

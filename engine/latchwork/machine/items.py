@@ -37,7 +37,7 @@ def sweep_of(machine: Machine, batch: BatchFrame) -> Sweep:
 
 
 def in_memory(machine: Machine) -> Iterator[object]:
-    """Every record whose packed values the machine may yet unpack."""
+    """Gives every record whose packed values the machine may yet unpack."""
     yield from machine.frames.values()
     yield from (it.earlier for it in machine.open_requests.values() if type(it) is Invoke)
     for sweep in machine.scratch.values():

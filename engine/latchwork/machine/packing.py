@@ -36,7 +36,7 @@ _ERROR_HEADROOM = 8
 
 @dataclass(slots=True, eq=False)
 class Part:
-    """It may stand in a value that is to be packed, in place of what it holds."""
+    """A large piece of a value. It may stand for that piece in a value that is to be packed."""
 
     digest: str
     body: bytes
@@ -99,7 +99,7 @@ class Packer:
         return self._store(text, max(height, height_of(text)), links)
 
     def unpack(self, packed: bytes, *, without: str | None = None) -> Json:
-        """The field that `without` names is not read, and may be null in what it gives."""
+        """Gives the value. The field that `without` names is not read, and may come out as null."""
         try:
             if packed[0] != _LINKED:
                 return decode(packed)
@@ -118,7 +118,7 @@ class Packer:
         return unsaved
 
     def holds(self, digest: str) -> bool:
-        """If it does, it also holds every part that this one links to."""
+        """Whether it has this part. If so, it also has every part that this one links to."""
         return digest in self._parts
 
     def receive(self, bodies: Mapping[str, bytes]) -> None:

@@ -39,7 +39,8 @@ def start(machine: Machine, batch: BatchFrame, state: Batch, entries: list[Entry
             if bind.parameters is not None:
                 payload = calls.payload_of(machine, item, bind)
         except StateError:
-            items.start(machine, batch, state, [entry])  # There the same error fails the item.
+            # The ordinary way meets the same error, and fails the item with it.
+            items.start(machine, batch, state, [entry])
             continue
         unframed[entry.index] = item
         started.append(item)
@@ -55,7 +56,7 @@ def start(machine: Machine, batch: BatchFrame, state: Batch, entries: list[Entry
 
 
 def give_frame(machine: Machine, item: PathFrame) -> None:
-    """Does nothing for an item that has its frame."""
+    """Turns a plain item into one with a stored frame, unless it is one already."""
     if item.address not in machine.frames:
         assert item.item is not None and item.parent is not None
         del machine.scratch[item.parent].unframed[item.item.index]

@@ -27,7 +27,10 @@ def must_stop(frame: BatchFrame, state: Batch) -> bool:
 
 
 def runaway(fault: Fault) -> Fault:
-    """Once it has passed through a batch, no handler takes it, or the next item would run away."""
+    """Marks the error of a circuit that keeps calling itself as one that stops its batch.
+
+    No handler takes it from then on, since the next item would call itself in the same way.
+    """
     return replace(fault, stops_batch=True)
 
 

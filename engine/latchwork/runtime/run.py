@@ -82,7 +82,8 @@ class Run:
             self.stopping = self._lost = True
             self._supervisor.cancel_all()
             self._mail.close()
-            self.machine.packer.keep_only(self._previous)  # The run itself may linger as garbage.
+            # The large values are dropped now, since the run itself may wait long to be collected.
+            self.machine.packer.keep_only(self._previous)
             for _, done in self._errands:
                 done.cancel()
 
@@ -110,7 +111,7 @@ class Run:
             self._loop.call_soon_threadsafe(self._stir)
 
     def with_next_commit(self, errand: Callable[[Session], Any]) -> asyncio.Future[Any]:
-        """The future has what the errand gave, once that is committed."""
+        """Adds an errand to the next commit. The future gets its answer once that is on disk."""
         self._errands.append((errand, done := self._loop.create_future()))
         self._stir()
         return done
@@ -226,7 +227,8 @@ class Run:
             return
         wake_at = machine.idle_until()
         if self._leaving and machine.parked and row.halt != "pause":
-            wake_at = None  # It is only this process that holds them back.
+            # Its frames are parked only because this process is stopping, so it is due at once.
+            wake_at = None
         row.status = "running" if wake_at is None else "waiting"
         is_trial_over = bool(machine.parked) and not machine.open_requests and row.halt is None
         if wake_at is not None and (row.halt == "pause" or is_trial_over):
@@ -295,5 +297,5 @@ def _follow(traces: "Traces", row: ExecutionRow, machine: Machine) -> "Execution
 
 
 def _slow_fields(row: ExecutionRow) -> tuple[object, ...]:
-    """Those that seldom change, and are written only when they do."""
+    """The row's fields that seldom change, which are written only when they do."""
     return row.status, row.token, row.backgrounds, row.halt, row.pause_after

@@ -174,7 +174,7 @@ class Runtime:
             if token == run.token:
                 if unread:
                     run.look_at_inbox()
-            elif run.row.token is not None:  # It is not simply letting go.
+            elif run.row.token is not None:  # A run that is letting go has cleared its own token.
                 run.lose()
 
     def end_grace(self) -> None:
