@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from latchwork.journal import generations
 from latchwork.journal.executions import plan_from
 from latchwork.machine import addresses, calls, child_states, flow, overrides
-from latchwork.machine.frames import Correction, PathFrame, Resumption, Visit
+from latchwork.machine.frames import AnyFrame, BatchFrame, Correction, PathFrame, Resumption, Visit
 from latchwork.repair import visits
 from latchwork.repair.chain import Chain, subject_of
 from latchwork.repair.plan import HoldReason
@@ -127,7 +127,9 @@ def _move(frame: PathFrame, state: str, data: bytes) -> None:
 def _is_done_again(chain: Chain, frame: PathFrame, returned: Visit, how: Resumption) -> bool:
     if returned.child is not None:
         # Its failed items may be the very reason why the path gave up.
-        return bool(chain.find(returned.child).flawed)
+        # If they were mended since, the path has yet to see the new report.
+        child: AnyFrame = chain.find(returned.child)
+        return child.flawed or (isinstance(child, BatchFrame) and child.generation > child.born)
     state = calls.state_in(chain.circuits, replace(frame, state=returned.state))
     is_plain_call = isinstance(state, CallState) and not state.at_most_once
     was_plain = returned.call is not None and not returned.call.at_most_once
