@@ -1,9 +1,13 @@
 import asyncio
 import threading
 import time
+from contextlib import AsyncExitStack
+
+import pytest
 
 from latchwork import testing
 from latchwork.testing import JumpingClock, Response
+from latchwork_bindings.clock import Clock
 from tests.cluster.world import is_empty, query, transaction, until
 from tests.engine.desk import ACT, Desk, batch, call, over
 
@@ -40,9 +44,10 @@ async def test_the_places_of_a_process_come_back_when_it_goes(cluster):
     assert (await two.wait(second.id)).status == "success"
 
 
-async def test_a_rate_holds_across_processes(cluster):
+@pytest.mark.parametrize("places", [{}, {"concurrency": 2}])
+async def test_a_rate_holds_across_processes(cluster, places):
     cluster.circuits = {"main": {"B": batch(degree=10)}}
-    cluster.settings = {"functions": {"act": {"rate": "5/h"}}}
+    cluster.settings = {"functions": {"act": {"rate": "5/h", **places}}}
     clock, starts = JumpingClock(), []
 
     async def act(payload):
@@ -102,20 +107,6 @@ async def test_queued_calls_that_waited_for_their_caller_keep_to_the_rate(cluste
     assert min(later - start for start, later in zip(starts, starts[4:], strict=False)) >= 1
 
 
-async def test_a_rate_holds_across_processes_that_also_share_few_places(cluster):
-    cluster.circuits = {"main": {"B": batch(degree=10)}}
-    cluster.settings = {"functions": {"act": {"rate": "5/h", "concurrency": 2}}}
-    clock, starts = JumpingClock(), []
-
-    async def act(payload):
-        starts.append(clock.now())
-
-    engines = [await cluster.client(clock, act=act) for _ in "ab"]
-    await asyncio.gather(*(engine.run("main", over(range(6))) for engine in engines))
-    assert len(starts) == 12
-    assert min(later - start for start, later in zip(starts, starts[5:], strict=False)) >= 3600
-
-
 async def test_stuck_threads_of_several_processes_cannot_stall_a_batch(cluster):
     cluster.circuits = {"main": {"B": batch(ACT | {"timeout": 0.05})}}
     cluster.settings = {"functions": {"act": {"concurrency": 2}}}
@@ -130,3 +121,22 @@ async def test_stuck_threads_of_several_processes_cannot_stall_a_batch(cluster):
     let_go.set()
     await until(lambda: is_empty(engine, "places WHERE stuck > 0"))
     assert (await engine.run("main", over([1]))).status == "success"
+
+
+async def test_stuck_threads_of_several_processes_cannot_stall_a_channel(postgres_url):
+    let_go, codes = threading.Event(), []
+    tell = {"type": "notify", "channel": "ops", "body": "Paid", "timeout": 0.05}
+    async with AsyncExitStack() as stack:
+        stack.callback(let_go.set)
+        for _ in "abc":
+            engine = testing.engine(
+                circuits={"main": {"Tell": tell}},
+                channels={"ops": lambda notice: let_go.wait()},
+                settings={"channels": {"ops": {"url": "json://127.0.0.1", "concurrency": 2}}},
+                journal=postgres_url,
+                clock=Clock(),
+            )
+            engine.grace = 0
+            await stack.enter_async_context(engine)
+            codes.append((await engine.run("main")).error["error_code"])
+    assert codes == ["EXC_TME_EXC", "EXC_TME_EXC", "THREADS_STUCK"]

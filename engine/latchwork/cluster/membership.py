@@ -56,16 +56,10 @@ class Membership:
             self.announce(session)
 
     def announce(self, session: Session) -> None:
+        takeover_seconds = self.journal.database.takeover_seconds
         session.insert(
             "members (owner, queues, concurrency, takeover_seconds)",
-            [
-                (
-                    self.owner,
-                    [*self.queues],
-                    self.concurrency,
-                    self.journal.database.takeover_seconds,
-                )
-            ],
+            [(self.owner, [*self.queues], self.concurrency, takeover_seconds)],
             """ON CONFLICT (owner) DO UPDATE
                SET queues = excluded.queues, concurrency = excluded.concurrency""",
         )

@@ -5,6 +5,7 @@ import random
 from collections import deque
 from functools import partial
 from time import monotonic
+from typing import TypeAlias
 
 from latchwork.cluster.membership import Membership
 from latchwork.errors import JournalError
@@ -15,6 +16,8 @@ from latchwork_bindings.limits import CATCH_UP_SECONDS, Rate
 # one that is not used costs much.
 _RUN_SECONDS, _FURTHEST = 0.1, 5.0
 _LONGEST_LATENCY = 0.5  # Anything longer was an outage, and says nothing of the next request.
+# The first and the last moment for one call to start, by this process's clock.
+_Start: TypeAlias = tuple[float, float]
 
 
 class Starts:
@@ -24,57 +27,66 @@ class Starts:
         self._rate = rate
         self._turn = asyncio.Lock()
         self._waiting = 0
-        self._reserved: deque[float] = deque()  # By this process's clock.
+        self._reserved: deque[_Start] = deque()
+        self._ask_at = 0.0
         # How late a start may be. Starts are spread by that much more, so the rate still holds.
         self._slack = self._least_slack = max(CATCH_UP_SECONDS, rate.seconds / 200)
-        self._has_missed = False
         self._latency = 0.05
 
     async def take(self) -> None:
         clock = self._member.clock
+        while True:
+            (first, last), slack = await self._next_start(), self._slack
+            await clock.sleep_until(first)
+            if (late := clock.now() - last) <= 0:
+                return
+            # Made now, it could crowd those of other processes. The next gets more slack.
+            self._slack = max(self._slack, slack + min(2 * late, slack))
+
+    async def _next_start(self) -> _Start:
         self._waiting += 1
         try:
             async with self._turn:
-                while True:
-                    while not self._reserved:
-                        await self._reserve_a_run()
-                    await clock.sleep_until(self._reserved[0])
-                    if clock.now() <= self._reserved.popleft() + self._slack:
-                        return
-                    self._has_missed = True  # Made now, it could crowd those of other processes.
+                while not self._reserved:
+                    await self._member.clock.sleep_until(self._ask_at)
+                    await self._reserve_a_run()
+                return self._reserved.popleft()
         finally:
             self._waiting -= 1
 
     async def _reserve_a_run(self) -> None:
-        # A process that is often late takes more slack, and leaves a gap to match.
-        self._slack = max(self._least_slack, self._slack * (2 if self._has_missed else 0.8))
-        self._has_missed, rate, began = False, self._rate, monotonic()
+        await asyncio.sleep(0)  # Calls come in waves, and the rest of this one should be counted.
+        rate, began = self._rate, monotonic()
         count = min(self._waiting, rate.calls, 1 + int(_RUN_SECONDS * rate.calls / rate.seconds))
         lead = max(0, 2 * self._latency - self._slack)  # The time for the answer to arrive.
         try:
             request = partial(self._request, count, self._slack, lead)
-            starts, ask_again_at = await self._member.journal.write(request)
+            starts, self._ask_at = await self._member.journal.write(request)
         except JournalError:  # The journal is out of order, which is no failure of the call.
             await asyncio.sleep(1)
             return
         self._latency = min(monotonic() - began, _LONGEST_LATENCY)
         self._reserved.extend(starts)
-        await self._member.clock.sleep_until(ask_again_at)
+        self._slack = max(self._least_slack, self._slack * 0.8)
 
     def _request(
         self, count: int, slack: float, lead: float, session: Session
-    ) -> tuple[list[float], float]:
+    ) -> tuple[list[_Start], float]:
+        """Gives the starts, and when to ask for more."""
         session.lock(f"gate {self._target}")
-        now = self._member.shared_time(session)
-        ahead = now - self._member.clock.now()
+        clock = self._member.clock
+        asked_at, now, answered_at = clock.now(), self._member.shared_time(session), clock.now()
         sql = "SELECT greatest(?, (SELECT next_start FROM rates WHERE target = ?))"
         [(first,)] = session.rows(sql, [now + lead, self._target])
         if first > now + _FURTHEST:
-            return [], first - ahead - random.uniform(1, _FURTHEST)
+            return [], first - now + answered_at - random.uniform(1, _FURTHEST)
         gap = (self._rate.seconds + self._least_slack) / self._rate.calls
         session.insert(
             "rates (target, next_start)",
             [(self._target, first + count * gap + slack - self._least_slack)],
             "ON CONFLICT (target) DO UPDATE SET next_start = excluded.next_start",
         )
-        return [first - ahead + number * gap for number in range(count)], 0
+        # The database read its clock at some moment between the question and the answer.
+        waits = [first - now + number * gap for number in range(count)]
+        starts = [(answered_at + wait, asked_at + wait + slack) for wait in waits]
+        return starts, starts[-1][0] - lead
