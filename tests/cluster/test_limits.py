@@ -6,8 +6,10 @@ from contextlib import AsyncExitStack
 import pytest
 
 from latchwork import testing
+from latchwork.cluster.limits.starts import Starts
 from latchwork.testing import JumpingClock, Response
 from latchwork_bindings.clock import Clock
+from latchwork_bindings.limits import Rate
 from tests.cluster.world import is_empty, query, transaction, until
 from tests.engine.desk import ACT, Desk, batch, call, over
 
@@ -140,3 +142,23 @@ async def test_stuck_threads_of_several_processes_cannot_stall_a_channel(postgre
             await stack.enter_async_context(engine)
             codes.append((await engine.run("main")).error["error_code"])
     assert codes == ["EXC_TME_EXC", "EXC_TME_EXC", "THREADS_STUCK"]
+
+
+async def test_starts_that_a_stalled_process_missed_do_not_hold_up_later_calls(cluster):
+    clock = JumpingClock()
+    engine = await cluster.client(clock)
+    starts = Starts(engine.runtime.steward._member, "function:act", Rate(200, 1))
+    write, began = engine.journal.write, clock.now()
+
+    def stall_once_a_run_is_reserved(work):
+        def work_and_stall(session):
+            outcome = work(session)
+            if clock.now() < began + 3600:
+                clock.now = lambda now=clock.now: now() + 3600
+            return outcome
+
+        return write(work_and_stall)
+
+    engine.journal.write = stall_once_a_run_is_reserved
+    await asyncio.gather(*(starts.take() for _ in range(60)))
+    assert clock.now() - began < 3600 + 600

@@ -16,8 +16,8 @@ from latchwork_bindings.limits import CATCH_UP_SECONDS, Rate
 # one that is not used costs much.
 _RUN_SECONDS, _FURTHEST = 0.1, 5.0
 _LONGEST_LATENCY = 0.5  # Anything longer was an outage, and says nothing of the next request.
-# The first and the last moment for one call to start, by this process's clock.
-_Start: TypeAlias = tuple[float, float]
+# The first and the last moment for one call to start, by this process's clock, and its slack.
+_Start: TypeAlias = tuple[float, float, float]
 
 
 class Starts:
@@ -36,7 +36,7 @@ class Starts:
     async def take(self) -> None:
         clock = self._member.clock
         while True:
-            (first, last), slack = await self._next_start(), self._slack
+            first, last, slack = await self._next_start()
             await clock.sleep_until(first)
             if (late := clock.now() - last) <= 0:
                 return
@@ -88,5 +88,5 @@ class Starts:
         )
         # The database read its clock at some moment between the question and the answer.
         waits = [first - now + number * gap for number in range(count)]
-        starts = [(answered_at + wait, asked_at + wait + slack) for wait in waits]
+        starts = [(answered_at + wait, asked_at + wait + slack, slack) for wait in waits]
         return starts, starts[-1][0] - lead
