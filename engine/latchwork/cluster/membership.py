@@ -67,7 +67,7 @@ class Membership:
             notices.tell(session, notices.MEMBERS)
 
     def shared_time(self, session: Session) -> float:
-        """The database's, since machines' clocks differ. A test's clock stands for it."""
+        """Gives the database's time, since machines' clocks differ, or that of a test's clock."""
         if type(self.clock) is not Clock:
             return self.clock.now()
         return float(session.rows("SELECT date_part('epoch', clock_timestamp())")[0][0])

@@ -31,7 +31,7 @@ def offer_due(session: Session, now: float) -> None:
 
 
 def accept(session: Session, execution_id: str, owner: str, token: str) -> Claim | None:
-    """None if it has gone to another, as when its job runs twice."""
+    """Claims an offered execution. Gives None if it is taken, as when its job runs twice."""
     sql = "UPDATE executions SET owner = ? WHERE id = ? AND coalesce(owner, '') = ?"
     if not session.execute(sql, [owner, execution_id, OFFERED]):
         return None

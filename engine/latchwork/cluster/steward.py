@@ -25,7 +25,7 @@ from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.ownership import Claim
 from latchwork.runtime.runtime import Duties, Runtime
-from latchwork.runtime.steward import MOST_RUNS, BaseSteward, Survey
+from latchwork.runtime.steward import MOST_RUNS, BaseSteward, Findings
 from latchwork_bindings.clock import Clock
 from latchwork_circuits.suggestions import did_you_mean
 
@@ -58,7 +58,8 @@ class ClusterSteward(BaseSteward):
 
     async def orphans(self) -> list[str]:
         unfinished = await self.journal.read(ownership.unfinished)
-        await self._member.look()  # Second, so that it knows every owner that was just read.
+        # The members are read second, so that they include every owner that was just read.
+        await self._member.look()
         return [execution_id for execution_id, owner in unfinished if not self.is_alive(owner)]
 
     async def serve(self, duties: Duties) -> None:
@@ -101,7 +102,7 @@ class ClusterSteward(BaseSteward):
             await self.journal.write(partial(takeover.remove, owner=self.owner, now=now))
 
     def arrive(self) -> None:
-        """A process that only reads, or only hands work to others, never needs to."""
+        """Joins the cluster. A process that only reads, or hands out work, never does."""
         if self._workers is None and not self._is_closed:
             self._workers = JobWorkers(self._member.journal.database, self)
             watch = takeover.DeathWatch(self._member, self._workers)
@@ -134,7 +135,7 @@ class ClusterSteward(BaseSteward):
             await self._offer_what_is_due()
         await super().make_round()
 
-    def survey(self, session: Session, watched: list[str], queued_in: set[str]) -> Survey:
+    def survey(self, session: Session, watched: list[str], queued_in: set[str]) -> Findings:
         survey = super().survey(session, watched, queued_in)
         if not self._member.others_on(EXECUTIONS):
             return survey

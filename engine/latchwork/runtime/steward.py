@@ -33,7 +33,7 @@ _log = logging.getLogger("latchwork")
 
 
 @dataclass(frozen=True, slots=True)
-class Survey:
+class Findings:
     driven: dict[str, tuple[str, int]]
     # The owner of each unfinished execution that this process waits for, or is queued behind.
     awaited: dict[str, str | None]
@@ -171,7 +171,7 @@ class BaseSteward(ABC):
         elif later := [wake_at for _, wake_at in survey.upcoming if wake_at > now]:
             self.set_alarm(min(later))
 
-    def survey(self, session: Session, watched: list[str], queued_in: set[str]) -> Survey:
+    def survey(self, session: Session, watched: list[str], queued_in: set[str]) -> Findings:
         """All that a round reads. An awaited execution with no living owner is adopted."""
         awaited = ownership.owners_of(session, watched)
         circuits = queued_in | queueing.circuits_of_queued(session, watched)
@@ -181,7 +181,7 @@ class BaseSteward(ABC):
         upcoming = ownership.soonest(session, self.owner, CLAIMS_PER_ROUND)
         if self.claims_unowned:
             upcoming += ownership.soonest(session, None, CLAIMS_PER_ROUND)
-        return Survey(
+        return Findings(
             ownership.driven_by(session, self.owner),
             awaited,
             set(blockers),

@@ -35,7 +35,7 @@ _log = logging.getLogger("latchwork")
 
 
 def _is_not_ours(record: logging.LogRecord) -> bool:
-    """These would tell of each job, and of each outage with tracebacks. The journal tells once."""
+    """Drops our workers' log lines, which would report each job, and each outage at length."""
     return threading.current_thread().name not in (_NAME, "journal")
 
 
@@ -125,7 +125,8 @@ class JobWorkers:
             min_size=1,
             max_size=2,
             timeout=5,
-            reconnect_timeout=RECONNECT_SECONDS,  # Or it would wait longer after each failure.
+            # Otherwise it would wait longer after each failure.
+            reconnect_timeout=RECONNECT_SECONDS,
             open=False,
         )
         async with pool, self._app.open_async(pool):
@@ -179,7 +180,7 @@ class JobWorkers:
         self._at_home(partial(self._handlers.tidy, ids))
 
     def _at_home(self, handler: Callable[[], Coroutine[Any, Any, None]]) -> Awaitable[object]:
-        """Has it run on the engine's loop. Cancelling the wait does not cancel the work."""
+        """Runs the work on the engine's loop. Cancelling the wait does not cancel the work."""
 
         async def handle() -> None:
             try:

@@ -41,7 +41,7 @@ def read_url(url: str) -> Address:
 
 
 def _parameters(url: str) -> dict[str, str] | None:
-    """None if it is malformed. What libpq would say of that quotes the URL."""
+    """Gives None for a malformed URL, since libpq's own message would quote the password."""
     # An @ or / left bare in a password makes libpq take the rest of it for a host or a database.
     if not re.fullmatch(r"postgres(ql)?://([^@/]*@)?[^@]*", url) or "\0" in url:
         return None
