@@ -11,7 +11,7 @@ from latchwork.journal.audit import Act, system_user
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.journal import Journal
-from latchwork.machine.effects import Wait
+from latchwork.machine.effects import OpenedWait
 from latchwork.machine.messages import Abort, Answer, Message, Pause, Resume
 from latchwork.machine.waiting_states import fault_in_name
 from latchwork.reader import Reader
@@ -226,7 +226,7 @@ def _delivered(name: str, is_new: bool, execution_id: str | None) -> Delivery:
     )
 
 
-def _open_approval(session: Session, approval_id: str, now: float) -> tuple[Wait, str]:
+def _open_approval(session: Session, approval_id: str, now: float) -> tuple[OpenedWait, str]:
     if approval_id.isascii() and approval_id.isalnum():
         for wait, execution_id, _ in waits.select(
             session, f"id = ? AND {_OPEN_APPROVAL}", [approval_id, now], 1

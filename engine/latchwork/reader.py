@@ -133,7 +133,7 @@ class Reader:
                 )
             if under is not None:
                 chain = executions.chain_of(session, row.chain)
-            wanted = history.Selection(under, frames == "main")
+            wanted = history.LineFilter(under, frames == "main")
             found = [*islice(history.entries(session, chain, wanted, cursor, data), most)]
             return found, found[-1].position if len(found) == most else None
 

@@ -31,7 +31,7 @@ class Repairer(Starter):
 
         wishes = wishes_of(**options)
         return await self._with_retry(
-            execution_id, wishes, "python", None, retries.Retry.plan, joined
+            execution_id, wishes, "python", None, retries.PlannedRetry.plan, joined
         )
 
     async def prepare_retry(
@@ -45,7 +45,7 @@ class Repairer(Starter):
         """Like `prepare`. If the latest retry still runs or has succeeded, admitting joins it."""
         wishes = wishes_of(**options)
         return await self._with_retry(
-            execution_id, wishes, origin, by, retries.Retry.launch, Launch
+            execution_id, wishes, origin, by, retries.PlannedRetry.launch, Launch
         )
 
     async def start_retry(
@@ -85,7 +85,7 @@ class Repairer(Starter):
     async def stops(self, execution_id: str, item_ids: Iterable[str] = ()) -> list[Stopped]:
         """Where these items, or else the main line, would go on in a retry, and with what data."""
 
-        def read(retry: retries.Retry) -> list[Stopped]:
+        def read(retry: retries.PlannedRetry) -> list[Stopped]:
             return stops_of(retry.chain, [*item_ids])
 
         return await self._with_retry(execution_id, Wishes(), "python", None, read, lambda _: [])
@@ -119,7 +119,7 @@ class Repairer(Starter):
         wishes: Wishes,
         origin: str,
         by: str | None,
-        use: Callable[[retries.Retry], T],
+        use: Callable[[retries.PlannedRetry], T],
         join: Callable[[ExecutionRow], T],
     ) -> T:
         edited, now = None, self.clock.now()
@@ -138,6 +138,6 @@ class Repairer(Starter):
                 self.runtime.pinned.to_run(latest.definitions, body)
             circuits_of = partial(self._pinned_circuits, session)
             asker = retries.Asker(by or default_name(origin), origin, now, circuits_of)
-            return use(retries.Retry(session, latest, wishes, asker, edited))
+            return use(retries.PlannedRetry(session, latest, wishes, asker, edited))
 
         return await self.journal.read(read)

@@ -32,7 +32,7 @@ def returned_calls(
     room = MOST_LINES
     for row in executions.chain_of(session, chain):
         results: Counter[tuple[str, str, bool]] = Counter()
-        for _, line in islice(history.lines(session, row, history.Selection()), max(room, 0)):
+        for _, line in islice(history.lines(session, row, history.LineFilter()), max(room, 0)):
             if line.event == "succeeded":
                 is_item = line.item is not None and line.item.address == line.address
                 results[line.circuit, line.state, is_item] += 1

@@ -66,7 +66,7 @@ def save(session: Session, execution_id: str, length: int, lines: Sequence[Any])
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
+class LineFilter:
     """Which lines to give."""
 
     under: tuple[str, ...] | None = None  # Only those of these frames and their descendants.
@@ -74,7 +74,7 @@ class Selection:
 
 
 def lines(
-    session: Session, row: ExecutionRow, wanted: Selection, after: int = 0
+    session: Session, row: ExecutionRow, wanted: LineFilter, after: int = 0
 ) -> Iterator[tuple[int, Line]]:
     """Each with its position, in order."""
     where, bounds = "execution_id = ? AND position > ?", []
@@ -107,7 +107,7 @@ def lines(
 
 
 def entries(
-    session: Session, chain: Sequence[ExecutionRow], wanted: Selection, after: int, data: bool
+    session: Session, chain: Sequence[ExecutionRow], wanted: LineFilter, after: int, data: bool
 ) -> Iterator[LogEntry]:
     """The history of these executions, one after another, with positions that run on."""
     packer, offset = large_values.packer_for(session, chain[0].chain), 0
@@ -133,7 +133,7 @@ def entries(
 class _Runs:
     """Spreads a line that stands for many plain items into one for each."""
 
-    def __init__(self, session: Session, row: ExecutionRow, wanted: Selection) -> None:
+    def __init__(self, session: Session, row: ExecutionRow, wanted: LineFilter) -> None:
         self._session, self._row, self._wanted = session, row, wanted
         self._batches: dict[str, StoredItems] = {}
 
@@ -167,7 +167,7 @@ def _own_item(line: Line) -> ItemRef | None:
     return line.item if is_within(line.address, line.item) else None
 
 
-def _is_wanted(line: Line, wanted: Selection) -> bool:
+def _is_wanted(line: Line, wanted: LineFilter) -> bool:
     if wanted.main_only and _own_item(line):
         return False
     return wanted.under is None or line.address.startswith(wanted.under)

@@ -11,7 +11,7 @@ from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.item_pages import SPAN, StoredItems
 from latchwork.machine import addresses, items, requests
 from latchwork.machine.addresses import below
-from latchwork.machine.frames import AnyFrame, BatchFrame, Call, PathFrame
+from latchwork.machine.frames import AnyFrame, BatchFrame, CallRecord, PathFrame
 from latchwork.machine.messages import Answer
 from latchwork.machine.packed import size_of
 from latchwork.machine.scope import path_of
@@ -73,7 +73,7 @@ def _unframed(session: Session, chain: str, batch: BatchFrame) -> Iterator[PathF
                 item = items.new_item(batch, stored.entry(index), start.time)
                 item.data = item.input = start.input or item.data
                 item.phase, item.attempt, item.generation = "work", 1, start.generation
-                item.call = Call(generation=start.generation)
+                item.call = CallRecord(generation=start.generation)
                 yield item
 
 

@@ -11,15 +11,15 @@ from msgspec import msgpack
 from latchwork.journal import inbox
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
-from latchwork.machine.effects import Wait
+from latchwork.machine.effects import OpenedWait
 from latchwork.machine.messages import Answer
 
 KEPT_SECONDS = 30 * 86400
-_decode = msgpack.Decoder(Wait).decode
+_decode = msgpack.Decoder(OpenedWait).decode
 
 
 def save(
-    session: Session, row: ExecutionRow, changes: Mapping[str, Wait | None], now: float
+    session: Session, row: ExecutionRow, changes: Mapping[str, OpenedWait | None], now: float
 ) -> None:
     for wait_id, wait in changes.items():
         if wait is None:
@@ -40,7 +40,7 @@ def close(session: Session, wait_id: str) -> bool:
 
 def select(
     session: Session, where: str, parameters: list[Any], most: int | None
-) -> list[tuple[Wait, str, float]]:
+) -> list[tuple[OpenedWait, str, float]]:
     """Each wait with its execution's id and the time that it began, oldest first."""
     sql = f"SELECT body, execution_id, since FROM waits WHERE {where} ORDER BY number"
     sql += "" if most is None else f" LIMIT {most:d}"
@@ -105,7 +105,7 @@ def _deliver(
     return None
 
 
-def _take_kept_event(session: Session, row: ExecutionRow, wait: Wait, now: float) -> bool:
+def _take_kept_event(session: Session, row: ExecutionRow, wait: OpenedWait, now: float) -> bool:
     _lock(session, wait.name)
     found = session.rows(
         """SELECT number, data FROM events WHERE name = ? AND data IS NOT NULL AND sent_at >= ?
@@ -116,7 +116,7 @@ def _take_kept_event(session: Session, row: ExecutionRow, wait: Wait, now: float
 
 
 def _hand_over(
-    session: Session, execution_id: str, wait: Wait, number: int, data: bytes, now: float
+    session: Session, execution_id: str, wait: OpenedWait, number: int, data: bytes, now: float
 ) -> bool:
     if not inbox.post(session, execution_id, Answer(wait.id, wait.address, data, number), now):
         return False

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from latchwork.machine import addresses, chunks, flow
 from latchwork.machine.core import Machine
 from latchwork.machine.effects import Doubt
-from latchwork.machine.frames import OUTCOME_UNKNOWN, Call, PathFrame, is_inside_item
+from latchwork.machine.frames import OUTCOME_UNKNOWN, CallRecord, PathFrame, is_inside_item
 from latchwork.machine.requests import Invoke
 from latchwork.machine.scope import FrameScope, with_values
 from latchwork_bindings.calls import Declined, OutcomeLost
@@ -30,7 +30,7 @@ def state_at(machine: Machine, frame: PathFrame) -> State:
 
 
 def payload_of(
-    machine: Machine, frame: PathFrame, state: State, as_of: Call | None = None
+    machine: Machine, frame: PathFrame, state: State, as_of: CallRecord | None = None
 ) -> bytes:
     data = frame.data if as_of is None or as_of.data is None else as_of.data
     if state.parameters is None and state.input_path is None:
@@ -116,7 +116,7 @@ def take_result(machine: Machine, frame: PathFrame, state: State, result: bytes)
         records = None if frame.members is None else chunks.split(machine, frame, result)
     except (Declined, OutcomeLost) as verdict:
         if frame.call is None:  # A chunk's circuit has ended, so it cannot be asked again.
-            frame.call = Call(generation=machine.facts.generation, at_most_once=True)
+            frame.call = CallRecord(generation=machine.facts.generation, at_most_once=True)
         _set_fate(machine, frame, "failed" if isinstance(verdict, Declined) else "in_doubt")
         _fail(machine, frame, state, verdict)
         return
@@ -182,8 +182,8 @@ def _items_that_show(frame: PathFrame) -> tuple[str, ...]:
     return (frame.item.address, *others)
 
 
-def _new_record(machine: Machine, frame: PathFrame, state: CallState) -> Call:
-    record = Call(
+def _new_record(machine: Machine, frame: PathFrame, state: CallState) -> CallRecord:
+    record = CallRecord(
         generation=machine.facts.generation, attempt=frame.attempt, at_most_once=state.at_most_once
     )
     if (failed := frame.call) is None:
@@ -192,10 +192,10 @@ def _new_record(machine: Machine, frame: PathFrame, state: CallState) -> Call:
     return replace(record, serial=failed.serial + is_new)
 
 
-def _differs(machine: Machine, frame: PathFrame, state: CallState, failed: Call) -> bool:
+def _differs(machine: Machine, frame: PathFrame, state: CallState, failed: CallRecord) -> bool:
     """A key is bound to its payload, since a careful service refuses a used key with another."""
 
-    def fingerprint(state: CallState, as_of: Call | None) -> bytes:
+    def fingerprint(state: CallState, as_of: CallRecord | None) -> bytes:
         text = machine.packer.text(payload_of(machine, frame, state, as_of))
         return machine.facts.fingerprint(state, text, FrameScope(machine, frame, None, as_of))
 
@@ -206,7 +206,7 @@ def _differs(machine: Machine, frame: PathFrame, state: CallState, failed: Call)
         return True  # One of the two cannot be made at all, so they are not the same.
 
 
-def _state_as_sent(machine: Machine, frame: PathFrame, call: Call) -> CallState:
+def _state_as_sent(machine: Machine, frame: PathFrame, call: CallRecord) -> CallState:
     state = state_in(machine.facts.edition(call.generation).circuits, frame)
     assert isinstance(state, CallState)
     return state

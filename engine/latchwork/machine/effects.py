@@ -36,7 +36,7 @@ class Doubt:
 
 
 @dataclass(frozen=True, slots=True)
-class Wait:
+class OpenedWait:
     """A path has begun to wait for an event or a decision."""
 
     id: str
@@ -80,7 +80,7 @@ class Effects(Struct):
     history: list[tuple[Any, ...]] = field(default_factory=list)
     last_recorded: bytes | None = None
     doubts: dict[str, Doubt | None] = field(default_factory=dict)  # By key. None settles one.
-    waits: dict[str, Wait | None] = field(default_factory=dict)  # By id. None closes one.
+    waits: dict[str, OpenedWait | None] = field(default_factory=dict)  # By id. None closes one.
     backgrounds: list[Background] = field(default_factory=list)
     requests: list[Request] = field(default_factory=list)
     withdrawn: list[Request] = field(default_factory=list)

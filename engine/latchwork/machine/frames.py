@@ -41,7 +41,7 @@ class Fault(_Value, frozen=True, kw_only=True):
     is_runaway: bool = False  # A circuit keeps calling itself.
 
 
-class Call(_Value, frozen=True, kw_only=True):
+class CallRecord(_Value, frozen=True, kw_only=True):
     """The record of a visit's call: its key, what it carried, and its fate.
 
     The payload is not stored, because it can be made again from the state's input, the attempt, and
@@ -66,7 +66,7 @@ class Visit(_Value, frozen=True, kw_only=True):
     entered_at: float
     attempt: int = 0
     child: str | None = None
-    call: Call | None = None
+    call: CallRecord | None = None
     result: bytes | None = None
     supplied: bool = False
     output: bytes | None = None
@@ -144,7 +144,7 @@ class PathFrame(Frame, tag="path/1", kw_only=True):
     retries: dict[int, int] | None = None  # By handler.
     wake_at: float | None = None
     child: str | None = None
-    call: Call | None = None
+    call: CallRecord | None = None
     result: bytes | None = None  # What the work gave, if the data flow after it has yet to succeed.
     supplied: bool = False  # That result came from a person.
 
@@ -169,7 +169,7 @@ class PathFrame(Frame, tag="path/1", kw_only=True):
         text = f"{purpose}/{self.seed}/{at.lap}/{'undo' if self.role == 'undo' else ''}/{at.state}"
         return blake2b(text.encode(), digest_size=16).digest()
 
-    def key_of(self, call: Call, visit: Visit | None = None) -> str:
+    def key_of(self, call: CallRecord, visit: Visit | None = None) -> str:
         return as_uuid(self.derive(f"call{call.serial}", visit))
 
 

@@ -7,7 +7,7 @@ any other outcome it is given its frame, and goes on like every other item.
 from latchwork.machine import calls, items
 from latchwork.machine.core import Machine
 from latchwork.machine.effects import Progress
-from latchwork.machine.frames import BatchFrame, Call, Entry, PathFrame
+from latchwork.machine.frames import BatchFrame, CallRecord, Entry, PathFrame
 from latchwork.machine.requests import Invoke
 from latchwork.machine.scope import FrameScope
 from latchwork_circuits.errors import StateError
@@ -26,7 +26,7 @@ def start(machine: Machine, batch: BatchFrame, state: Batch, entries: list[Entry
     bind, now, generation = state.bind, machine.now, machine.facts.generation
     assert isinstance(bind, CallState)
     unframed, text = items.sweep_of(machine, batch).unframed, machine.packer.text
-    record = Call(generation=generation)
+    record = CallRecord(generation=generation)
     started: list[PathFrame] = []
     indexes: list[int] = []
     for entry in entries:

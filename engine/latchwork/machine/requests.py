@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from latchwork.machine.frames import (
     AnyFrame,
     BatchFrame,
-    Call,
+    CallRecord,
     Entry,
     Fault,
     ItemRef,
@@ -37,8 +37,10 @@ class Invoke(Request):
     frame: PathFrame
     state: CallState
     payload: bytes  # JSON text
-    record: Call
-    earlier: Call | None = None  # The frame's record before this try, in case it never leaves.
+    record: CallRecord
+    earlier: CallRecord | None = (
+        None  # The frame's record before this try, in case it never leaves.
+    )
     has_left: bool = False  # The runtime sets this.
 
 

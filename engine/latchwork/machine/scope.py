@@ -5,7 +5,7 @@ from functools import partial
 
 from latchwork.machine import addresses
 from latchwork.machine.core import Machine
-from latchwork.machine.frames import Call, Frame, ItemRef, PathFrame, as_uuid
+from latchwork.machine.frames import CallRecord, Frame, ItemRef, PathFrame, as_uuid
 from latchwork_circuits.model import Json, State
 from latchwork_circuits.values import as_text, decode
 
@@ -16,7 +16,11 @@ class FrameScope:
     __slots__ = ("_as_of", "_frame", "_machine", "item", "whole")
 
     def __init__(
-        self, machine: Machine, frame: PathFrame, whole: Json = None, as_of: Call | None = None
+        self,
+        machine: Machine,
+        frame: PathFrame,
+        whole: Json = None,
+        as_of: CallRecord | None = None,
     ) -> None:
         self._machine = machine
         self._frame = frame

@@ -2,7 +2,7 @@
 
 from latchwork.machine import calls, flow
 from latchwork.machine.core import Machine
-from latchwork.machine.effects import Wait
+from latchwork.machine.effects import OpenedWait
 from latchwork.machine.frames import PathFrame, is_inside_item
 from latchwork.machine.messages import Answer
 from latchwork.machine.requests import EndWait, Timer
@@ -85,7 +85,7 @@ def _begin(
     frame.phase, frame.wake_at = "wait", min(machine.now + seconds, float(LAST_MOMENT))
     wait_id, item = _wait_id(machine, frame), frame.item if is_inside_item(frame) else None
     assert wait_id is not None
-    wait = Wait(wait_id, frame.address, kind, name, frame.state, item, frame.wake_at, **more)
+    wait = OpenedWait(wait_id, frame.address, kind, name, frame.state, item, frame.wake_at, **more)
     machine.effects.waits[wait_id] = wait
     machine.record(frame, "waiting", frame.wake_at, kind, name)
 

@@ -70,7 +70,7 @@ def is_joined(latest: ExecutionRow) -> bool:
     return latest.ended_at is None or latest.status == "success"
 
 
-class Retry:
+class PlannedRetry:
     """It only reads the journal. What it would write is in its `launch`."""
 
     def __init__(
@@ -226,7 +226,7 @@ class Retry:
                     f"The background batch {row.id} has not stopped yet. Abort it, and then retry."
                 )
             if row.status == "aborted" and not open_work.is_dismissed(session, row.chain):
-                retry = Retry(session, row, Wishes(), self._asker)
+                retry = PlannedRetry(session, row, Wishes(), self._asker)
                 retry.row.parent_id = self.row.id
                 if retry.can_run:
                     yield retry.launch()

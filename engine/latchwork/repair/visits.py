@@ -36,7 +36,7 @@ class Step:
 
 def lines_under(chain: Chain, places: Collection[str]) -> Iterator[tuple[ExecutionRow, Line]]:
     """At least the lines of these frames and their descendants, through the whole chain."""
-    wanted = history.Selection(tuple(places) if len(places) <= _MOST_FILTERED else None)
+    wanted = history.LineFilter(tuple(places) if len(places) <= _MOST_FILTERED else None)
     return _lines(chain, wanted) if places else iter(())
 
 
@@ -44,7 +44,7 @@ def steps_of(chain: Chain, subjects: Collection[str]) -> dict[str, list[Step]]:
     """For each item, or for the main line. Visits that a retry went back over are left out."""
     found: dict[str, list[Step]] = {subject: [] for subject in subjects}
     is_main_line = found.keys() == {addresses.ROOT}
-    main_lines = _lines(chain, history.Selection(main_only=True))
+    main_lines = _lines(chain, history.LineFilter(main_only=True))
     for row, line in main_lines if is_main_line else lines_under(chain, found):
         subject = line.item.address if line.item and is_within(line.address, line.item) else ""
         if (steps := found.get(subject)) is None:
@@ -58,7 +58,7 @@ def steps_of(chain: Chain, subjects: Collection[str]) -> dict[str, list[Step]]:
     return found
 
 
-def _lines(chain: Chain, wanted: history.Selection) -> Iterator[tuple[ExecutionRow, Line]]:
+def _lines(chain: Chain, wanted: history.LineFilter) -> Iterator[tuple[ExecutionRow, Line]]:
     for row in executions.chain_of(chain.session, chain.row.chain):
         for _, line in history.lines(chain.session, row, wanted):
             yield row, line

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 from latchwork.journal.database import Session
 from latchwork.machine import calls
 from latchwork.machine.core import Machine
-from latchwork.machine.frames import Call, PathFrame
+from latchwork.machine.frames import CallRecord, PathFrame
 from latchwork.machine.requests import Invoke
 from latchwork.machine.scope import FrameScope
 from latchwork.runtime.services import Services
 from latchwork_circuits.model import Scope
 
-_FIRST_CALL = Call()
+_FIRST_CALL = CallRecord()
 
 
 class Host(Protocol):

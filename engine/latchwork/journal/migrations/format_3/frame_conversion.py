@@ -21,7 +21,7 @@ from latchwork.machine.effects import Doubt
 from latchwork.machine.frames import (
     AnyFrame,
     BatchFrame,
-    Call,
+    CallRecord,
     Fault,
     ParallelFrame,
     PathFrame,
@@ -227,7 +227,7 @@ class Converter:
         error: bytes | None,
         *,
         is_cut_off: bool = False,
-    ) -> tuple[Call | None, bytes | None]:
+    ) -> tuple[CallRecord | None, bytes | None]:
         """The record of a visit's call, and its result if it has one."""
         at = visit or frame
         state, result = self._state(old, at.state), at.result
@@ -238,7 +238,7 @@ class Converter:
         if state.get("type") not in ("function", "webhook") or (is_unsent and not serial):
             return None, result
         once = state.get("at_most_once", False)
-        call = Call(
+        call = CallRecord(
             fate="failed" if result is None else "returned",
             serial=serial,
             generation=old.generation,
@@ -272,7 +272,7 @@ class Converter:
         wanted = {address for (address,) in self._session.rows(sql, [self._chain])}
         found = defaultdict(list)
         for row in self._rows:
-            for _, line in history.lines(self._session, row, history.Selection()):
+            for _, line in history.lines(self._session, row, history.LineFilter()):
                 if line.address in wanted and line.event in ("fallback", "succeeded", "failed"):
                     found[line.address].append(line)
         return found
