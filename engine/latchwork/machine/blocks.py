@@ -9,7 +9,7 @@ from latchwork_circuits.model import Batch
 
 
 def open_at(machine: Machine, frame: BatchFrame, state: Batch, index: int) -> None:
-    """A batch without blocks is swept as one, and nothing in it is undone."""
+    """Opens the block that holds this index. A batch without blocks is one that is never undone."""
     size = state.block_size or frame.total
     frame.block_end = min(index // size * size + size, frame.total)
     frame.block_failed, frame.wave_room = False, 0

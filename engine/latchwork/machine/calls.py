@@ -55,7 +55,7 @@ def run_call(machine: Machine, frame: PathFrame, state: CallState) -> None:
         # A repeat must be the very call that the target has seen, whatever was edited since.
         record, state = earlier, _state_as_sent(machine, frame, earlier)
     payload = payload_of(machine, frame, state, record)
-    # An item's first call is not logged, because its payload is the item's input, which is.
+    # An item's first call is not logged, because its payload is the item's stored input.
     if frame.role != "item" or frame.attempt > 1 or frame.members is not None:
         machine.record(frame, "called", payload)
     # An at_most_once call is recorded only as it leaves, so a crash casts no doubt on one that
@@ -193,7 +193,10 @@ def _new_record(machine: Machine, frame: PathFrame, state: CallState) -> CallRec
 
 
 def _differs(machine: Machine, frame: PathFrame, state: CallState, failed: CallRecord) -> bool:
-    """A key is bound to its payload, since a careful service refuses a used key with another."""
+    """Whether the payload has changed.
+
+    It then needs a fresh key, since a careful service refuses a used key with another payload.
+    """
 
     def fingerprint(state: CallState, as_of: CallRecord | None) -> bytes:
         text = machine.packer.text(payload_of(machine, frame, state, as_of))

@@ -77,7 +77,7 @@ def take_in(machine: Machine, reopened: Reopened) -> None:
 
 
 def reenter(machine: Machine, frame: PathFrame) -> None:
-    """A path is back at the state where it stopped. A circuit gets its whole time again."""
+    """Readies a path that is back at the state where it stopped. Its time limit starts afresh."""
     if frame.role == "circuit":
         holder = None if frame.parent is None else machine.frames[frame.parent]
         caller = calls.state_at(machine, holder) if isinstance(holder, PathFrame) else None

@@ -84,13 +84,13 @@ def hand_out(machine: Machine, carrier: PathFrame, results: list[tuple[Json, boo
 
 
 def dissolve(carrier: PathFrame) -> None:
-    """Its chunk was answered, so any that it carries later is a new one, under new keys."""
+    """Ends a chunk that was answered, so that the carrier's next one gets new keys."""
     carrier.child = carrier.call = None
     carrier.lap += 1
 
 
 def share_ending(machine: Machine, carrier: PathFrame) -> None:
-    """A chunk that failed or was stopped as a whole does so for each of its records."""
+    """Gives each record of a chunk the ending of its carrier, which failed or was stopped."""
     members = _members_of(machine, carrier)
     _disembark(machine, members)
     for member in members:
@@ -113,7 +113,7 @@ def _disembark(machine: Machine, members: list[PathFrame]) -> None:
 
 
 def _excerpt(result: Json) -> str:
-    """A service gives its reason in the record's result."""
+    """Quotes a record's result for its error, since the service gives its reason there."""
     text = as_text(result)
     return text if len(text) <= _LONGEST_EXCERPT else f"{text[:_LONGEST_EXCERPT]}…"
 

@@ -67,7 +67,7 @@ def move_on(
 
 
 def record_entry(machine: Machine, frame: PathFrame) -> None:
-    """An undo bears its batch's name, as the work that it takes back does, so it is marked."""
+    """Logs that the state was entered. An undo is marked, since it has its batch's name too."""
     if frame.role == "undo":
         machine.record(frame, "entered", frame.data, frame.lap, "undo")
     else:
@@ -102,7 +102,7 @@ def visit_of(frame: PathFrame, output: bytes | None = None) -> Visit:
 
 
 def refuse(machine: Machine, frame: PathFrame, state: State, error: StateError) -> None:
-    """An error in the state's own data flow, which no retry would mend."""
+    """Fails the state for an error in its own data flow, which no retry would mend."""
     fail(machine, frame, state, machine.fault(error, frame.state), retryable=False)
 
 
@@ -254,7 +254,7 @@ def _fall_back(
 
 
 def _without(handled: Visit | None, state: str) -> Visit | None:
-    """Only a state's latest error is kept, or a loop would add one with each lap."""
+    """Drops a state's earlier handled error, or a loop would keep one more with each lap."""
     if handled is None or handled.state == state:
         return handled and handled.earlier
     return replace(handled, earlier=_without(handled.earlier, state))

@@ -136,7 +136,7 @@ class PathFrame(Frame, tag="path/1", kw_only=True):
     lap: int = 0  # How often it has stepped back. With the state, this names a visit.
     least_lap: int = 0  # The laps below this were walked before, so the next visit skips them.
     timed_by: str | None = None  # The calling state, if the deadline is that state's.
-    overdue: bool = False  # Its block has timed out, which its next work is to be told.
+    overdue: bool = False  # Its block has timed out, so its next call or wait times out too.
 
     # These belong to the present visit.
     phase: Literal["unprepared", "enter", "work", "wait", "delay", "decide", "gave_up"] = "enter"
@@ -150,10 +150,12 @@ class PathFrame(Frame, tag="path/1", kw_only=True):
 
     # These are kept for a retry, and only in a circuit that has a `failure` state.
     last_handled: Visit | None = None
-    # Only one that came after `last_handled`. Without an output, it says only that one may have.
+    # This is the last call that returned after `last_handled`. If it has no output, it stands for
+    # one that may have returned.
     last_returned: Visit | None = None
     checkpoints: dict[str, Visit] | None = None  # The states that a `retry_from` names.
-    obsolete_after: str | None = None  # It went back, so its children past this no longer count.
+    # The path went back, so its children after this address no longer count.
+    obsolete_after: str | None = None
 
     # These belong to an item.
     retried: int = 0  # How often it, or a state inside it, was tried again.
@@ -239,14 +241,17 @@ class Entry(Struct, gc=False):
 
 
 def as_uuid(raw: bytes) -> str:
-    """Some services accept only a version 4 UUID as a key."""
+    """Writes the bytes as a version 4 UUID, since some services accept no other key."""
     text = raw.hex()
     variant = "89ab"[raw[8] & 3]
     return f"{text[:8]}-{text[8:12]}-4{text[13:16]}-{variant}{text[17:20]}-{text[20:]}"
 
 
 def is_within(address: str, item: ItemRef | None) -> bool:
-    """The item around a background batch is another execution's, and does not count."""
+    """Whether the address lies in the item.
+
+    It does not if the item is around a background batch, and so is another execution's.
+    """
     return item is not None and address.startswith(item.address)
 
 

@@ -13,7 +13,7 @@ DETOUR = "stopping"
 
 
 def stop(machine: Machine, top: AnyFrame, fault: Fault | None) -> None:
-    """`top` will end with this error, unless it had ended before with one of its own."""
+    """Stops `top` and all below it. It ends with this error, unless it has one of its own."""
     if not top.done and top.detour is None:
         top.error = fault
     family = [top]
@@ -81,7 +81,7 @@ def child_ended(machine: Machine, frame: AnyFrame, child: AnyFrame) -> None:
 
 
 def expire(machine: Machine, frame: AnyFrame) -> None:
-    """It is stopping already."""
+    """Does nothing, since a frame that is being stopped has no use for its deadline."""
 
 
 def _has_not_begun(frame: PathFrame) -> bool:
@@ -116,7 +116,7 @@ def _pass_doubt(machine: Machine, child: AnyFrame, parent: AnyFrame) -> None:
 
 
 def _take_on_doubt(machine: Machine, frame: AnyFrame, doubt: Fault) -> None:
-    """Whatever cut an at_most_once call off, the error says that its outcome is unknown."""
+    """Makes the error say that an at_most_once call is in doubt, whatever cut it off."""
     if frame.error is None:
         frame.error = doubt
     elif frame.error.code != OUTCOME_UNKNOWN:

@@ -41,7 +41,7 @@ def fault_in_name(name: str) -> str | None:
 
 
 def hear(machine: Machine, answer: Answer) -> bool:
-    """False if no path waits for it any more."""
+    """Hands an answer to the path that waits for it. Gives False if none does any more."""
     frame = machine.frames.get(answer.address)
     if not isinstance(frame, PathFrame) or _wait_id(machine, frame) != answer.wait_id:
         return False

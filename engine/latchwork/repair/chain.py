@@ -51,7 +51,10 @@ class Hold:
 
 
 class Chain:
-    """`row` is the execution that is to go on, whether or not it is in the journal yet."""
+    """A chain's frames, read through a person's corrections.
+
+    `row` is the execution that is to go on, whether or not it is in the journal yet.
+    """
 
     def __init__(
         self,
@@ -66,7 +69,7 @@ class Chain:
         self.circuits = circuits_of(row)
         self.selection = selection
         self.packer = large_values.packer_for(session, row.chain)
-        # The journal does not have these yet.
+        # These are what the person has changed, which the journal does not have yet.
         self.corrected: dict[str, AnyFrame] = {}
         self.settled: set[str] = set()
         self.revived: set[str] = set()
@@ -109,7 +112,7 @@ class Chain:
         return any(not (it.child and address.startswith(it.child)) for it in undone)
 
     def is_chosen(self, frame: AnyFrame) -> bool:
-        """A frame that this execution has opened itself needs no choosing."""
+        """Whether the person chose the frame. One that this execution opened counts too."""
         if self.selection is None or frame.generation == self.row.generation:
             return True
         return self.selection.covers(frame.address)
@@ -135,7 +138,7 @@ def subject_of(frame: AnyFrame) -> str:
 
 
 def with_blocks(chain: Chain, chosen: Iterable[str]) -> Selection:
-    """Choosing an item chooses its whole block, and the block of each item around it."""
+    """Widens a choice to each item's whole block, and to the block of each item around it."""
     found, sizes = set(chosen), {}
     for item in {it for address in found for it in addresses.lineage(address) if it}:
         if (above := addresses.above(item)) not in sizes:

@@ -57,7 +57,7 @@ def _mend(machine: Machine, frame: AnyFrame, child: Reopened | None) -> None:
 
 
 def _end_with_reports(machine: Machine, root: AnyFrame, batches: list[BatchFrame]) -> None:
-    """The circuit's own output was made from the earlier reports, so the new ones stand for it."""
+    """Gives the updated reports as the output, since the circuit's own came from the old ones."""
     reports = [
         {"state": batch.state, **machine.packer.unpack(batch.output)}
         for batch in batches

@@ -44,12 +44,12 @@ class Held(Record):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RetryPlan(Record):
     execution_id: str  # The latest of the chain, which the retry would follow.
-    runs: bool  # Whether anything would.
+    runs: bool  # Whether anything would run.
     items: int
     resumes: tuple[Resume, ...]
     repeated: tuple[Repeat, ...]
     held: tuple[Held, ...]  # The first few.
     held_count: int
-    afterwards: list[str]  # The states that may run once those have.
+    afterwards: list[str]  # The states that may run after the resumed ones.
     not_rerun: list[str]  # The states that followed a batch, and do not run again.
     backgrounds: list[str]  # The aborted background batches that go on with it.

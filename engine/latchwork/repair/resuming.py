@@ -30,7 +30,10 @@ _USUAL_LEVELS, _CALLS_PER_LEVEL = 50, 8
 
 
 def reopen(chain: Chain, frame: AnyFrame, how: Resumption) -> Reopened | None:
-    """None if nothing in it can run. The chain's `holds` then say why, if a person could help."""
+    """Gives a copy of the frame that is set to go on, or None if nothing in it can run.
+
+    The chain's `holds` then say why, if a person could help.
+    """
     if frame.level > _USUAL_LEVELS:
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _CALLS_PER_LEVEL * frame.level + 1000))
     if isinstance(frame, BatchFrame):
@@ -187,7 +190,8 @@ def _batch(chain: Chain, frame: BatchFrame, how: Resumption) -> Reopened | None:
         return Reopened(frame) if is_chosen and not how.stays else None
     if frame.done and not is_flawed(frame):
         return None
-    # With no item to run it can still end, if something stands or its file is due.
+    # A batch with no item to run can still end, if some item succeeded, if it has none at all, or
+    # if its result file has yet to be written.
     stands = not (frame.done or how.stays) and (frame.succeeded or not frame.total)
     can_end = is_chosen and (stands or frame.phase == "write")
     frame.needs_all = not (is_chosen or frame.done or how.stays)

@@ -50,7 +50,7 @@ class Asker:
 
 
 def latest_to_retry(session: Session, execution_id: str, wishes: Wishes) -> ExecutionRow:
-    """It may still run or have succeeded, and then a plain retry joins it."""
+    """Gives the chain's latest execution. If it runs or has succeeded, a plain retry joins it."""
     asked = executions.get(session, execution_id)
     row = executions.latest_of(session, asked.chain)
     if asked.ended_at is None:
@@ -71,7 +71,7 @@ def is_joined(latest: ExecutionRow) -> bool:
 
 
 class PlannedRetry:
-    """It only reads the journal. What it would write is in its `launch`."""
+    """A retry that has been worked out, but not made. What it would write is in its `launch`."""
 
     def __init__(
         self,
@@ -118,7 +118,7 @@ class PlannedRetry:
         return self._root is not None or self._is_at_an_end or bool(self._backgrounds)
 
     def launch(self) -> Launch:
-        """It is refused if it would neither run anything nor settle a question."""
+        """Gives the retry to admit, or refuses if it would neither run nor settle anything."""
         chain, row, edited = self.chain, self.row, self._edited
         # Work may be held in several places at once, and each of them is answered on its own.
         moves = any(it.go_on or it.from_state is not None for it in self._wishes.instructions)

@@ -48,7 +48,7 @@ def places_to_go_on(frame: PathFrame) -> list[Visit]:
 
 
 def return_to(frame: PathFrame, visit: Visit) -> None:
-    """The visit goes on, under its own keys. Those after it will be new."""
+    """Sets the path back into a visit, which keeps its keys. The visits after it will be new."""
     frame.least_lap = max(frame.least_lap, frame.lap + 1)
     flow.begin_visit(frame)
     frame.state, frame.lap, frame.data = visit.state, visit.lap, visit.data
@@ -108,7 +108,7 @@ def patches_within(chain: Chain, subject: str) -> tuple[Correction, ...]:
 
 
 def _forget_since(frame: PathFrame, visit: Visit) -> None:
-    """What happened before that visit still counts, if the path gives up again."""
+    """Forgets the errors and calls since that visit. Earlier ones count if it gives up again."""
     handled, returned = frame.last_handled, frame.last_returned
     while handled is not None and handled.entered_at >= visit.entered_at:
         handled = handled.earlier

@@ -66,7 +66,10 @@ class Survey:
         )
 
     def _walk(self, frame: AnyFrame) -> bool:
-        """False if the frame will be left unfinished, even if all that runs succeeds."""
+        """Adds a frame to the plan.
+
+        Gives False if it stays unfinished, even if all that runs succeeds.
+        """
         chain, how = self._chain, frame.resumption
         if frame.detour is not None and how is not None:
             mender = copy(frame)
@@ -127,7 +130,7 @@ class Survey:
         return circuit_id, self._chain.circuits[circuit_id].start
 
     def _count_returned_calls(self) -> None:
-        """Those that a path made after the visit which it goes back to."""
+        """Counts the calls that a path made after the visit which it goes back to."""
         chain = self._chain
         since = {address: chain.gone_back[address].entered_at for address in self._running}
         for late in item_views.late_calls(chain.session, chain.row, None) if since else ():

@@ -45,7 +45,10 @@ def page(chain: Chain, batch: BatchFrame, start: int, most: int, due: Due) -> Pa
 def _block(
     chain: Chain, finder: "_Finder", block: range, due: Due, *, is_open: bool
 ) -> list[tuple[int, Entry | Reopened]]:
-    """A block runs whole or not at all. One that `is_open` was judged when it began."""
+    """Gives a block's items to run: all that are left, or none if one of them is held.
+
+    A block that `is_open` passed that test when it began.
+    """
     left = [(index, item) for index, item in finder.among(block) if item is not None]
     found = [(index, due(item, True)) for index, item in left]
     low, high = (below(finder.batch.address, index) for index in (block.start, block.stop))
@@ -72,7 +75,7 @@ class _Finder:
         )
 
     def unsuccessful(self, start: int) -> Iterator[tuple[int, Entry | PathFrame | None]]:
-        """It may leave out those that have succeeded."""
+        """Goes through the items from `start` on. It may skip those that have succeeded."""
         chain, batch = self._chain, self.batch
         if chain.selection is not None and not is_wholly_chosen(chain, batch):
             for index in chain.selection.indexes(batch.address, start):
@@ -105,5 +108,6 @@ class _Finder:
         if self._chain.has_dismissals and self._chain.is_dismissed(
             below(self.batch.address, index)
         ):
-            return items.new_item(self.batch, entry, 0)  # Only a frame can be held.
+            # The item needs a frame, since a hold is recorded by its frame.
+            return items.new_item(self.batch, entry, 0)
         return entry

@@ -26,7 +26,7 @@ class Step:
 
     @property
     def lap(self) -> int | None:
-        """Format 2 did not record it."""
+        """The visit's lap, or None in history of format 2, which did not record it."""
         return self.line.details[1] if len(self.line.details) > 1 else None
 
     def as_visit(self, lap: int) -> Visit:

@@ -87,7 +87,7 @@ class WaysOn:
         return next((step for step in fell_back if step.line.state == state), None)
 
     def _work_since(self, state: str) -> list[visits.Step]:
-        """Work that failed counts too, since a part of it may stand."""
+        """The work since that state failed, also failed work, since a part of it may stand."""
         failed = self._failed_step(state)
         since = self._own[self._own.index(failed) + 1 :] if failed else []
         return [step for step in since if self._is_work(step)]

@@ -24,7 +24,7 @@ async def abort_family(
     is_alive: Callable[[str], bool],
     seize: Callable[[str], Awaitable[Claim | None]],
 ) -> None:
-    """The family has been sent its `Abort` already."""
+    """Returns once the whole family has stopped. It must have been sent its `Abort` already."""
     journal, asked_at, began = runtime.journal, dict[str, float](), monotonic()
     unfinished = partial(ownership.unfinished_family, execution_id=execution_id)
     # A member may start another background batch before it hears, so the family is read again.
@@ -49,7 +49,8 @@ async def abort_family(
                 runtime.steward.nudge()
                 await asyncio.sleep(_LOOK_AGAIN)
             elif (claim := await seize(row.id)) is not None:
-                # One that was let go in good order, as to wait, can still have its block undone.
+                # An execution that was released, such as for a wait, can still have its block
+                # undone.
                 can_undo = row.token is None and bool(claim.live) and runtime.can_run(claim)
                 runtime.drive(claim, only_to_close=not can_undo)
                 await runtime.until_ended(row.id)

@@ -25,7 +25,7 @@ class Mail:
         machine.holding, machine.pause_after = row.halt is not None, row.pause_after
 
     def hear(self, messages: Sequence[tuple[int, Message]]) -> None:
-        """From this moment a pause or an abort lets no call leave."""
+        """Takes in messages. From this moment, a pause or an abort lets no call leave."""
         row, machine = self._row, self._machine
         for number, message in messages:
             self._heard.append(number)
@@ -44,7 +44,7 @@ class Mail:
             self._take_back_calls()
 
     def act(self, now: float, *, is_leaving: bool) -> None:
-        """It comes before each commit."""
+        """Applies the messages that were heard. The run calls this before each commit."""
         machine = self._machine
         if self._answers:
             machine.run(now)
