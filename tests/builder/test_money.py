@@ -180,3 +180,15 @@ def test_a_call_that_went_through_after_its_timeout_is_pointed_out(studio, books
     studio.confirm("Retry")
     studio.expect_status("Success")
     assert books.lines.count("P0") == 1
+
+
+def test_a_missing_amount_is_filled_in_as_a_number(studio, books):
+    books.run([*staff(1), {"id": "P1", "account": "CLOSED", "amount": None}])
+    studio.open_item("P1")
+    studio.click("Correct", studio.item)
+    studio.dialog.get_by_label("Person › Account").fill("GOOD")
+    studio.dialog.get_by_label("Amount was empty").select_option("A number")
+    studio.dialog.get_by_role("textbox", name="Person › Amount").fill("1200.50")
+    studio.confirm("Retry")
+    studio.expect_status("Success")
+    expect(studio.item.get_by_role("region", name="Input")).to_contain_text('"amount": 1200.5')

@@ -17,13 +17,45 @@ export const VIEWS = [
 interface LeafFieldProps {
   label: string;
   value: Json;
-  /** What it held at first. An empty field that was null is null again. */
+  /** What it held at first. */
   first?: Json;
   onChange: (value: Json) => void;
 }
 
+const BLANKS = new Map<string, Json>([
+  ["Text", ""],
+  ["A number", new Digits("")],
+  ["Yes or no", false],
+]);
+
+/** A field that was null has no type to keep, so the person is asked for one before they type. */
+export function LeafField(props: LeafFieldProps) {
+  const { label, value, first, onChange } = props;
+  if (first !== null) return <TypedField {...props} />;
+  const kind = [...BLANKS].find(([, blank]) => value !== null && typeof blank === typeof value);
+  return (
+    <div className="field">
+      <Labelled label={`${label} was empty. Fill it with`}>
+        {(wiring) => (
+          <select
+            {...wiring}
+            value={kind?.[0] ?? ""}
+            onChange={(event) => onChange(BLANKS.get(event.target.value) ?? null)}
+          >
+            <option value="">Nothing</option>
+            {[...BLANKS.keys()].map((name) => (
+              <option key={name}>{name}</option>
+            ))}
+          </select>
+        )}
+      </Labelled>
+      {value !== null && <TypedField {...props} />}
+    </div>
+  );
+}
+
 /** One value, which keeps its type. */
-export function LeafField({ label, value, first, onChange }: LeafFieldProps) {
+function TypedField({ label, value, first, onChange }: LeafFieldProps) {
   if (typeof value === "boolean") {
     return (
       <Checkbox checked={value} onChange={onChange}>
@@ -32,8 +64,7 @@ export function LeafField({ label, value, first, onChange }: LeafFieldProps) {
     );
   }
   const isNumber = value instanceof Digits;
-  const read = (text: string) =>
-    isNumber ? new Digits(text.trim()) : !text && first === null ? null : text;
+  const read = (text: string) => (isNumber ? new Digits(text.trim()) : text);
   const mistakes = isBadNumber(value) ? ["Write a number, such as 1200.50."] : [];
   const Control = typeof first === "string" && first.includes("\n") ? "textarea" : "input";
   return (

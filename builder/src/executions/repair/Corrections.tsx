@@ -89,12 +89,13 @@ function FieldOfMany({ places, onChange }: Omit<CorrectionsProps, "answers">) {
 
   function changeAll(at: Path, text: string) {
     setForAll(text);
-    const valueFor = (first: Json = null): Json =>
-      !text || typeof first === "boolean"
-        ? first
-        : first instanceof Digits
-          ? new Digits(text)
-          : text;
+    // An empty field takes the type that the others have. If none has one, it stays empty.
+    const usual = having.map(({ id }) => valueAt(typed.get(id), at)).find((it) => it !== null);
+    const valueFor = (first: Json = null): Json => {
+      const like = first ?? usual;
+      if (text && like instanceof Digits) return new Digits(text);
+      return text && typeof like === "string" ? text : first;
+    };
     change(
       at,
       having.map((place) => [place, valueFor(valueAt(place.input, at))]),
