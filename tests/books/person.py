@@ -24,11 +24,7 @@ class Person:
         if self.leavers:
             return None
         ideas = [partial(self._following, held) for held in plain.held if held.choices]
-        ideas += [
-            partial(self._correcting, it)
-            for it in (None, *self._items.values())
-            if self._is_wrong(it)
-        ]
+        ideas += self._corrections()
         self._timing.shuffle(ideas)
         if plain.runs and self._timing.random() < (0.35 if ideas else 0.8):
             return await self._choosing() or (general, plain)
@@ -41,14 +37,19 @@ class Person:
         for idea in ideas:
             if len(lines) >= most:
                 break
-            for line in await idea():
+            for line in await idea(lines):
                 if (planned := await self._planned(corrections=[*lines, line])) is not None:
                     found, lines = planned, [*lines, line]
                     # A plan may show what is held further in, once the path around it goes on.
                     if "go_on" in line:
                         ideas += [partial(self._following, it) for it in found[1].held]
+                        ideas += self._corrections()
                     break
         return found
+
+    def _corrections(self):
+        wrong = [it for it in (None, *self._items.values()) if self._is_wrong(it)]
+        return [partial(self._correcting, it) for it in wrong]
 
     async def _choosing(self):
         left = [item for item in self._items.values() if item.status != "success"]
@@ -92,18 +93,19 @@ class Person:
     def _patch_for(self, item):
         return {"patch": {"unit": dict.fromkeys(self._unit_of(item).wrong, "right")}}
 
-    async def _correcting(self, item):
+    async def _correcting(self, item, earlier):
         """Ways to say it, of which the first that is not refused will do."""
         line = self._patch_for(item) | ({} if item is None else {"item": item.path})
         try:
-            await self._engine.plan_retry(self._execution.id, corrections=[line], **self._general)
+            lines = [*earlier, line]
+            await self._engine.plan_retry(self._execution.id, corrections=lines, **self._general)
         except Refused as refusal:
             listed = re.search(r"stopped at (.*)\. Name one", str(refusal))
             states = _states_in(listed[1]) if listed else []
             return [line | {"state": it} for it in self._timing.sample(states, len(states))]
         return [line]
 
-    async def _following(self, held):
+    async def _following(self, held, _):
         item, lines = self._items.get(held.item_id), []
         for choice in self._timing.sample(held.choices, len(held.choices)):
             line = dict(choice.correction)
