@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from latchwork import Conflict, Context, Failure, Refused, testing
+from latchwork.runtime.attempts import Attempt
 from tests.engine.desk import ACT, call, fallback, keyed, over, retry, statuses
 
 LOST = {"timeout": 0.01}
@@ -196,3 +197,26 @@ async def test_a_retry_for_the_latest_circuits_never_joins_another(desk, journal
         await engine.retry(first.id)
         with pytest.raises(Conflict, match="began first"):
             await engine.journal.write(edited.admit)
+
+
+@pytest.mark.parametrize("whose", ["block_timeout", "timeout"])
+async def test_a_thread_that_returns_late_is_undone_with_its_block(monkeypatch, whose):
+    given_up, books = threading.Event(), []
+    note = Attempt.outlives_its_task
+    monkeypatch.setattr(Attempt, "outlives_its_task", lambda it: (note(it), given_up.set()))
+
+    def book(payload):
+        if payload["item"] == "bad":
+            raise Failure("no")
+        given_up.wait()
+        books.append("booked")
+
+    bind, limit = {"type": "function", "function_id": "book"}, {whose: 0.5}
+    undo = {"type": "function", "function_id": "void"}
+    state = keyed(bind | limit if whose == "timeout" else bind, degree=2, block_size=2, undo=undo)
+    circuits = {"main": {"B": state if whose == "timeout" else state | limit}}
+    functions = {"book": book, "void": lambda payload: books.append("voided")}
+    async with testing.engine(circuits=circuits, functions=functions) as engine:
+        execution = await engine.run("main", over(["slow", "bad"]))
+        assert await statuses(engine, execution) == {"slow": "reverted", "bad": "failure"}
+    assert (books, execution.in_doubt) == (["booked", "voided"], 0)

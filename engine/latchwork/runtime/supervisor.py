@@ -6,7 +6,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from latchwork.journal.executions import ExecutionRow
-from latchwork.machine import calls
+from latchwork.machine import addresses, calls
+from latchwork.machine.frames import BatchFrame
+from latchwork.machine.reports import batch_state
 from latchwork.machine.requests import Collect, Invoke, Request, Timer, WriteResults
 from latchwork.runtime.attempts import Attempt, Host
 from latchwork.runtime.collecting import collect
@@ -17,7 +19,6 @@ from latchwork_circuits.errors import StateError
 if TYPE_CHECKING:
     from latchwork.traces.execution_trace import ExecutionTrace
 
-# A thread cannot be interrupted, so a block that has timed out waits this long for its result.
 LATE_RESULT_SECONDS = 10.0
 
 
@@ -72,11 +73,16 @@ class Supervisor:
         request = attempt.request
         outcome: bytes | StateError
         try:
-            if self._trace is None:
-                outcome = await self._call_outside(request.state, attempt)
-            else:
-                with self._trace.call(request.frame.address, request.state, attempt.attempt):
+            try:
+                if self._trace is None:
                     outcome = await self._call_outside(request.state, attempt)
+                else:
+                    with self._trace.call(request.frame.address, request.state, attempt.attempt):
+                        outcome = await self._call_outside(request.state, attempt)
+            except OutcomeLost as lost:
+                if not self._is_in_block(request):
+                    raise
+                outcome = await self._late_result(attempt) or lost
         except StateError as error:
             # The signal that stops this process also reaches any program that a function runs. Such
             # a failure is not the item's, so the call is left for the resume.
@@ -98,12 +104,23 @@ class Supervisor:
         if not attempt.is_interrupted:
             message = "the function cancelled its own task"
             return OutcomeLost("execution_failure", "CancelledError", message)
+        lost = OutcomeLost("timeout_error", "EXC_TME_EXC", calls.BLOCK_TIMED_OUT)
+        return await self._late_result(attempt) or lost
+
+    async def _late_result(self, attempt: Attempt) -> bytes | None:
+        """A block must know what its items did, so it waits a little for a thread that runs on."""
         if attempt.late is not None:
             with self._host.services.clock.busy, suppress(TimeoutError):
-                late = await asyncio.wait_for(asyncio.shield(attempt.late), LATE_RESULT_SECONDS)
-                if late is not None:
-                    return late
-        return OutcomeLost("timeout_error", "EXC_TME_EXC", calls.BLOCK_TIMED_OUT)
+                return await asyncio.wait_for(asyncio.shield(attempt.late), LATE_RESULT_SECONDS)
+        return None
+
+    def _is_in_block(self, request: Invoke) -> bool:
+        machine = self._host.machine
+        around = map(machine.frames.get, addresses.lineage(request.frame.address))
+        return any(
+            isinstance(frame, BatchFrame) and batch_state(machine, frame).block_size is not None
+            for frame in around
+        )
 
     async def _see_to(self, request: Request) -> None:
         try:
