@@ -248,6 +248,6 @@ def _check_approver(
     if by in (row.started_by, executions.get(session, row.family).started_by):
         raise Forbidden(f"{by} started this execution, so another of its approvers must decide.")
     for chain in {row.chain, row.family}:
-        acts = audit.entries(session, audit.Selection(who=by, execution=chain))
+        acts = audit.entries(session, audit.AuditFilter(who=by, execution=chain))
         if any(act.action in _CHANGES or act.details.get("latest") for act in acts):
             raise Forbidden(f"{by} changed this execution, so another approver must decide.")

@@ -39,7 +39,7 @@ def command(
     for_a_glance = limit is None and invocation.output.is_terminal and not invocation.as_json
     listing = partial(
         audit.entries,
-        wanted=audit.Selection(who, action, subject, execution),
+        wanted=audit.AuditFilter(who, action, subject, execution),
         limit=ROWS_ON_A_TERMINAL + 1 if for_a_glance else limit,
     )
     found = invocation.look(lambda engine: engine.journal.read(listing))

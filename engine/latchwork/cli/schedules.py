@@ -123,8 +123,8 @@ def _read_time(given: str) -> datetime:
 def _show_coming(
     invocation: Invocation, schedules: list[Schedule], start: datetime | None, count: int
 ) -> None:
-    from latchwork.schedules.inbox import folder_problems
     from latchwork.schedules.timetable import utc_text
+    from latchwork.schedules.watching import folder_problems
 
     coming, pauses = {}, _read_pauses(invocation, schedules)
     for schedule in schedules:

@@ -126,7 +126,7 @@ async def _acts(invocation: Invocation, engine: Engine, execution: Execution) ->
     from latchwork.cli.wording import glimpse
     from latchwork.journal import audit
 
-    wanted = audit.Selection(execution=execution.id)
+    wanted = audit.AuditFilter(execution=execution.id)
     found = await engine.journal.read(lambda it: audit.entries(it, wanted, limit=MOST_LINKED + 1))
     rows = []
     for act in reversed(found[:MOST_LINKED]):

@@ -39,7 +39,7 @@ class AuditEntry(Record):
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
+class AuditFilter:
     who: str | None = None
     action: str | None = None
     subject: str | None = None
@@ -72,7 +72,7 @@ def record(session: Session, *acts: Act) -> None:
 
 
 def entries(
-    session: Session, wanted: Selection, before: int | None = None, limit: int | None = None
+    session: Session, wanted: AuditFilter, before: int | None = None, limit: int | None = None
 ) -> list[AuditEntry]:
     """Newest first."""
     tests = {

@@ -9,8 +9,8 @@ from dataclasses import replace
 
 from latchwork.journal.database import Session, marks, pages
 from latchwork.schedules import ticks
-from latchwork.schedules.inbox import Arrival, recorded_name
 from latchwork.schedules.ticks import Outcome, Tick
+from latchwork.schedules.watching import Arrival, recorded_name
 
 REPLACED = "It was replaced before its turn."
 REMOVED = "It was removed before its turn."

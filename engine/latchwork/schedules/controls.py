@@ -10,10 +10,10 @@ from latchwork.journal import audit
 from latchwork.journal.database import Session
 from latchwork.schedules import standing, ticks
 from latchwork.schedules.definitions import Schedule, read_schedules
-from latchwork.schedules.inbox import Arrival, Inbox, recorded_name
-from latchwork.schedules.starts import Start, blocker_of, report
+from latchwork.schedules.starts import TickStart, blocker_of, report
 from latchwork.schedules.ticks import Tick
 from latchwork.schedules.waiting import in_thread
+from latchwork.schedules.watching import Arrival, WatchedFolder, recorded_name
 from latchwork_circuits.model import Json
 from latchwork_circuits.suggestions import did_you_mean
 
@@ -108,7 +108,7 @@ class Schedules:
             )
 
         tick = await journal.write(queue)
-        await Start(self._engine, schedule, self._project_dir, tick).run()
+        await TickStart(self._engine, schedule, self._project_dir, tick).run()
         made = await journal.read(lambda session: ticks.stemming_from(session, tick))
         if made[0].number == tick.number and made[0].outcome == "refused":
             raise Refused(f"The schedule {name!r} started nothing. {made[0].reason}")
@@ -162,13 +162,13 @@ class Schedules:
             return None
         if file is None:
             raise Refused(f"Name the file to run: one that matches {schedule.on_file!r}.")
-        inbox = Inbox(schedule, self._project_dir)
-        stamps = {it: stamp for it, stamp in inbox.stamps().items() if recorded_name(it) == it}
+        folder = WatchedFolder(schedule, self._project_dir)
+        stamps = {it: stamp for it, stamp in folder.stamps().items() if recorded_name(it) == it}
         by_place = {os.path.normpath(self._project_dir / it): it for it in stamps}
         if (chosen := by_place.get(os.path.normpath(self._project_dir / file))) is None:
             guess = did_you_mean(file, stamps)
             raise Refused(f"No file {file[:200]!r} matches {schedule.on_file!r}.{guess}")
-        arrival = inbox.read(chosen, stamps[chosen])
+        arrival = folder.read(chosen, stamps[chosen])
         if arrival is None or arrival.is_empty:
             raise Conflict(f"{chosen} is empty, is still being written, or cannot be read.")
         return arrival

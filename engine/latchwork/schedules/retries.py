@@ -41,7 +41,7 @@ def given_up(session: Session, name: str) -> list[str]:
 
 def _was_dismissed(session: Session, chain: str) -> bool:
     """A person's retry of one item opens the chain again, but asks for none of the others."""
-    acts = audit.entries(session, audit.Selection(action="dismiss", execution=chain))
+    acts = audit.entries(session, audit.AuditFilter(action="dismiss", execution=chain))
     return any("item_id" not in act.details for act in acts)
 
 

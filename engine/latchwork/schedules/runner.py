@@ -9,10 +9,10 @@ from latchwork.journal.database import Session
 from latchwork.schedules import arrivals, standing, ticks
 from latchwork.schedules.definitions import Schedule
 from latchwork.schedules.due import record_due
-from latchwork.schedules.inbox import Inbox, folder_problems
-from latchwork.schedules.starts import Start, blocker_of, log, report
+from latchwork.schedules.starts import TickStart, blocker_of, log, report
 from latchwork.schedules.ticks import Tick
 from latchwork.schedules.waiting import first_of, in_thread
+from latchwork.schedules.watching import WatchedFolder, folder_problems
 from latchwork_circuits.errors import LatchworkError, Problem
 
 SECONDS_BETWEEN_LOOKS = 2.0
@@ -24,7 +24,7 @@ class Runner:
         self.schedule = schedule
         self._engine = engine
         self._project_dir = project_dir
-        self._inbox = Inbox(schedule, project_dir)
+        self._folder = WatchedFolder(schedule, project_dir)
         self._folder_problems: list[Problem] = []
 
     async def run(self) -> None:
@@ -40,7 +40,7 @@ class Runner:
                 await clock.sleep_until(clock.now() + SECONDS_AFTER_AN_ERROR)
 
     async def files_present(self) -> dict[str, str]:
-        return await in_thread(self._engine.clock, self._inbox.stamps)
+        return await in_thread(self._engine.clock, self._folder.stamps)
 
     async def _note_due(self) -> float:
         now = self._engine.clock.now()
@@ -55,7 +55,7 @@ class Runner:
         await self._check_folder()
         present, now = await self.files_present(), clock.now()
         unseen = await journal.read(lambda session: arrivals.unseen(session, name, present))
-        if found := await in_thread(clock, lambda: self._inbox.complete(unseen, now)):
+        if found := await in_thread(clock, lambda: self._folder.complete(unseen, now)):
             report(await journal.write(lambda s: arrivals.record_arrivals(s, name, found, now)))
         return clock.now() + SECONDS_BETWEEN_LOOKS
 
@@ -80,7 +80,7 @@ class Runner:
             # While a folder is out of reach, its queued files wait, and are not taken for removed.
             if self.schedule.on_file and not await self._check_folder():
                 break
-            await Start(engine, self.schedule, self._project_dir, tick).run()
+            await TickStart(engine, self.schedule, self._project_dir, tick).run()
         alarm = asyncio.Event().wait() if until == inf else engine.clock.sleep_until(until)
         await (first_of(alarm, engine.wait(blocker)) if blocker else alarm)
 

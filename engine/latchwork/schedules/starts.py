@@ -30,7 +30,7 @@ def blocker_of(session: Session, schedule: Schedule) -> str | None:
     return ticks.still_running(session, schedule.name)
 
 
-class Start:
+class TickStart:
     def __init__(self, engine: Engine, schedule: Schedule, project_dir: Path, tick: Tick) -> None:
         self._engine = engine
         self._schedule = schedule

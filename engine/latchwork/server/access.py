@@ -86,7 +86,7 @@ async def list_names(service: Serving) -> Response:
 @allow("admin")
 async def list_acts(query: Annotated[AuditPage, Query()], service: Serving) -> Response:
     """Who did what, newest first. `execution` gives the acts on it and on its retries."""
-    wanted = audit.Selection(query.who, query.action, query.subject, query.execution)
+    wanted = audit.AuditFilter(query.who, query.action, query.subject, query.execution)
     found = await service.engine.journal.read(
         partial(audit.entries, wanted=wanted, before=query.cursor, limit=query.limit + 1)
     )

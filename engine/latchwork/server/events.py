@@ -25,7 +25,8 @@ async def follow(
     frames: Literal["main"] | None = "main" if logs == "main" else None
     while not service.stopping.is_set():
         try:
-            # Read before the log, so that all the log of an ended execution comes before `end`.
+            # The status is read before the log, so that an ended execution's whole log comes before
+            # `end`.
             execution = await engine.get(execution_id, data=False)
             batches = await service.batches_to_show(execution_id)
             entries = []

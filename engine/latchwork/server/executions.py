@@ -170,7 +170,7 @@ async def list_acts_on_execution(
 ) -> Response:
     """Who did what to it and to its retries, newest first."""
     execution = await service.engine.get(execution_id, data=False)
-    wanted = audit.Selection(action=query.action, execution=execution.id)
+    wanted = audit.AuditFilter(action=query.action, execution=execution.id)
     found = await service.engine.journal.read(
         partial(audit.entries, wanted=wanted, before=query.cursor, limit=query.limit + 1)
     )
@@ -193,5 +193,5 @@ async def follow_execution(
     return StreamingResponse(
         follow(service, execution.id, query.logs, after),
         media_type="text/event-stream",
-        headers={"x-accel-buffering": "no"},  # Or nginx holds the events back.
+        headers={"x-accel-buffering": "no"},  # Otherwise nginx holds the events back.
     )

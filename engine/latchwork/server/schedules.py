@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field
 
 from latchwork.journal.database import Session
 from latchwork.schedules import controls, definitions, retries, standing, ticks
-from latchwork.schedules.inbox import folder_problems
 from latchwork.schedules.standing import Paused
 from latchwork.schedules.ticks import Tick
 from latchwork.schedules.timetable import utc_text
 from latchwork.schedules.waiting import in_thread
+from latchwork.schedules.watching import folder_problems
 from latchwork.server import shapes
 from latchwork.server.bodies import LARGEST_NUMBER, Body, Name, NumberedPage, Position, Upcoming
 from latchwork.server.permissions import Asking, allow

@@ -36,7 +36,7 @@ class Arrival:
         return self.stamp.startswith("0 ")
 
 
-class Inbox:
+class WatchedFolder:
     """The files that match one schedule. Its methods block, so they run in a thread."""
 
     def __init__(self, schedule: Schedule, project_dir: Path) -> None:
