@@ -128,7 +128,7 @@ class Starter(Messenger):
         origin = options.get("origin", "python")
         bundle, sequels = self._with_sequels(circuit, options.get("circuit_id"), origin == "draft")
         webhooks = (it.request for it in self.project.settings.webhooks.values())
-        start = launches.StartOptions(
+        start = launches.StartDetails(
             id=options.get("id"),
             name=options.get("name"),
             key=options.get("key"),

@@ -26,7 +26,7 @@ LONGEST_LABEL = 500
 _MOST_PARTS_ON_THE_LOOP = 5000
 
 
-class StartOptions(Struct, frozen=True, kw_only=True):
+class StartDetails(Struct, frozen=True, kw_only=True):
     """How a start was asked for, apart from its circuit and its input."""
 
     id: str | None
@@ -56,7 +56,7 @@ def first(
     definitions: Definitions,
     sequels: tuple[Sequel, ...],
     given: object,
-    start: StartOptions,
+    start: StartDetails,
     context: Mapping[str, Json],
     now: float,
 ) -> Launch:
