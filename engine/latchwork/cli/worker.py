@@ -45,7 +45,7 @@ def command(invocation: Invocation, queues: tuple[str, ...], concurrency: int, g
     engine = invocation.engine()
     log_to_standard_error()
     # Beside a function that computes, every statement waits for Python to switch threads.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)
 
     async def work() -> None:
         async with engine:
