@@ -7,7 +7,7 @@ import pytest
 
 from latchwork import Conflict, Context, Failure, Refused, testing
 from latchwork.runtime.attempts import Attempt
-from tests.engine.desk import ACT, call, fallback, keyed, over, retry, statuses
+from tests.engine.desk import ACT, batch, call, fallback, keyed, over, retry, statuses
 
 LOST = {"timeout": 0.01}
 ONCE = {"at_most_once": True}
@@ -220,3 +220,25 @@ async def test_a_thread_that_returns_late_is_undone_with_its_block(monkeypatch, 
         execution = await engine.run("main", over(["slow", "bad"]))
         assert await statuses(engine, execution) == {"slow": "reverted", "bad": "failure"}
     assert (books, execution.in_doubt) == (["booked", "voided"], 0)
+
+
+async def test_a_doubt_that_a_later_correction_settles_is_not_planned_as_held(desk, journal):
+    team = {
+        "Pay": keyed(ACT | LOST | ONCE, start=True, next="Check"),
+        "Check": {
+            "type": "branch",
+            "branches": [{"condition": "$.failed > 0", "next": "Failed"}],
+            "next": "End",
+        },
+        "Failed": {"type": "failure"},
+    }
+    main = {"B": batch("team", key="$.item.id", parameters={"items": "$.item.staff"})}
+    desk.hold("a")
+    async with desk.engine(journal, main, team=team) as engine:
+        first = await engine.run("main", {"items": [{"id": "sales", "staff": ["a", "b"]}]})
+        desk.let_go()
+        desk.mend()
+        said = [{"item": "sales", "patch": {"x": 1}}, {"item": "sales/a", "resend": True}]
+        plan = await engine.plan_retry(first.id, corrections=said)
+        second = await engine.retry(first.id, corrections=said)
+    assert (plan.held, second.status, desk.calls) == ((), "success", ["a"])

@@ -166,6 +166,8 @@ class PlannedRetry:
             if chain.has_dismissals:
                 chain.revived.update(*map(addresses.lineage, corrector.chosen))
             self._acts += self._acts_for(subject, each)
+        # What stood in the way of one correction may have been settled by a later one.
+        chain.holds.clear()
         return chosen - {addresses.ROOT}
 
     def _subjects(self) -> Iterator[tuple[str, Instruction]]:
