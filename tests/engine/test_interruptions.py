@@ -1,10 +1,13 @@
-"""Timeouts that meet a crash or an abort, after which nothing else would wake the execution."""
+"""A crash, a pause or an abort that meets a timeout or a call at an awkward moment."""
 
 import asyncio
 
-from latchwork.journal import waits
+import pytest
+
+from latchwork.journal import inbox, waits
+from latchwork.machine.messages import Abort, Pause
 from latchwork_bindings.clock import Clock
-from tests.engine.desk import ACT, batch, over
+from tests.engine.desk import ACT, batch, call, over
 
 
 class HandClock(Clock):
@@ -47,3 +50,23 @@ async def test_an_abort_ends_when_a_timeout_stops_the_last_call_in_its_grace(des
             await asyncio.sleep(0.01)
         clock.move(6)
         assert ((await aborting).status, desk.calls) == ("aborted", ["a"])
+
+
+@pytest.mark.parametrize(("message", "status"), [(Pause(), "paused"), (Abort(0), "aborted")])
+async def test_a_call_stays_home_if_the_commit_that_records_it_brings_a_halt(
+    desk, journal, message, status
+):
+    async with desk.engine(journal, {"Pay": call("a", at_most_once=True)}) as engine:
+        transact = engine.journal.transact
+
+        def with_the_message(works):
+            if not (marking := [it for it in works if getattr(it, "errands", None)]):
+                return transact(works)
+            engine.journal.transact = transact
+            return transact([lambda s: inbox.post(s, marking[0].row.id, message, 0), *works])[1:]
+
+        engine.journal.transact = with_the_message
+        halted = await engine.run("main")
+        assert (halted.status, halted.in_doubt, desk.calls) == (status, 0, [])
+        last = halted if status == "paused" else await engine.retry(halted.id)
+        assert ((await engine.resume(last.id)).status, desk.calls) == ("success", ["a"])

@@ -14,7 +14,6 @@ from unittest.mock import patch
 
 from latchwork import assembly
 from latchwork.errors import JournalError
-from latchwork.journal.commits import Commit
 from latchwork.journal.journal import Journal
 from latchwork.journal.sqlite import SqliteDatabase
 from latchwork.machine.core import Machine
@@ -160,11 +159,9 @@ class _Journal(Journal):
         self._process, self._stage = process, process.stage
         self._when_written = {}
 
-    def write(self, work):
-        written = super().write(work)
-        if isinstance(work, Commit):
-            self._when_written[written] = self._stage.follow(work)
-        return written
+    def write_at_once(self, writes):
+        self._when_written |= {commit: self._stage.follow(commit) for commit, _ in writes}
+        super().write_at_once(writes)
 
     async def read(self, work):
         await asyncio.sleep(self._stage.timing.latency(0.002))
@@ -183,9 +180,9 @@ class _Journal(Journal):
         outcomes = failures = [(None, JournalError(DISK_FAILED))] * len(writes)
         if mishap not in ("dies before", "fails before"):
             outcomes = self._commit([work for work, _ in writes])
-            for (_, written), (receipt, _) in zip(writes, outcomes, strict=True):
-                if receipt is not None and written in self._when_written:
-                    self._when_written.pop(written)()
+            for (work, _), (receipt, _) in zip(writes, outcomes, strict=True):
+                if receipt is not None and work in self._when_written:
+                    self._when_written.pop(work)()
         if mishap in ("dies before", "dies after"):
             self._process.die()
             return

@@ -150,7 +150,7 @@ class ClusterSteward(BaseSteward):
 
         claim = await self.write_claims(accept, [execution_id], token)
         if claim is not None and not self.runtime.stopping:  # Closing lets go of the claim.
-            await self.runtime.drive(claim)
+            await self.runtime.drive_to_a_stop(claim)
 
     async def make_calls(self, tickets: list[str]) -> None:
         await self._outside.answerer.make_calls(tickets)

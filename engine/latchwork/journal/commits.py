@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from itertools import groupby
+from typing import Any, cast
 
 from msgspec import Struct
 
@@ -24,6 +25,8 @@ from latchwork.journal.executions import ExecutionRow
 from latchwork.machine.effects import Effects
 from latchwork.machine.messages import Answer, Message
 
+_UNSUCCESSFUL = ("partial", "failure", "aborted")
+
 
 class Receipt(Struct):
     messages: Sequence[tuple[int, Message]] = ()  # What the inbox holds now.
@@ -35,24 +38,55 @@ class Receipt(Struct):
 class Commit(Struct, kw_only=True, eq=False):
     row: ExecutionRow  # As it is to be. The run leaves it alone until the commit has ended.
     token: str
-    row_changed: bool  # Something other than its counts has changed.
+    state_changed: bool  # Something in the row other than its counts has changed.
+    counts_changed: bool
     effects: Effects
     frames: Sequence[Row]
     large_values: dict[str, bytes]
-    heard: Sequence[int]  # The messages whose effect this commit holds.
-    unclaimed: Sequence[Answer]  # The heard answers that no wait took.
-    passed_on: Sequence[Message]  # The heard messages that its background batches must get too.
-    backgrounds: Sequence[Launch]
-    errands: list[Callable[[Session], Any]]  # They run after all else is written.
     now: float
+    heard: Sequence[int] = ()  # The messages whose effect this commit holds.
+    unclaimed: Sequence[Answer] = ()  # The heard answers that no wait took.
+    passed_on: Sequence[Message] = ()  # The heard messages that its background batches must get.
+    backgrounds: Sequence[Launch] = ()
+    errands: Sequence[Callable[[Session], Any]] = ()  # They run after all else is written.
 
     def __call__(self, session: Session) -> Receipt | None:
         """Writes the commit. Gives None, and writes nothing, if another process has taken over."""
+        return _write(session, [self])[0]
+
+    def update_row(self, session: Session) -> bool | None:
+        """Gives whether its inbox needs tending, or None if the token no longer holds."""
+        row = self.row
+        values: list[Any] = [row.total, row.succeeded, row.failed, row.reverted]
+        values += row.history_length, row.made_calls
+        if self.state_changed:
+            values += row.backgrounds, row.status, row.ended_at, row.output, row.error, row.token
+            values += row.wake_at, row.halt, row.pause_after, row.reached_end
+        values += row.id, self.token
+        is_quiet = _update_sql(self.state_changed, "AND unread = 0")
+        if not self.heard and session.execute(is_quiet, values):
+            return False
+        return True if session.execute(_update_sql(self.state_changed, ""), values) else None
+
+    def begin(self, session: Session) -> None:
+        """Writes what must come before its frames."""
+        row, effects = self.row, self.effects
+        chain, generation = row.chain, row.generation
+        if self.large_values:
+            large_values.save(session, chain, self.large_values)
+        if effects.progress:
+            position = row.history_length
+            item_pages.save_progress(session, chain, generation, position, effects.progress)
+        for span in effects.obsolete:
+            frames.discard(session, chain, generation, span)
+        if generation:
+            frames.keep_earlier(session, chain, generation, self.frames)
+
+    def finish(self, session: Session, has_mail: bool, promoted: set[object]) -> Receipt:
+        """`promoted` notes the queues that commits which were written with it have looked at."""
         row, effects, receipt = self.row, self.effects, Receipt()
-        has_mail = bool(self.heard) or not self._update(session, "AND unread = 0")
-        if has_mail and not self._update(session, ""):
-            return None
-        self._save_work(session)
+        if effects.doubts:
+            doubts.save(session, row.chain, row.generation, effects.doubts)
         if effects.waits:
             waits.save(session, row, effects.waits, self.now)
         for launch in self.backgrounds:
@@ -64,39 +98,16 @@ class Commit(Struct, kw_only=True, eq=False):
             receipt.is_open = open_work.refresh(session, row)
         if has_ended and row.parent_id is None:
             limited = row.max_running is not None
-            receipt.others_due |= executions.promote(
-                session, row.circuit_id, self.now, limited=limited
-            )
-        receipt.others_due |= bool(self.backgrounds)
+            if (queue := (row.circuit_id, limited)) not in promoted:
+                promoted.add(queue)
+                receipt.others_due |= executions.promote(
+                    session, row.circuit_id, self.now, limited=limited
+                )
+        if self.backgrounds:
+            receipt.others_due = True
         if self.errands:
             receipt.answers = [errand(session) for errand in self.errands]
         return receipt
-
-    def _update(self, session: Session, condition: str) -> bool:
-        row = self.row
-        values: list[Any] = [row.total, row.succeeded, row.failed, row.reverted]
-        values += row.history_length, row.made_calls
-        if self.row_changed:
-            values += row.backgrounds, row.status, row.ended_at, row.output, row.error, row.token
-            values += row.wake_at, row.halt, row.pause_after, row.reached_end
-        values += row.id, self.token
-        return session.execute(_update_sql(self.row_changed, condition), values) == 1
-
-    def _save_work(self, session: Session) -> None:
-        row, effects = self.row, self.effects
-        chain, generation = row.chain, row.generation
-        if self.large_values:
-            large_values.save(session, chain, self.large_values)
-        if effects.progress:
-            position = row.history_length
-            item_pages.save_progress(session, chain, generation, position, effects.progress)
-        for span in effects.obsolete:
-            frames.discard(session, chain, generation, span)
-        frames.save(session, chain, generation, self.frames)
-        if effects.history:
-            history.save(session, row.id, row.history_length, effects.history)
-        if effects.doubts:
-            doubts.save(session, chain, generation, effects.doubts)
 
     def _tend_inbox(self, session: Session, receipt: Receipt) -> None:
         row, unclaimed = self.row, [*self.unclaimed]
@@ -122,12 +133,73 @@ class Commit(Struct, kw_only=True, eq=False):
         receipt.others_due = bool(unclaimed or self.passed_on or (left and row.token is None))
 
 
+def run_all(session: Session, works: Sequence[Callable[[Session], Any]]) -> list[Any]:
+    """Does the works in order. Commits that stand side by side share their statements."""
+    if len(works) == 1:
+        return [works[0](session)]
+    results: list[Any] = []
+    for may_share, group in groupby(works, _may_share):
+        if may_share:
+            results += _write(session, cast(list[Commit], [*group]))
+        else:
+            results += [work(session) for work in group]
+    return results
+
+
+def _may_share(work: Callable[[Session], Any]) -> bool:
+    """Whether it is a commit that concerns no other execution, so that order does not matter."""
+    if type(work) is not Commit:
+        return False
+    row, effects = work.row, work.effects
+    reaches_out = work.heard or work.backgrounds or work.errands or effects.waits
+    return not (reaches_out or effects.doubts or row.is_open or row.status in _UNSUCCESSFUL)
+
+
+def _write(session: Session, commits: list[Commit]) -> list[Receipt | None]:
+    has_mail = _fence(session, commits)
+    frame_rows: list[Row] = []
+    history_rows: list[Row] = []
+    for commit in has_mail:
+        commit.begin(session)
+        frame_rows += commit.frames
+        if lines := commit.effects.history:
+            history_rows.append(history.to_row(commit.row.id, commit.row.history_length, lines))
+    frames.save(session, frame_rows)
+    history.save(session, history_rows)
+    receipts: list[Receipt | None] = []
+    promoted: set[object] = set()
+    for commit in commits:
+        holds = commit in has_mail
+        receipts.append(commit.finish(session, has_mail[commit], promoted) if holds else None)
+    return receipts
+
+
+def _fence(session: Session, commits: list[Commit]) -> dict[Commit, bool]:
+    """Gives the commits whose tokens hold, each with whether its inbox needs tending.
+
+    A row in which only `history_length` has changed is locked but not written, which is a page
+    less to flush. Whoever claims the execution next finds that length in the history itself.
+    """
+    held: dict[Commit, bool] = {}
+    unchanged: dict[tuple[str, str], Commit] = {}
+    for commit in commits:
+        if not (commit.state_changed or commit.counts_changed):
+            unchanged[commit.row.id, commit.token] = commit
+        elif (has_mail := commit.update_row(session)) is not None:
+            held[commit] = has_mail
+    if unchanged:
+        for execution_id, token, unread in ownership.lock(session, [it[0] for it in unchanged]):
+            if (found := unchanged.get((execution_id, token))) is not None:
+                held[found] = bool(unread)
+    return held
+
+
 @cache
-def _update_sql(row_changed: bool, condition: str) -> str:
+def _update_sql(state_changed: bool, condition: str) -> str:
     columns = """total = ?, succeeded = ?, failed = ?, reverted = ?, history_length = ?,
         made_calls = ?"""
     # Indexed columns are named only when they change, since naming one rewrites its index.
-    if row_changed:
+    if state_changed:
         columns += """, backgrounds = ?, status = ?, ended_at = ?, output = ?, error = ?, token = ?,
             wake_at = ?, halt = ?, pause_after = ?, reached_end = ?"""
     return f"UPDATE executions SET {columns} WHERE id = ? AND {ownership.HAS_TOKEN} {condition}"

@@ -19,6 +19,8 @@ class Unavailable(JournalError):
 class Session(Protocol):
     """One transaction."""
 
+    locking_rows: str  # Words to put after a SELECT, so that nobody changes its rows until the end.
+
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> int:
         """Gives the number of rows that it changed."""
 

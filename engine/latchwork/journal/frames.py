@@ -53,13 +53,16 @@ def from_body(body: bytes) -> Any:
         raise damaged(f"a frame cannot be read ({error})") from error
 
 
-def save(session: Session, chain: str, generation: int, rows: Sequence[Row]) -> None:
-    if len(rows) == 1 and _step_in_place(session, rows[0]):
-        return
-    for changed in pages([row[1] for row in rows]) if generation else ():
+def keep_earlier(session: Session, chain: str, generation: int, rows: Sequence[Row]) -> None:
+    """A retry calls this before `save`, so that earlier executions show what they ended with."""
+    for changed in pages([row[1] for row in rows]):
         earlier, parameters = session.at("frames", chain, changed)
         _keep_old(session, f"{earlier} f WHERE", parameters, generation)
-    session.insert(_INTO, rows, _REPLACE)
+
+
+def save(session: Session, rows: Sequence[Row]) -> None:
+    if len(rows) != 1 or not _step_in_place(session, rows[0]):
+        session.insert(_INTO, rows, _REPLACE)
 
 
 def discard(session: Session, chain: str, generation: int, span: tuple[str, str]) -> None:

@@ -11,7 +11,7 @@ from msgspec import msgpack
 
 from latchwork.journal import large_values
 from latchwork.journal.compact import compact, expand
-from latchwork.journal.database import Session
+from latchwork.journal.database import Row, Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.item_pages import StoredItems
 from latchwork.machine import addresses
@@ -48,7 +48,7 @@ def length_of(lines: Sequence[Any]) -> int:
     return length
 
 
-def save(session: Session, execution_id: str, length: int, lines: Sequence[Any]) -> None:
+def to_row(execution_id: str, length: int, lines: Sequence[Any]) -> Row:
     """`length` counts the execution's lines, these included."""
     places, outside = [], False
     for _, address, _, _, event, _, item, details in lines:
@@ -60,9 +60,19 @@ def save(session: Session, execution_id: str, length: int, lines: Sequence[Any])
             ]
         elif not outside:
             outside = not is_within(address, item)
-    row = (execution_id, length, min(places), max(places), int(outside), compact(lines))
+    return execution_id, length, min(places), max(places), int(outside), compact(lines)
+
+
+def save(session: Session, rows: Sequence[Row]) -> None:
     into = "history (execution_id, position, low, high, outside_items, lines)"
-    session.insert(into, [row], "ON CONFLICT DO NOTHING")
+    session.insert(into, rows, "ON CONFLICT DO NOTHING")
+
+
+def stored_length(session: Session, row: ExecutionRow) -> int:
+    """The row's own `history_length` may lag while the execution is driven."""
+    last = "(SELECT max(position) FROM history WHERE execution_id = ? AND outside_items = ?)"
+    found = session.rows(f"SELECT {last}, {last}", [row.id, 0, row.id, 1])[0]
+    return max(row.history_length, *(position or 0 for position in found))
 
 
 @dataclass(frozen=True, slots=True)

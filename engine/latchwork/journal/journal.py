@@ -15,6 +15,7 @@ from anyio import CapacityLimiter, to_thread
 from msgspec import DecodeError
 
 from latchwork.errors import JournalError, damaged
+from latchwork.journal import commits
 from latchwork.journal.database import Database, Session, Unavailable
 from latchwork.journal.schema import migrate
 from latchwork.journal.sqlite import SqliteDatabase
@@ -22,7 +23,8 @@ from latchwork.journal.withdrawals import Withdrawable
 from latchwork_bindings.clock import Clock
 
 T = TypeVar("T")
-_Write: TypeAlias = tuple[Callable[[Session], Any], asyncio.Future[Any]]
+# The work, and what is called on the loop with its result and its error. That must not raise.
+Write: TypeAlias = tuple[Callable[[Session], Any], Callable[[Any, Exception | None], None]]
 _READERS = 4
 
 
@@ -43,10 +45,10 @@ class Journal:
         self._readers = asyncio.Semaphore(_READERS)
         # Reads have a limiter of their own, since a host application may have used up anyio's.
         self._in_thread = partial(to_thread.run_sync, limiter=CapacityLimiter(_READERS + 1))
-        self._waiting: list[_Write] = []
+        self._waiting: list[Write] = []
         self._in_progress = False
         self._closed = False
-        self._to_writer: SimpleQueue[list[_Write] | None] = SimpleQueue()
+        self._to_writer: SimpleQueue[list[Write] | None] = SimpleQueue()
         self._writer = threading.Thread(target=self._write_forever, name="journal", daemon=True)
         self._writer.start()
 
@@ -61,12 +63,24 @@ class Journal:
         if self._withdrawable and (writes := self._withdrawable.get(asyncio.current_task())):
             work = writes.include(work)
         future: asyncio.Future[T] = self._loop.create_future()
-        self._waiting.append((work, future))
+        self._waiting.append((work, partial(_settle, future)))
         if not self._in_progress:
             self._in_progress = True
             self._clock.busy.begin()
             self._loop.call_soon(self._hand_over)
         return future
+
+    def write_at_once(self, writes: list[Write]) -> None:
+        """Like `write`, for a caller that has gathered all that is ready, and needs no futures."""
+        if self._closed:
+            for _, tell in writes:
+                tell(None, JournalError("The engine is closed."))
+        elif writes:
+            self._waiting += writes
+            if not self._in_progress:
+                self._in_progress = True
+                self._clock.busy.begin()
+                self._hand_over()
 
     async def read(self, work: Callable[[Session], T]) -> T:
         """Runs `work` on a snapshot, in a thread."""
@@ -89,7 +103,7 @@ class Journal:
     def transact(self, works: Sequence[Callable[[Session], Any]]) -> list[Any]:
         """One transaction, on the writer's thread."""
         with self.database.writing() as session:
-            return [work(session) for work in works]
+            return commits.run_all(session, works)
 
     @contextmanager
     def withdrawable(self) -> Iterator[Withdrawable]:
@@ -164,16 +178,20 @@ class Journal:
         self.commits += 1
         return outcomes
 
-    def _deliver(self, writes: list[_Write], outcomes: list[tuple[Any, Exception | None]]) -> None:
-        for (_, future), (result, error) in zip(writes, outcomes, strict=True):
-            if future.cancelled():
-                continue
-            if error is None:
-                future.set_result(result)
-            else:
-                future.set_exception(error)
+    def _deliver(self, writes: list[Write], outcomes: list[tuple[Any, Exception | None]]) -> None:
+        for (_, tell), outcome in zip(writes, outcomes, strict=True):
+            tell(*outcome)
         if self._waiting:
             self._hand_over()
         else:
             self._in_progress = False
             self._clock.busy.end()
+
+
+def _settle(future: asyncio.Future[Any], result: Any, error: Exception | None) -> None:
+    if future.cancelled():
+        return
+    if error is None:
+        future.set_result(result)
+    else:
+        future.set_exception(error)

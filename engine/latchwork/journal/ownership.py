@@ -6,8 +6,17 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct, field
 
 from latchwork.errors import JournalError
-from latchwork.journal import definitions, executions, frames, inbox, large_values, previous, reads
-from latchwork.journal.database import Session, marks, pages
+from latchwork.journal import (
+    definitions,
+    executions,
+    frames,
+    history,
+    inbox,
+    large_values,
+    previous,
+    reads,
+)
+from latchwork.journal.database import Row, Session, marks, pages
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses
 from latchwork.machine.frames import AnyFrame
@@ -110,6 +119,8 @@ def load(session: Session, row: ExecutionRow) -> Claim:
         messages = inbox.read(session, row.id) if row.unread else []
         # A first commit leaves a line of history, unless the execution was paused before it.
         is_new = row.generation == row.history_length == 0 and row.halt is None and not row.unread
+        if row.history_length:
+            row.history_length = history.stored_length(session, row)
         live = [] if is_new else reads.live_frames(session, row.chain)
         root = None if is_new or live else frames.find(session, row.chain, addresses.ROOT)
         values = [live or row.input, [each.previous for each in (row, *earlier)]]
@@ -118,6 +129,15 @@ def load(session: Session, row: ExecutionRow) -> Claim:
     except JournalError as damage:
         # Raised here, it would undo the claims of all that are due with this one.
         return Claim(row, damage=damage)
+
+
+def lock(session: Session, ids: Sequence[str]) -> list[Row]:
+    """Keeps others from changing these executions. Gives each one's id, token and `unread`."""
+    found: list[Row] = []
+    for page in pages(ids):
+        sql = f"SELECT id, token, unread FROM executions WHERE id IN ({marks(len(page))})"
+        found += session.rows(f"{sql} {session.locking_rows}", page)
+    return found
 
 
 def driven_by(session: Session, owner: str) -> dict[str, tuple[str, int]]:

@@ -9,9 +9,9 @@ from latchwork.journal import doubts, frames, generations, inbox, waits
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.item_pages import SPAN, StoredItems
-from latchwork.machine import addresses, items, requests
+from latchwork.machine import addresses, requests
 from latchwork.machine.addresses import below
-from latchwork.machine.frames import AnyFrame, BatchFrame, CallRecord, PathFrame
+from latchwork.machine.frames import AnyFrame, BatchFrame, CallRecord, PathFrame, calling_item
 from latchwork.machine.messages import Answer
 from latchwork.machine.packed import size_of
 from latchwork.machine.scope import path_of
@@ -26,7 +26,7 @@ def answer(session: Session, row: ExecutionRow, read: requests.Read) -> Any:
             entries = stored.page_from(read.start)
             while len(entries) < read.frame.degree and entries[-1].index + 1 < read.frame.total:
                 entries += stored.page_from(entries[-1].index + 1)
-            return requests.Page([(it.index, it) for it in entries], entries[-1].index + 1)
+            return requests.Page([*entries], entries[-1].index + 1)
         case requests.ReadOutcomes():
             return requests.Outcomes(
                 _outputs(session, row, read.frame) if read.results else None,
@@ -70,10 +70,9 @@ def _unframed(session: Session, chain: str, batch: BatchFrame) -> Iterator[PathF
         framed = {item.item.index for item in frames.children(session, chain, batch, between)}
         for index in sorted(span.started.keys() - span.outputs.keys() - framed):
             if (start := span.started[index]).generation == batch.generation:
-                item = items.new_item(batch, stored.entry(index), start.time)
+                call = CallRecord(generation=start.generation)
+                item = calling_item(batch, stored.entry(index), start.time, call)
                 item.data = item.input = start.input or item.data
-                item.phase, item.attempt, item.generation = "work", 1, start.generation
-                item.call = CallRecord(generation=start.generation)
                 yield item
 
 

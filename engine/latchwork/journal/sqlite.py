@@ -21,6 +21,8 @@ _INSERT_SIZES = (100, 25, 5, 1)
 
 
 class SqliteSession:
+    locking_rows = ""  # A write transaction has the whole database to itself.
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self.connection = connection
 

@@ -1,5 +1,7 @@
 """The frame of one visit to a batch state: it sweeps over the entries, `degree` at a time."""
 
+from itertools import islice
+
 from latchwork.machine import blocks, chunks, items, plain_items, reports, stopping
 from latchwork.machine.core import Machine
 from latchwork.machine.frames import BatchFrame, Entry, PathFrame, is_inside_item
@@ -80,20 +82,20 @@ def _sweep(machine: Machine, frame: BatchFrame, state: Batch) -> None:
 
 def _start_items(machine: Machine, frame: BatchFrame, state: Batch, sweep: Sweep) -> None:
     waiting = sweep.waiting
-    while waiting and waiting[0][0] < frame.cursor:
+    while waiting and waiting[0].index < frame.cursor:
         waiting.popleft()
     if waiting and not machine.holding:
         end = frame.total
         if machine.pause_after is not None and not is_inside_item(frame):
             end = machine.pause_after
-        if not frame.block_end and waiting[0][0] < end:
-            blocks.open_at(machine, frame, state, waiting[0][0])
+        if not frame.block_end and waiting[0].index < end:
+            blocks.open_at(machine, frame, state, waiting[0].index)
         _fill_places(machine, frame, state, sweep, min(end, frame.block_end))
-        if waiting and waiting[0][0] >= end and not frame.running:
+        if waiting and waiting[0].index >= end and not frame.running:
             machine.park(frame)
     elif waiting:
         machine.park(frame)
-    following = waiting[0][0] if waiting else sweep.read_to
+    following = waiting[0].index if waiting else sweep.read_to
     frame.cursor = max(frame.cursor, min(following, frame.block_end or frame.total))
     # Reading ahead lets the next page ride along with a commit that happens anyway.
     start = max(sweep.read_to, frame.cursor)
@@ -108,24 +110,30 @@ def _fill_places(machine: Machine, frame: BatchFrame, state: Batch, sweep: Sweep
         frame.wave_room = frame.degree - frame.running + frame.carried
     elif not frame.running and not frame.wave_room:
         frame.wave_room = frame.degree
-    plain: list[Entry] = []
-    while waiting and frame.wave_room and waiting[0][0] < end:
-        if is_plain and type(entry := waiting[0][1]) is Entry:
-            frame.cursor = waiting.popleft()[0] + 1
-            frame.wave_room -= 1
-            plain.append(entry)
+    while waiting and frame.wave_room and waiting[0].index < end:
+        if is_plain and (entries := _next_entries(sweep, frame.wave_room, end)):
+            frame.cursor = entries[-1].index + 1
+            frame.wave_room -= len(entries)
+            plain_items.start(machine, frame, state, entries)
             continue
-        if plain:
-            plain_items.start(machine, frame, state, plain)
-            plain = []
         if not (due := _next_iteration(frame, state, sweep, end)):
             return
         frame.wave_room -= 1
         items.start(machine, frame, state, due)
         if reports.must_stop(frame, state) or (state.block_size and frame.block_failed):
             return
-    if plain:
-        plain_items.start(machine, frame, state, plain)
+
+
+def _next_entries(sweep: Sweep, most: int, end: int) -> list[Entry]:
+    """Takes the items that are next, as far as they have never run."""
+    entries: list[Entry] = []
+    for due in islice(sweep.waiting, most):
+        if type(due) is not Entry or due.index >= end:
+            break
+        entries.append(due)
+    for _ in entries:
+        sweep.waiting.popleft()
+    return entries
 
 
 def _next_iteration(
@@ -134,9 +142,9 @@ def _next_iteration(
     """One item, or the records of one chunk. Nothing, if the chunk must wait for the next page."""
     size = _records_per_call(state)
     count = 0
-    for index, due in sweep.waiting:
+    for due in sweep.waiting:
         has_chunk = size > 1 and isinstance(due, Reopened) and _keeps_its_chunk(due)
-        if count == size or index >= end or (has_chunk and count):
+        if count == size or due.index >= end or (has_chunk and count):
             break
         count += 1
         if has_chunk:
@@ -145,8 +153,8 @@ def _next_iteration(
         if count < size and sweep.read_to < end:
             return []
     taken = [sweep.waiting.popleft() for _ in range(count)]
-    frame.cursor = taken[-1][0] + 1
-    return [due for _, due in taken]
+    frame.cursor = taken[-1].index + 1
+    return taken
 
 
 def _records_per_call(state: Batch) -> int:

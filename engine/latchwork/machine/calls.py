@@ -62,12 +62,13 @@ def run_call(machine: Machine, frame: PathFrame, state: CallState) -> None:
     # still waits for its turn. Any other is recorded now, which saves a commit.
     if not state.at_most_once:
         frame.call = record
-    machine.ask(Invoke(frame, answered, state, machine.packer.text(payload), record, earlier))
+    text = machine.packer.text(payload)
+    machine.ask(Invoke(frame, answered, state, text, record, frame.attempt, earlier=earlier))
 
 
 def mark(machine: Machine, request: Invoke) -> None:
     """Records an at_most_once call, which may leave once that is committed."""
-    request.frame.call = request.record
+    request.caller().call = request.record
     machine.effects.frames[request.frame.address] = request.frame
 
 

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Protocol
 
 from msgspec import Struct
@@ -20,7 +21,7 @@ from latchwork.machine.frames import (
     is_flawed,
 )
 from latchwork.machine.packing import Packer
-from latchwork.machine.requests import Reopened, Request, Timer
+from latchwork.machine.requests import Invoke, Read, Reopened, Request, Timer
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.limits import LAST_MOMENT
 from latchwork_circuits.model import CallState, Circuit, Json, Scope, State
@@ -77,6 +78,8 @@ class Machine:
         self.children: dict[str, dict[str, AnyFrame]] = {}
         self.open_requests: dict[str, Request] = {}
         self.deadlines: dict[str, Timer] = {}
+        # By batch: the calls of its plain items, in the order in which they were asked for.
+        self.item_calls: dict[str, dict[Invoke, None]] = {}
         self.scratch: dict[str, Any] = {}  # By frame: what can be worked out again after a crash.
         self.effects = Effects()
         self.ending: Ending | None = None
@@ -92,17 +95,17 @@ class Machine:
 
     def answer(self, request: Request, value: Any, now: float) -> None:
         """The one way in for answers. A late or repeated one is dropped."""
-        address = request.frame.address
+        if not request.is_open:
+            return
+        request.is_open, self.now, frame = False, now, request.frame
+        address = frame.address
         if self.open_requests.get(address) is request:
             del self.open_requests[address]
         elif self.deadlines.get(address) is request:
             del self.deadlines[address]
-        else:
-            return
-        self.now = now
         if address in self.frames:
-            self.effects.frames[address] = request.frame
-        request.then(self, request.frame, value)
+            self.effects.frames[address] = frame
+        request.then(self, frame, value)
 
     def take_effects(self, now: float) -> Effects:
         self.run(now)
@@ -131,20 +134,28 @@ class Machine:
         self._agenda.append(("proceed", frame, None))
 
     def ask(self, request: Request) -> None:
+        if request.frame.address in self.open_requests:
+            self.withdraw(request.frame)
         self.open_requests[request.frame.address] = request
-        self.effects.requests.append(request)
+        if isinstance(request, Read):
+            self.effects.reads.append(request)
+        else:
+            self.effects.requests.append(request)
 
     def withdraw(self, frame: Frame) -> Request | None:
         if (request := self.open_requests.pop(frame.address, None)) is not None:
-            self.effects.withdrawn.append(request)
+            self._drop(request)
         return request
 
-    def is_open(self, request: Request) -> bool:
-        address = request.frame.address
-        return self.open_requests.get(address) is request or self.deadlines.get(address) is request
+    def calls(self) -> list[Invoke]:
+        """Those that are open."""
+        framed = [it for it in self.open_requests.values() if type(it) is Invoke]
+        return [*framed, *chain.from_iterable(self.item_calls.values())]
 
     def idle_until(self) -> float | None:
         """The first timer's time, if timers and messages are all that it waits for."""
+        if self.item_calls:
+            return None
         first = float(LAST_MOMENT)
         for request in self.open_requests.values():
             if not isinstance(request, Timer):
@@ -163,7 +174,7 @@ class Machine:
 
     def set_deadline(self, frame: AnyFrame, moment: float | None) -> None:
         if (earlier := self.deadlines.pop(frame.address, None)) is not None:
-            self.effects.withdrawn.append(earlier)
+            self._drop(earlier)
         frame.deadline = moment
         if moment is not None:
             timer = self.deadlines[frame.address] = Timer(frame, Machine._expire, moment)
@@ -255,6 +266,10 @@ class Machine:
         if root.error is not None:
             return Ending(root.status, error=root.error.body)
         return Ending(root.status, root.output if root.done else None, reached_end=root.done)
+
+    def _drop(self, request: Request) -> None:
+        request.is_open = False
+        self.effects.withdrawn.append(request)
 
     def _expire(self, frame: AnyFrame, _: None) -> None:
         frame.deadline = None

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from latchwork.machine.frames import Frame, FrameStatus, ItemRef
-from latchwork.machine.requests import Invoke, Request
+from latchwork.machine.requests import Invoke, Read, Request
 
 
 @dataclass(slots=True)
@@ -82,6 +82,7 @@ class Effects(Struct):
     doubts: dict[str, Doubt | None] = field(default_factory=dict)  # By key. None settles one.
     waits: dict[str, OpenedWait | None] = field(default_factory=dict)  # By id. None closes one.
     backgrounds: list[Background] = field(default_factory=list)
-    requests: list[Request] = field(default_factory=list)
+    reads: list[Read] = field(default_factory=list)
+    requests: list[Request] = field(default_factory=list)  # Those that are not reads.
     withdrawn: list[Request] = field(default_factory=list)
     interrupted: list[Invoke] = field(default_factory=list)  # They are to time out now.

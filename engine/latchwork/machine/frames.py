@@ -10,6 +10,8 @@ from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
+from latchwork.machine import addresses
+
 FrameStatus: TypeAlias = Literal[
     "running", "waiting", "success", "partial", "failure", "aborted", "reverted", "not_started"
 ]
@@ -238,6 +240,32 @@ class Entry(Struct, gc=False):
     index: int
     key: bytes | None  # JSON text
     value: bytes  # {variable: item}
+
+
+def new_item(batch: BatchFrame, entry: Entry, now: float) -> PathFrame:
+    address = addresses.below(batch.address, entry.index)
+    return PathFrame(
+        address=address,
+        parent=batch.address,
+        level=batch.level + 1,
+        seed=f"{batch.seed}.{entry.index}",
+        circuit=batch.circuit,
+        state=batch.state,
+        depth=batch.depth,
+        item=ItemRef(address, entry.index, entry.key),
+        data=entry.value,
+        entered_at=now,
+        role="item",
+        input=entry.value,
+        phase="unprepared",
+    )
+
+
+def calling_item(batch: BatchFrame, entry: Entry, since: float, call: CallRecord) -> PathFrame:
+    """The frame that a plain item would have while its call is under way."""
+    item = new_item(batch, entry, since)
+    item.phase, item.attempt, item.generation, item.call = "work", 1, call.generation, call
+    return item
 
 
 def as_uuid(raw: bytes) -> str:

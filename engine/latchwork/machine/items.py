@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from latchwork.machine import addresses, child_states, chunks, flow, overrides
+from latchwork.machine import child_states, chunks, flow, overrides
 from latchwork.machine.core import Machine
-from latchwork.machine.frames import BatchFrame, Entry, ItemRef, PathFrame
+from latchwork.machine.frames import BatchFrame, Entry, PathFrame, new_item
 from latchwork.machine.packed import size_of
 from latchwork.machine.requests import Invoke, Page, Reopened
 from latchwork.machine.scope import FrameScope, holder_of, select
@@ -23,8 +23,7 @@ class Sweep:
     """What a running batch keeps in memory only."""
 
     read_to: int
-    waiting: deque[tuple[int, Entry | Reopened]] = field(default_factory=deque)
-    unframed: dict[int, PathFrame] = field(default_factory=dict)  # Plain items under way, by index.
+    waiting: deque[Entry | Reopened] = field(default_factory=deque)
     is_on_agenda: bool = False
     surroundings: tuple[dict[str, Json], Json] | None = None
 
@@ -42,36 +41,18 @@ def in_memory(machine: Machine) -> Iterator[object]:
     yield from (it.earlier for it in machine.open_requests.values() if type(it) is Invoke)
     for sweep in machine.scratch.values():
         yield from sweep.waiting
-        yield from sweep.unframed.values()
+    for calls in machine.item_calls.values():
+        yield from ((call.entry, call.item) for call in calls)
 
 
 def lightened(page: Page, least: int) -> Page:
     """Cuts short a page of large items, since all their values come into memory with it."""
     size = 0
-    for count, (index, due) in enumerate(page.items):
+    for count, due in enumerate(page.items):
         if size > _MOST_BYTES_AHEAD and count >= least:
-            return Page(page.items[:count], index)
+            return Page(page.items[:count], due.index)
         size += size_of(due.value if isinstance(due, Entry) else due.frame.data or b"null")
     return page
-
-
-def new_item(batch: BatchFrame, entry: Entry, now: float) -> PathFrame:
-    address = addresses.below(batch.address, entry.index)
-    return PathFrame(
-        address=address,
-        parent=batch.address,
-        level=batch.level + 1,
-        seed=f"{batch.seed}.{entry.index}",
-        circuit=batch.circuit,
-        state=batch.state,
-        depth=batch.depth,
-        item=ItemRef(address, entry.index, entry.key),
-        data=entry.value,
-        entered_at=now,
-        role="item",
-        input=entry.value,
-        phase="unprepared",
-    )
 
 
 def start(machine: Machine, batch: BatchFrame, state: Batch, due: list[Entry | Reopened]) -> None:

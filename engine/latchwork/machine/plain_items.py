@@ -23,84 +23,101 @@ def suits(batch: BatchFrame, state: Batch) -> bool:
 
 
 def start(machine: Machine, batch: BatchFrame, state: Batch, entries: list[Entry]) -> None:
-    bind, now, generation = state.bind, machine.now, machine.facts.generation
+    bind, now, text = state.bind, machine.now, machine.packer.text
     assert isinstance(bind, CallState)
-    unframed, text = items.sweep_of(machine, batch).unframed, machine.packer.text
-    record = CallRecord(generation=generation)
-    started: list[PathFrame] = []
-    indexes: list[int] = []
-    for entry in entries:
-        item = items.new_item(batch, entry, now)
-        item.phase, item.attempt, item.generation, item.call = "work", 1, generation, record
-        payload = item.data
-        try:
-            if state.parameters is not None:
-                payload = item.data = item.input = items.prepare(machine, batch, state, item)
-            if bind.parameters is not None:
-                payload = calls.payload_of(machine, item, bind)
-        except StateError:
-            # The ordinary way meets the same error, and fails the item with it.
-            items.start(machine, batch, state, [entry])
-            continue
-        unframed[entry.index] = item
-        started.append(item)
-        indexes.append(entry.index)
-        machine.ask(Invoke(item, _answered, bind, text(payload), record))
-    if not started:
+    record = CallRecord(generation=machine.facts.generation)
+    asked = [Invoke(batch, _answered, bind, it.value, record, 1, it, now) for it in entries]
+    if state.parameters is not None or bind.parameters is not None:
+        asked = [call for call in asked if _prepare(machine, batch, state, call)]
+        entries = [call.entry for call in asked if call.entry is not None]
+    if not asked:
         return
-    batch.running += len(started)
-    batch.unframed_from = next(iter(unframed))
-    inputs = None if state.parameters is None else [item.input for item in started]
+    for call in asked:
+        call.payload = text(call.payload)
+    under_way = machine.item_calls.setdefault(batch.address, {})
+    under_way.update(dict.fromkeys(asked))
+    machine.effects.requests += asked
+    batch.running += len(asked)
+    batch.unframed_from = _entry_of(next(iter(under_way))).index
+    indexes = [entry.index for entry in entries]
+    inputs = None if state.parameters is None else [call.caller().input for call in asked]
     _progress_of(machine, batch).started.append((now, indexes, inputs))
-    machine.record(started[0], "items entered", indexes)
+    machine.record(asked[0].caller(), "items entered", indexes)
 
 
-def give_frame(machine: Machine, item: PathFrame) -> None:
-    """Turns a plain item into one with a stored frame, unless it is one already."""
-    if item.address not in machine.frames:
-        assert item.item is not None and item.parent is not None
-        del machine.scratch[item.parent].unframed[item.item.index]
+def give_frame(machine: Machine, call: Invoke) -> PathFrame:
+    """Gives the call's own frame. A plain item becomes one with a stored frame."""
+    item = call.caller()
+    if call.frame is not item:
+        _forget(machine, call)
+        call.frame, call.then = item, calls.answered
         machine.restore(item)
         machine.effects.frames[item.address] = item
+        if call.is_open:
+            machine.open_requests[item.address] = call
+    return item
 
 
 def give_frames(machine: Machine, batch: BatchFrame) -> None:
-    for item in [*items.sweep_of(machine, batch).unframed.values()]:
-        give_frame(machine, item)
+    for call in [*machine.item_calls.get(batch.address, ())]:
+        give_frame(machine, call)
 
 
-def _answered(machine: Machine, item: PathFrame, answer: tuple[Invoke, bytes | StateError]) -> None:
-    request, outcome = answer
-    if (
-        item.address in machine.frames
-        or type(outcome) is not bytes
-        or (request.state.fail_when is not None and not _passes(machine, request, outcome))
+def _prepare(machine: Machine, batch: BatchFrame, state: Batch, call: Invoke) -> bool:
+    """Applies the `parameters` of the batch and of its bind. False if that fails."""
+    item = call.caller()
+    try:
+        if state.parameters is not None:
+            call.payload = item.data = item.input = items.prepare(machine, batch, state, item)
+        if call.state.parameters is not None:
+            call.payload = calls.payload_of(machine, item, call.state)
+    except StateError:
+        # The ordinary way meets the same error, and fails the item with it.
+        items.start(machine, batch, state, [_entry_of(call)])
+        return False
+    return True
+
+
+def _answered(
+    machine: Machine, batch: BatchFrame, answer: tuple[Invoke, bytes | StateError]
+) -> None:
+    call, outcome = answer
+    if type(outcome) is not bytes or (
+        call.state.fail_when is not None and not _passes(machine, call, outcome)
     ):
-        give_frame(machine, item)
-        calls.answered(machine, item, answer)
+        calls.answered(machine, give_frame(machine, call), answer)
         return
-    assert item.item is not None and item.parent is not None
-    batch, index = machine.frames[item.parent], item.item.index
-    assert isinstance(batch, BatchFrame)
-    sweep: items.Sweep = machine.scratch[batch.address]
-    del sweep.unframed[index]
+    _forget(machine, call)
     batch.running -= 1
     batch.succeeded += 1
     machine.tally.succeeded += 1
-    progress = _progress_of(machine, batch)
+    progress, index = _progress_of(machine, batch), _entry_of(call).index
     progress.succeeded.append(index)
     progress.outputs.append(machine.packer.adopt(outcome))
-    _log_success(machine, item, index)
+    _log_success(machine, call, index)
+    sweep: items.Sweep = machine.scratch[batch.address]
     if not sweep.is_on_agenda:
         sweep.is_on_agenda = batch.has_called = True
         machine.later(batch)
 
 
-def _passes(machine: Machine, request: Invoke, result: bytes) -> bool:
-    assert request.state.fail_when is not None
+def _forget(machine: Machine, call: Invoke) -> None:
+    under_way = machine.item_calls[call.frame.address]
+    del under_way[call]
+    if not under_way:
+        del machine.item_calls[call.frame.address]
+
+
+def _entry_of(call: Invoke) -> Entry:
+    assert call.entry is not None
+    return call.entry
+
+
+def _passes(machine: Machine, call: Invoke, result: bytes) -> bool:
+    assert call.state.fail_when is not None
     try:
-        scope = FrameScope(machine, request.frame)
-        return not request.state.fail_when(machine.packer.unpack(result), scope)
+        scope = FrameScope(machine, call.caller())
+        return not call.state.fail_when(machine.packer.unpack(result), scope)
     except StateError:
         return False
 
@@ -111,14 +128,14 @@ def _progress_of(machine: Machine, batch: BatchFrame) -> Progress:
     return progress
 
 
-def _log_success(machine: Machine, item: PathFrame, index: int) -> None:
+def _log_success(machine: Machine, call: Invoke, index: int) -> None:
     if history := machine.effects.history:
         time, _, _, _, event, _, _, details = history[-1]
         if (
             event == "items succeeded"
             and machine.now - time < _SAME_MOMENT
-            and details[1] is item.parent
+            and details[1] is call.frame.address
         ):
             details[0].append(index)
             return
-    machine.record(item, "items succeeded", [index], item.parent)
+    machine.record(call.caller(), "items succeeded", [index], call.frame.address)

@@ -1,12 +1,15 @@
 """What the machine asks of the runtime.
 
-A frame has one request open at a time, and may have a deadline beside it. A request is answered at
-most once; whatever comes for one that is no longer open is dropped.
+A frame has one request open at a time, and may have a deadline beside it. A batch also has the
+calls of its plain items. A request is answered at most once; whatever comes for one that is no
+longer open is dropped.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
+
+from msgspec import Struct
 
 from latchwork.machine.frames import (
     AnyFrame,
@@ -17,6 +20,7 @@ from latchwork.machine.frames import (
     ItemRef,
     PathFrame,
     Resumption,
+    calling_item,
 )
 from latchwork_circuits.model import Batch, CallState
 
@@ -24,32 +28,43 @@ from latchwork_circuits.model import Batch, CallState
 Continuation: TypeAlias = Callable[[Any, Any, Any], None]
 
 
-@dataclass(slots=True, eq=False)
-class Request:
+class _Openness(Struct, kw_only=True, eq=False):
+    is_open: bool = True  # It has been neither answered nor withdrawn.
+
+
+class Request(_Openness, kw_only=False):
     frame: AnyFrame
     then: Continuation
 
 
-@dataclass(slots=True, eq=False)
-class Invoke(Request):
+class Invoke(Request, gc=False):
     """Make a call. The answer is this request, with JSON text or a StateError."""
 
-    frame: PathFrame
     state: CallState
     payload: bytes  # JSON text
     record: CallRecord
-    earlier: CallRecord | None = (
-        None  # The frame's record before this try, in case it never leaves.
-    )
+    attempt: int
+    # A plain item has no live frame, so the request is its batch's. These say which item it is for.
+    entry: Entry | None = None
+    asked_at: float = 0
+    item: PathFrame | None = None  # It is made only if something needs it.
+    earlier: CallRecord | None = None  # The record before this try, in case it never leaves.
     has_left: bool = False  # The runtime sets this.
 
+    def caller(self) -> PathFrame:
+        """The frame that makes the call."""
+        if type(self.frame) is PathFrame:
+            return self.frame
+        if self.item is None:
+            assert type(self.frame) is BatchFrame and self.entry is not None
+            self.item = calling_item(self.frame, self.entry, self.asked_at, self.record)
+        return self.item
 
-@dataclass(slots=True, eq=False)
+
 class Timer(Request):
     until: float
 
 
-@dataclass(slots=True, eq=False)
 class Collect(Request):
     """Put a batch's entries in the journal. The answer is their number, or a StateError."""
 
@@ -57,7 +72,6 @@ class Collect(Request):
     state: Batch
 
 
-@dataclass(slots=True, eq=False)
 class WriteResults(Request):
     """Write a batch's result file. The answer is None, or a StateError."""
 
@@ -65,29 +79,24 @@ class WriteResults(Request):
     state: Batch
 
 
-@dataclass(slots=True, eq=False)
 class Read(Request):
     """It is answered within the next commit, and sees all that the machine changed before it."""
 
 
-@dataclass(slots=True, eq=False)
 class CommitFirst(Read):
     """The answer is None. It lets a long run of steps be saved, paused and aborted."""
 
 
-@dataclass(slots=True, eq=False)
 class EndWait(Read):
     """Close a wait for an event or a decision. The answer is False if one has come for it."""
 
     wait_id: str
 
 
-@dataclass(slots=True, eq=False)
 class ReadChildren(Read):
     """The answer is every child, in order."""
 
 
-@dataclass(slots=True, eq=False)
 class ReadEntries(Read):
     """The answer is a `Page` that begins at this index."""
 
@@ -95,7 +104,6 @@ class ReadEntries(Read):
     start: int
 
 
-@dataclass(slots=True, eq=False)
 class ReadLastSucceeded(Read):
     """The answer is the frame of the last of these items that succeeded, or None."""
 
@@ -103,7 +111,6 @@ class ReadLastSucceeded(Read):
     stop: int
 
 
-@dataclass(slots=True, eq=False)
 class ReadOutcomes(Read):
     """The answer is the batch's `Outcomes`."""
 
@@ -127,7 +134,6 @@ class Outcomes:
     in_doubt: int  # How many at_most_once calls inside the batch are in doubt.
 
 
-@dataclass(slots=True, eq=False)
 class Reopen(Read):
     """The answer is an ended frame as it is, and a `Reopened` copy if it can go on."""
 
@@ -135,7 +141,6 @@ class Reopen(Read):
     how: Resumption
 
 
-@dataclass(slots=True, eq=False)
 class ReopenChildren(Read):
     """The answer is a `Reopened` for each child that can go on."""
 
@@ -150,10 +155,16 @@ class Reopened:
     obsolete_batches: tuple[BatchFrame, ...] = ()
     members: tuple[PathFrame, ...] = ()  # The other records of a chunk that stays together.
 
+    @property
+    def index(self) -> int:
+        """Its place in its batch, if it is an item."""
+        assert self.frame.item is not None
+        return self.frame.item.index
+
 
 @dataclass(frozen=True, slots=True)
 class Page:
     """The items that a sweep is to start, up to `read_to`. One that ran before is `Reopened`."""
 
-    items: list[tuple[int, Entry | Reopened]]
+    items: list[Entry | Reopened]
     read_to: int

@@ -62,9 +62,8 @@ def restore(machine: Machine, live: Sequence[AnyFrame]) -> None:
 
 def take_back(machine: Machine, request: Invoke) -> None:
     """Withdraws a call that has not left. Its frame will ask again, when it may."""
-    frame = request.frame
+    frame = plain_items.give_frame(machine, request)
     machine.withdraw(frame)
-    plain_items.give_frame(machine, frame)
     calls.cut_off(machine, frame, request)
     machine.park(frame)
 

@@ -3,8 +3,6 @@
 They are mended one after another, as they first ran. Then the frame goes on, or ends as before.
 """
 
-from dataclasses import dataclass
-
 from msgspec.structs import replace
 
 from latchwork.machine import addresses, child_states
@@ -16,12 +14,10 @@ from latchwork.machine.requests import Read, Reopened
 DETOUR = "mending"
 
 
-@dataclass(slots=True, eq=False)
 class NextToMend(Read):
     """The answer is the frame's next child to mend, as a `Reopened`, or None."""
 
 
-@dataclass(slots=True, eq=False)
 class ReadMendedBatches(Read):
     """The answer is the frames of the batches that this execution opened."""
 

@@ -282,7 +282,8 @@ def _next_row(
 def _write_corrections(
     session: Session, row: ExecutionRow, corrected: list[Row], settled: set[str], revived: set[str]
 ) -> None:
-    frames.save(session, row.chain, row.generation, corrected)
+    frames.keep_earlier(session, row.chain, row.generation, corrected)
+    frames.save(session, corrected)
     for key in settled:
         doubts.settle(session, row.chain, row.generation, key)
     open_work.revive(session, row.chain, revived)

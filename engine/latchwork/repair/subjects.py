@@ -8,11 +8,12 @@ from latchwork.choices import question
 from latchwork.errors import Refused
 from latchwork.journal import doubts, item_names
 from latchwork.journal.item_pages import StoredItems
-from latchwork.machine import addresses, items, overrides
+from latchwork.machine import addresses, overrides
 from latchwork.machine.frames import (
     Correction,
     PathFrame,
     Resumption,
+    new_item,
 )
 from latchwork.repair import advice, visits
 from latchwork.repair.chain import Chain
@@ -37,7 +38,7 @@ class Subject:
             raise Refused("It was stopped before it began, so there is nothing to correct.")
         stored = StoredItems(chain.session, chain.row.chain, batch.address, chain.row.generation)
         index = addresses.last_number(subject)
-        item = items.new_item(batch, stored.entry(index), 0)
+        item = new_item(batch, stored.entry(index), 0)
         item.status = "success" if index in stored.span_with(index).outputs else "not_started"
         assert item.item is not None
         item.overrides = item.corrections = overrides.for_item(batch.overrides, item.item)

@@ -110,7 +110,7 @@ class Survey:
         start, left, bind = batch.cursor, batch.unstarted + batch.interrupted, self._start_of(batch)
         while start < batch.total:
             page = resuming.items_of(self._chain, batch, start)
-            for _, due in page.items:
+            for due in page.items:
                 if not isinstance(due, Reopened) or due.frame.status == "not_started":
                     self._items, left = self._items + 1, left - 1
                     self._resumes[bind] += 1

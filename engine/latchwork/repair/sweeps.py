@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import TypeAlias
 
 from latchwork.journal.item_pages import SPAN, StoredItems
-from latchwork.machine import addresses, items
+from latchwork.machine import addresses
 from latchwork.machine.addresses import below
-from latchwork.machine.frames import BatchFrame, Entry, PathFrame
+from latchwork.machine.frames import BatchFrame, Entry, PathFrame, new_item
 from latchwork.machine.requests import Page, Reopened
 from latchwork.repair.chain import Chain
 
@@ -24,7 +24,7 @@ def is_wholly_chosen(chain: Chain, batch: BatchFrame) -> bool:
 
 def page(chain: Chain, batch: BatchFrame, start: int, most: int, due: Due) -> Page:
     finder, size = _Finder(chain, batch), chain.batch_state(batch).block_size
-    found: list[tuple[int, Entry | Reopened]] = []
+    found: list[Entry | Reopened] = []
     read_to, give_up_at = start, start + _MOST_LOOKED_AT
     for index, item in finder.unsuccessful(start):
         if index < read_to:
@@ -34,7 +34,7 @@ def page(chain: Chain, batch: BatchFrame, start: int, most: int, due: Due) -> Pa
             read_to = min(index // size * size + size, batch.total)
             found += _block(chain, finder, range(first, read_to), due, is_open=first % size != 0)
         elif item is not None and (next_up := due(item, False)) is not None:
-            found.append((index, next_up))
+            found.append(next_up)
         read_to = max(read_to, index + 1)
         is_between_blocks = size is None or read_to % size == 0
         if len(found) >= most or (read_to >= give_up_at and is_between_blocks):
@@ -44,21 +44,21 @@ def page(chain: Chain, batch: BatchFrame, start: int, most: int, due: Due) -> Pa
 
 def _block(
     chain: Chain, finder: "_Finder", block: range, due: Due, *, is_open: bool
-) -> list[tuple[int, Entry | Reopened]]:
+) -> list[Entry | Reopened]:
     """Gives a block's items to run: all that are left, or none if one of them is held.
 
     A block that `is_open` passed that test when it began.
     """
-    left = [(index, item) for index, item in finder.among(block) if item is not None]
-    found = [(index, due(item, True)) for index, item in left]
+    left = [item for _, item in finder.among(block) if item is not None]
+    found = [due(item, True) for item in left]
     low, high = (below(finder.batch.address, index) for index in (block.start, block.stop))
     in_doubt = [] if is_open else chain.doubts(low, high)
-    if is_open or (not in_doubt and all(next_up is not None for _, next_up in found)):
-        return [(index, next_up) for index, next_up in found if next_up is not None]
+    if is_open or (not in_doubt and all(next_up is not None for next_up in found)):
+        return [next_up for next_up in found if next_up is not None]
     for doubt in in_doubt:
         chain.hold("in_doubt", chain.find(doubt.address) or chain.find(doubt.item))
     troubled = {addresses.child_towards(finder.batch.address, doubt.item) for doubt in in_doubt}
-    for (_, item), (_, next_up) in zip(left, found, strict=True):
+    for item, next_up in zip(left, found, strict=True):
         if isinstance(item, PathFrame) and next_up is not None and item.address not in troubled:
             chain.hold("block", item)
     return []
@@ -109,5 +109,5 @@ class _Finder:
             below(self.batch.address, index)
         ):
             # The item needs a frame, since a hold is recorded by its frame.
-            return items.new_item(self.batch, entry, 0)
+            return new_item(self.batch, entry, 0)
         return entry

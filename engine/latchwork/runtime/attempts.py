@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from msgspec import Struct
+
 from latchwork.journal.database import Session
 from latchwork.machine import calls
 from latchwork.machine.core import Machine
@@ -30,40 +32,45 @@ class Host(Protocol):
     def await_late(self, key: str, result: asyncio.Future[bytes | None]) -> None: ...
 
 
-class Reading:
-    """An attempt at a source. Reading has no effect, so nothing is recorded of it."""
-
-    __slots__ = ("_frame", "_host", "attempt", "payload")
-
-    def __init__(self, host: Host, frame: PathFrame, payload: bytes) -> None:
-        self._host = host
-        self._frame = frame
-        self.payload = payload
-        self.attempt = frame.attempt
+class _Try(Struct, eq=False):
+    host: Host
+    payload: bytes
+    attempt: int
 
     @property
-    def idempotency_key(self) -> str:
-        return self._frame.key_of(_FIRST_CALL)
+    def frame(self) -> PathFrame:
+        raise NotImplementedError
 
     @property
     def execution_id(self) -> str:
-        return self._host.machine.facts.id
+        return self.host.machine.facts.id
 
     @property
     def item_index(self) -> int | None:
-        return None if self._frame.item is None else self._frame.item.index
+        return None if (item := self.frame.item) is None else item.index
+
+    def log(self, message: str) -> None:
+        self.host.log(self.frame, self.attempt, message)
+
+
+class Reading(_Try):
+    """An attempt at a source. Reading has no effect, so nothing is recorded of it."""
+
+    reader: PathFrame
+    at_most_once: bool = False
+    is_repeat: bool = False
+
+    @property
+    def frame(self) -> PathFrame:
+        return self.reader
+
+    @property
+    def idempotency_key(self) -> str:
+        return self.frame.key_of(_FIRST_CALL)
 
     @property
     def scope(self) -> Scope:
-        return FrameScope(self._host.machine, self._frame)
-
-    @property
-    def at_most_once(self) -> bool:
-        return False
-
-    @property
-    def is_repeat(self) -> bool:
-        return False
+        return FrameScope(self.host.machine, self.frame)
 
     async def depart(self) -> None:
         pass
@@ -74,31 +81,26 @@ class Reading:
     def ended_late(self, result: bytes | None) -> None:
         pass
 
-    def log(self, message: str) -> None:
-        self._host.log(self._frame, self.attempt, message)
 
-
-class Attempt(Reading):
+class Attempt(_Try):
     """An attempt at a call. It wins its limits, is recorded if it must be, and only then leaves."""
 
-    __slots__ = ("is_departing", "is_interrupted", "late", "request")
+    request: Invoke
+    is_departing: bool = False
+    is_interrupted: bool = False
+    late: asyncio.Future[bytes | None] | None = None
 
-    def __init__(self, host: Host, request: Invoke) -> None:
-        self._host = host
-        self._frame = frame = request.frame
-        self.payload = request.payload
-        self.attempt = frame.attempt
-        self.request = request
-        self.is_departing = self.is_interrupted = False
-        self.late: asyncio.Future[bytes | None] | None = None
+    @property
+    def frame(self) -> PathFrame:
+        return self.request.caller()
 
     @property
     def idempotency_key(self) -> str:
-        return self._frame.key_of(self.request.record)
+        return self.frame.key_of(self.request.record)
 
     @property
     def scope(self) -> Scope:
-        return FrameScope(self._host.machine, self._frame, None, self.request.record)
+        return FrameScope(self.host.machine, self.frame, None, self.request.record)
 
     @property
     def at_most_once(self) -> bool:
@@ -109,20 +111,23 @@ class Attempt(Reading):
         return self.request.record.fate == "in_doubt"
 
     async def depart(self) -> None:
-        host, request = self._host, self.request
+        host, request = self.host, self.request
         if request.has_left:
             return
-        if host.stopping:
-            await asyncio.Event().wait()  # It is left for whoever goes on with the execution.
-        self.is_departing = True
-        if request.record.at_most_once:
-            calls.mark(host.machine, request)
-            await asyncio.shield(host.with_next_commit(lambda _: None))
-        request.has_left = True
+        if request.is_open and not host.stopping:
+            self.is_departing = True
+            if request.record.at_most_once:
+                calls.mark(host.machine, request)
+                await asyncio.shield(host.with_next_commit(lambda _: None))
+            # That commit may have brought a pause or an abort, which took the call back.
+            if request.is_open:
+                request.has_left = True
+                return
+        await asyncio.Event().wait()  # It is cancelled, and left for whoever goes on.
 
     def outlives_its_task(self) -> None:
         self.late = asyncio.get_running_loop().create_future()
-        self._host.await_late(self.idempotency_key, self.late)
+        self.host.await_late(self.idempotency_key, self.late)
 
     def ended_late(self, result: bytes | None) -> None:
         assert self.late is not None

@@ -12,7 +12,7 @@ from latchwork.machine.intake import EntryPage, Intake, twin_keys
 from latchwork.machine.requests import Collect
 from latchwork.runtime.attempts import Host, Reading
 from latchwork_circuits.errors import DataError
-from latchwork_circuits.model import FileSource, FunctionSource, Json, PagedSource
+from latchwork_circuits.model import FileSource, FunctionSource, Json, PagedSource, Template
 
 _PAGE = 1000
 
@@ -62,7 +62,7 @@ class _Collection:
         batch, intake, host = self._batch, self._intake, self._host
         if batch.bookmark is not None and intake.position is None:
             return
-        reading = Reading(host, intake.holder, intake.payload(source.parameters))
+        reading = self._reading(source.parameters)
         async with aclosing(self._outside.read_pages(source, reading, intake.position)) as pages:
             while True:
                 # A page may wait for a rate limit or a pause, over which a test's clock may jump.
@@ -88,7 +88,7 @@ class _Collection:
                     async for page in pages:
                         yield page
         elif isinstance(source, FunctionSource):
-            reading = Reading(self._host, intake.holder, intake.payload(source.parameters))
+            reading = self._reading(source.parameters)
             async with aclosing(self._outside.read_function(source.function_id, reading)) as pages:
                 async for page in pages:
                     yield page
@@ -96,6 +96,10 @@ class _Collection:
             items = intake.collection()
             for start in range(0, len(items), _PAGE):
                 yield items[start : start + _PAGE]
+
+    def _reading(self, parameters: Template | None) -> Reading:
+        holder = self._intake.holder
+        return Reading(self._host, self._intake.payload(parameters), holder.attempt, holder)
 
     def _save(self, page: EntryPage) -> None:
         save = partial(item_pages.save_entries, chain=self._row.chain, page=page)

@@ -3,11 +3,11 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
+from latchwork.journal.commits import Commit
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import startup, waiting_states
 from latchwork.machine.core import Machine
 from latchwork.machine.messages import Abort, Answer, Message, Pause, Resume
-from latchwork.machine.requests import Invoke
 from latchwork_bindings.clock import Clock
 
 
@@ -57,17 +57,18 @@ class Mail:
         if self._row.halt == "abort" and not machine.is_aborted:
             machine.run(now)  # A timeout that is due may end the last call.
             has_time = self._cut_off_at is not None and now < self._cut_off_at and not is_leaving
-            if not (has_time and any(self._calls())):
+            if not (has_time and machine.calls()):
                 startup.abort(machine, now)
         if is_leaving:
             machine.holding = True
             machine.run(now)
             self._take_back_calls()
 
-    def take_heard(self) -> tuple[list[int], list[Answer], list[Message]]:
-        taken = self._heard, self._unclaimed, self._passed_on
-        self._heard, self._unclaimed, self._passed_on = [], [], []
-        return taken
+    def add_heard(self, commit: Commit) -> None:
+        if self._heard:
+            commit.heard, commit.state_changed = self._heard, True
+            commit.unclaimed, commit.passed_on = self._unclaimed, self._passed_on
+            self._heard, self._unclaimed, self._passed_on = [], [], []
 
     def close(self) -> None:
         if self._alarm is not None:
@@ -86,10 +87,7 @@ class Mail:
         await self._clock.sleep_until(moment)
         self._stir()
 
-    def _calls(self) -> list[Invoke]:
-        return [it for it in self._machine.open_requests.values() if isinstance(it, Invoke)]
-
     def _take_back_calls(self) -> None:
-        for call in self._calls():
+        for call in self._machine.calls():
             if not call.has_left:
                 startup.take_back(self._machine, call)

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from latchwork.journal import doubts, executions, frames, history, large_values,
 from latchwork.journal.commits import Commit, Receipt
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
+from latchwork.journal.journal import Write
 from latchwork.journal.ownership import Claim
 from latchwork.machine import items
 from latchwork.machine.core import Machine
@@ -33,6 +35,7 @@ if TYPE_CHECKING:
 # An execution with nothing to do leaves memory, unless it would be back within this many seconds
 # and one more for each frame that would have to be read again.
 _STAYS_FOR = 2.0
+_NO_EFFECTS = Effects()
 
 
 class Run:
@@ -52,40 +55,38 @@ class Run:
         self._loop = asyncio.get_running_loop()
         self._trace = None if services.traces is None else _follow(services.traces, row, machine)
         self._supervisor = Supervisor(self, row, self._trace, self._answer, self._break_down)
-        self._stirred = self._loop.create_future()  # It is done once there is more to commit.
+        self._driver = services.driver
+        self._context = copy_context()  # Its calls see the context variables of its starter.
+        self._is_stirred = True  # There is more to commit.
+        self._is_writing = self._has_stopped = False
         self._mail = Mail(row, machine, services.clock, self._stir)
         self._mail.hear(claim.messages)
-        self._leaving = self._lost = False
+        self._leaving = self._lost = self._has_sequels = False
         self._fault: Exception | None = None
-        self._stored = _slow_fields(row)
+        self._stored = _stored_fields(row)
         self._previous = [each.previous for each in (row, *claim.earlier)]
+        # These belong to the commit that is being written.
+        self._effects = _NO_EFFECTS
+        self._errands_sent = 0
         # These wait for the next commit.
         self._log_lines: deque[tuple[Any, ...]] = deque()
         self._errands: list[tuple[Callable[[Session], Any], asyncio.Future[Any]]] = []
 
-    async def drive(self) -> bool:
-        """Until the execution ends, must wait, or is let go. False if another process took it."""
+    def next_write(self) -> Write | None:
+        if self._has_stopped:
+            return None
+        self._is_stirred, self._is_writing = False, True
+        if self._fault is not None or self._lost:
+            self._stop(self._fault or False)
+            return None
         try:
-            while self.row.token is not None:
-                with self._clock.busy:
-                    self._stirred = self._loop.create_future()
-                    if self._fault is not None:
-                        raise self._fault
-                    if self._lost or not await self._commit():
-                        return False
-                    if self._stirred.done():
-                        await asyncio.sleep(0)  # Calls that end at once then share the next commit.
-                if self.row.token is not None:
-                    await self._stirred
-            return True
-        finally:
-            self.stopping = self._lost = True
-            self._supervisor.cancel_all()
-            self._mail.close()
-            # The large values are dropped now, since the run itself may wait long to be collected.
-            self.machine.packer.keep_only(self._previous)
-            for _, done in self._errands:
-                done.cancel()
+            return self._context.run(self._next_commit), self._written
+        except Exception as fault:
+            self._stop(fault)
+            return None
+
+    def abandon(self) -> None:
+        self._stop(False)
 
     def look_at_inbox(self) -> None:
         self._stir()
@@ -136,39 +137,73 @@ class Run:
         with suppress(JournalError):  # The call then simply stays in doubt.
             await self.services.journal.write(record)
 
-    async def _commit(self) -> bool:
+    def _next_commit(self) -> Commit:
         machine, now = self.machine, self._clock.now()
-        self._take_log_lines()
+        if self._log_lines:
+            self._take_log_lines()
         self._mail.act(now, is_leaving=self._leaving)
-        effects = machine.take_effects(now)
-        self._supervisor.cancel(effects.withdrawn)
-        errands, self._errands = self._errands, []
-        asked = [it for it in effects.requests if isinstance(it, Read) and machine.is_open(it)]
+        effects = self._effects = machine.take_effects(now)
+        if effects.withdrawn:
+            self._supervisor.cancel(effects.withdrawn)
         commit = self._commit_of(effects, now)
-        if errands or asked:
-            commit.errands[:0] = [it for it, _ in errands] + [
-                partial(self._read, it) for it in asked
+        if self._errands or effects.reads:
+            effects.reads = [it for it in effects.reads if it.is_open]
+            self._errands_sent = len(self._errands)
+            commit.errands = [
+                *(errand for errand, _ in self._errands),
+                *(partial(self._read, it) for it in effects.reads),
+                *commit.errands,
             ]
         # This is the one moment at which no answer is on its way, and no ended frame is unheard.
         if machine.packer.is_crowded:
             machine.packer.keep_only([self._previous, *items.in_memory(machine)])
-        try:
-            receipt = await self.services.journal.write(commit)
-        finally:
-            self._errands[:0] = errands  # They are cancelled with the rest, if the run ends here.
+        return commit
+
+    def _written(self, receipt: Receipt | None, error: Exception | None) -> None:
+        if self._has_stopped:
+            return
         if receipt is None:
-            return False
-        del self._errands[: len(errands)]
+            self._stop(error or False)
+            return
+        try:
+            self._context.run(self._go_on, receipt)
+        except Exception as fault:
+            self._stop(fault)
+            return
+        if self.row.token is None:
+            self._stop(True)
+        elif self._is_stirred:
+            # It goes behind the calls that it has just started, so those that end at once share
+            # its next commit.
+            self._loop.call_soon(self._driver.enlist, self)
+        else:
+            self._is_writing = False
+
+    def _go_on(self, receipt: Receipt) -> None:
+        row, effects, answers = self.row, self._effects, receipt.answers
+        self._effects = _NO_EFFECTS
         if self._trace is not None:
             self._trace.committed(effects.history)
-            if self.row.ended_at is not None:
-                self._trace.ended(self.row.status, self.row.ended_at)
+            if row.ended_at is not None:
+                self._trace.ended(row.status, row.ended_at)
         self._take_receipt(receipt)
-        for (_, done), answer in zip(errands, receipt.answers, strict=False):
-            done.set_result(answer)
-        if self.row.token is not None and not self.stopping:
-            self._carry_out(effects, asked, receipt.answers[len(errands) :])
-        return True
+        if sent := self._errands_sent:
+            for (_, done), answer in zip(self._errands[:sent], answers, strict=False):
+                done.set_result(answer)
+            del self._errands[:sent]
+            self._errands_sent, answers = 0, answers[sent:]
+        if row.token is not None and not self.stopping:
+            self._carry_out(effects, answers)
+
+    def _stop(self, kept: bool | Exception) -> None:
+        self.stopping = self._lost = self._has_stopped = self._is_stirred = True
+        self._supervisor.cancel_all()
+        self._mail.close()
+        # The large values are dropped now, since the run itself may wait long to be collected.
+        self.machine.packer.keep_only(self._previous)
+        for _, done in self._errands:
+            done.cancel()
+        self.services.stopped(self, kept)
 
     def _read(self, read: Read, session: Session) -> tuple[Any, dict[str, bytes]]:
         """The answer, and the parts of its values that the machine lacks."""
@@ -191,32 +226,27 @@ class Run:
             has_call = any(type(request) is Invoke for request in effects.requests)
             row.made_calls = int(has_call or bool(effects.backgrounds))
         self._set_status(now)
-        errands: list[Callable[[Session], Any]] = []
-        if row.ended_at is not None and sequels.due_after(row):
-            services = self.services
-            owner = row.owner if services.has_functions() else None
-            errands.append(
-                partial(
-                    sequels.start, row=row, owner=owner, public_url=services.public_url, now=now
-                )
-            )
-        before, self._stored = self._stored, _slow_fields(row)
-        heard, unclaimed, passed_on = self._mail.take_heard()
-        backgrounds = [launches.background(row, it, machine, now) for it in effects.backgrounds]
-        return Commit(
+        state, counts = self._stored
+        self._stored = new_state, new_counts = _stored_fields(row)
+        commit = Commit(
             row=row,
             token=self.token,
-            row_changed=self._stored != before or bool(heard),
+            state_changed=new_state != state,
+            counts_changed=new_counts != counts,
             effects=effects,
             frames=frames.to_rows(row.chain, row.generation, effects.frames.values()),
             large_values=machine.packer.take_unsaved(),
-            heard=heard,
-            unclaimed=unclaimed,
-            passed_on=passed_on,
-            backgrounds=backgrounds,
-            errands=errands,
             now=now,
         )
+        self._mail.add_heard(commit)
+        if effects.backgrounds:
+            launch = launches.background
+            commit.backgrounds = [launch(row, it, machine, now) for it in effects.backgrounds]
+        if row.ended_at is not None and sequels.due_after(row):
+            url, owner = self.services.public_url, self.services.has_functions() and row.owner
+            start = partial(sequels.start, row=row, owner=owner or None, public_url=url, now=now)
+            commit.errands, self._has_sequels = [start], True
+        return commit
 
     def _set_status(self, now: float) -> None:
         machine, row = self.machine, self.row
@@ -243,20 +273,18 @@ class Run:
         if receipt.is_open is not None:
             row.is_open = receipt.is_open
         self.is_paused = row.status == "paused" and not receipt.messages
-        if receipt.others_due or (row.ended_at is not None and sequels.due_after(row)):
+        if receipt.others_due or self._has_sequels:
             self.services.others_due()
         if receipt.messages and row.token is not None:
             self._mail.hear(receipt.messages)
             self._stir()
 
-    def _carry_out(self, effects: Effects, asked: list[Read], answers: Sequence[Any]) -> None:
-        for read, (answer, parts) in zip(asked, answers, strict=False):
-            self.machine.packer.receive(parts)
-            self._answer(read, answer)
-        is_open, start = self.machine.is_open, self._supervisor.start
-        for request in effects.requests:
-            if not isinstance(request, Read) and is_open(request):
-                start(request)
+    def _carry_out(self, effects: Effects, answers: Sequence[Any]) -> None:
+        if effects.reads:
+            for read, (answer, parts) in zip(effects.reads, answers, strict=False):
+                self.machine.packer.receive(parts)
+                self._answer(read, answer)
+        self._supervisor.start(effects.requests)
         for call in effects.interrupted:
             self._supervisor.interrupt(call)
 
@@ -270,8 +298,10 @@ class Run:
         self._stir()
 
     def _stir(self) -> None:
-        if not self._stirred.done():
-            self._stirred.set_result(None)
+        if not self._is_stirred:
+            self._is_stirred = True
+            if not self._is_writing:
+                self._driver.enlist(self)
 
     def _break_down(self, fault: Exception) -> None:
         """What is in memory can no longer be trusted, so none of it is committed."""
@@ -296,6 +326,16 @@ def _follow(traces: "Traces", row: ExecutionRow, machine: Machine) -> "Execution
     )
 
 
-def _slow_fields(row: ExecutionRow) -> tuple[object, ...]:
-    """The row's fields that seldom change, which are written only when they do."""
-    return row.status, row.token, row.backgrounds, row.halt, row.pause_after
+def _stored_fields(row: ExecutionRow) -> tuple[tuple[object, ...], tuple[object, ...]]:
+    """The row's state and its counts, each of which is written only when it changes."""
+    return (
+        (row.status, row.token, row.backgrounds, row.halt, row.pause_after),
+        (
+            row.total,
+            row.succeeded,
+            row.failed,
+            row.reverted,
+            row.made_calls,
+            not row.history_length,
+        ),
+    )

@@ -16,6 +16,7 @@ from latchwork.journal.journal import Journal
 from latchwork.journal.ownership import Claim
 from latchwork.runtime import callbacks
 from latchwork.runtime.definitions import PinnedCircuits
+from latchwork.runtime.driver import Driver
 from latchwork.runtime.loading import Surroundings, load
 from latchwork.runtime.run import Run
 from latchwork.runtime.services import Services
@@ -88,11 +89,14 @@ class Runtime:
         self.runs: dict[str, Run] = {}
         self.watchers: dict[str, set[asyncio.Future[ExecutionRow | None]]] = {}
         self.stopping = False
+        self._driver = Driver(journal)
         self._services = Services(
             journal,
+            self._driver,
             outside,
             clock,
             lambda: self.steward.nudge(),
+            self._run_stopped,
             lambda: known().functions is not None,
             settings.public_url,
             open_traces(),
@@ -100,7 +104,6 @@ class Runtime:
         secret = journal.read_now(callbacks.secret_of) if settings.public_url else None
         self._surroundings = Surroundings(self._services, self.pinned, self.context, secret)
         self._grace_over: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
-        self._drivers: set[asyncio.Task[None]] = set()
 
     @property
     def lingering(self) -> Collection[asyncio.Task[None]]:
@@ -118,8 +121,8 @@ class Runtime:
             return False
         return True
 
-    def drive(self, claim: Claim, *, only_to_close: bool = False) -> asyncio.Task[None]:
-        """The task ends when the execution has ended, must wait, or was let go."""
+    def drive(self, claim: Claim, *, only_to_close: bool = False) -> Run | None:
+        """Gives None if the execution cannot be loaded."""
         row = claim.row
         assert row.token is not None
         if (replaced := self.runs.pop(row.id, None)) is not None:
@@ -128,13 +131,16 @@ class Runtime:
             run = self.runs[row.id] = load(claim, self._surroundings, only_to_close)
         except Exception as fault:
             self._break_down(row.id, row.token, fault)
-            return asyncio.create_task(asyncio.sleep(0))
+            return None
         if self.stopping:
             run.leave()
-        driver = asyncio.create_task(self._see_through(run))
-        self._drivers.add(driver)
-        driver.add_done_callback(self._drivers.discard)
-        return driver
+        self._driver.add(run)
+        return run
+
+    async def drive_to_a_stop(self, claim: Claim) -> None:
+        """Returns when the execution has ended, must wait, or was let go."""
+        if (run := self.drive(claim)) is not None:
+            await self._driver.until_stopped(run)
 
     async def until_ended(self, execution_id: str) -> ExecutionRow | None:
         """Also returns if it is paused. Gives its last row, if this process ended it."""
@@ -194,8 +200,7 @@ class Runtime:
             ended.cancel()
         for run in self.runs.values():
             run.leave()
-        while self._drivers:
-            await asyncio.wait(self._drivers)
+        await self._driver.until_idle()
         for waiting in [*self._services.lingering]:
             waiting.cancel()
         with suppress(JournalError):  # Others will find that this process is gone.
@@ -207,17 +212,15 @@ class Runtime:
         if self._services.traces is not None:
             await self._services.traces.aclose()
 
-    async def _see_through(self, run: Run) -> None:
+    def _run_stopped(self, run: Run, kept: bool | Exception) -> None:
+        """`kept` is False if another process took the execution."""
         row = run.row
-        try:
-            kept = await run.drive()
-        except Exception as fault:
-            self._break_down(row.id, run.token, fault)
-            return
-        finally:
-            if self.runs.get(row.id) is run:
-                del self.runs[row.id]
-        if not kept:
+        self._driver.remove(run)
+        if self.runs.get(row.id) is run:
+            del self.runs[row.id]
+        if isinstance(kept, Exception):
+            self._break_down(row.id, run.token, kept)
+        elif not kept:
             self.steward.nudge()
         elif row.ended_at is not None:
             self.announce(row.id, row)

@@ -3,9 +3,10 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from latchwork.journal.journal import Journal
+from latchwork.runtime.driver import Driver
 from latchwork_bindings.clock import Clock
 from latchwork_bindings.outside import Outside
 
@@ -16,9 +17,11 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, slots=True)
 class Services:
     journal: Journal
+    driver: Driver
     outside: Outside
     clock: Clock
     others_due: Callable[[], None]
+    stopped: Callable[[Any, bool | Exception], None]  # Takes a run, and how it stopped.
     has_functions: Callable[[], bool]  # A command that only looks has not loaded them.
     public_url: str | None
     traces: "Traces | None"

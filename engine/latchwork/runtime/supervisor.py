@@ -41,12 +41,17 @@ class Supervisor:
         self._tasks: dict[Request, asyncio.Task[None]] = {}
         self._attempts: dict[Request, Attempt] = {}
 
-    def start(self, request: Request) -> None:
-        if type(request) is Invoke:
-            attempt = self._attempts[request] = Attempt(self._host, request)
-            self._tasks[request] = self._create_task(self._call(attempt))
-        else:
-            self._tasks[request] = self._create_task(self._see_to(request))
+    def start(self, requests: Iterable[Request]) -> None:
+        host, tasks, create_task = self._host, self._tasks, self._create_task
+        for request in requests:
+            if not request.is_open:
+                continue
+            if type(request) is Invoke:
+                attempt = Attempt(host, request.payload, request.attempt, request)
+                self._attempts[request] = attempt
+                tasks[request] = create_task(self._call(attempt))
+            else:
+                tasks[request] = create_task(self._see_to(request))
 
     def cancel(self, requests: Iterable[Request]) -> None:
         for request in requests:
@@ -77,7 +82,7 @@ class Supervisor:
                 if self._trace is None:
                     outcome = await self._call_outside(request.state, attempt)
                 else:
-                    with self._trace.call(request.frame.address, request.state, attempt.attempt):
+                    with self._trace.call(request.caller().address, request.state, attempt.attempt):
                         outcome = await self._call_outside(request.state, attempt)
             except OutcomeLost as lost:
                 if not self._is_in_block(request):

@@ -64,6 +64,8 @@ class _Untyped(Dumper):
 
 
 class PostgresSession:
+    locking_rows = "FOR NO KEY UPDATE"
+
     def __init__(self, address: Address, owner: str) -> None:
         self._journal_name = address.name
         try:

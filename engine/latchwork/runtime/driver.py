@@ -1,0 +1,78 @@
+"""Gathers the runs that have something to commit, and hands their commits over together."""
+
+import asyncio
+from typing import Protocol
+
+from latchwork.journal.journal import Journal, Write
+
+
+class Driven(Protocol):
+    """A run, as its driver sees it."""
+
+    def next_write(self) -> Write | None:
+        """Gives None if it has stopped."""
+
+    def abandon(self) -> None:
+        """Stops it without a commit."""
+
+
+class Driver:
+    """It has one task for all the runs of a process, for as long as there are any.
+
+    A program that exits with the engine open cancels every task, and so every call. That also
+    cancels this task, so those calls are not recorded as failures, and are left for a resume.
+    """
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._loop = asyncio.get_running_loop()
+        self._runs: dict[Driven, asyncio.Future[None] | None] = {}
+        self._ready: list[Driven] = []
+        self._woken: asyncio.Future[None] = self._loop.create_future()
+        self._task: asyncio.Task[None] | None = None
+
+    def add(self, run: Driven) -> None:
+        self._runs[run] = None
+        if self._task is None:
+            self._woken = self._loop.create_future()
+            self._task = self._loop.create_task(self._drive())
+            self._task.add_done_callback(self._abandon_all)
+        self.enlist(run)
+
+    def enlist(self, run: Driven) -> None:
+        """Has the run asked for its commit, in the loop's next turn."""
+        self._ready.append(run)
+        self._wake()
+
+    def remove(self, run: Driven) -> None:
+        if (stopped := self._runs.pop(run)) is not None:
+            stopped.set_result(None)
+        if not self._runs:
+            self._wake()
+
+    async def until_stopped(self, run: Driven) -> None:
+        if run in self._runs:
+            stopped = self._runs[run] = self._runs[run] or self._loop.create_future()
+            await asyncio.shield(stopped)
+
+    async def until_idle(self) -> None:
+        while self._task is not None:
+            await asyncio.wait([self._task])
+
+    def _wake(self) -> None:
+        if not self._woken.done():
+            self._woken.set_result(None)
+
+    async def _drive(self) -> None:
+        while self._runs:
+            await self._woken
+            self._woken = self._loop.create_future()
+            ready, self._ready = self._ready, []
+            self._journal.write_at_once([it for run in ready if (it := run.next_write())])
+        self._task = None
+
+    def _abandon_all(self, task: asyncio.Task[None]) -> None:
+        if task is self._task:
+            self._task = None
+            for run in [*self._runs]:
+                run.abandon()
