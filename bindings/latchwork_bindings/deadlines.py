@@ -9,6 +9,8 @@ from time import monotonic
 from types import TracebackType
 from typing import Any
 
+from msgspec import Struct
+
 # Code that swallows its cancellation is cancelled again this often.
 INSIST_AFTER = 1.0
 
@@ -19,25 +21,19 @@ class Expired(Exception):
     """A deadline passed. Unlike TimeoutError, users' code never raises it."""
 
 
-class Deadline:
+class Deadline(Struct, eq=False):
     """A `with` block that is cancelled when its time is up, and then raises Expired."""
 
-    __slots__ = ("cancels_at_expiry", "cancels_before", "moment", "queue", "strikes", "task")
-
-    def __init__(
-        self,
-        queue: dict["Deadline", None],
-        moment: float,
-        loop: asyncio.AbstractEventLoop | None = None,
-    ) -> None:
-        self.task: asyncio.Task[Any] = current_task(loop)  # type: ignore[assignment]
-        self.cancels_before = self.task.cancelling()
-        self.strikes = 0
-        self.moment = moment
-        self.queue = queue
-        queue[self] = None
+    queue: dict["Deadline", None]
+    moment: float
+    task: asyncio.Task[Any]
+    cancels_before: int = 0
+    cancels_at_expiry: int = 0
+    strikes: int = 0
 
     def __enter__(self) -> "Deadline":
+        self.cancels_before = self.task.cancelling()
+        self.queue[self] = None
         return self
 
     def __exit__(
@@ -58,7 +54,7 @@ class Deadline:
 
     def strike(self) -> None:
         if not self.strikes:
-            self.cancels_at_expiry: int = self.task.cancelling()
+            self.cancels_at_expiry = self.task.cancelling()
         self.strikes += 1
         self.task.cancel(_REASON)
 
@@ -77,12 +73,15 @@ class Deadlines:
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def within(self, seconds: float | None) -> Deadline:
+        """Enter it at once."""
+        task = current_task(self._loop)
+        assert task is not None
         if seconds is None:
-            return Deadline({}, 0)
+            return Deadline({}, 0, task)
         queue = self._queues.get(seconds)
         if queue is None:
             queue = self._queue(seconds)
-        return Deadline(queue, monotonic() + seconds, self._loop)
+        return Deadline(queue, monotonic() + seconds, task)
 
     def close(self) -> None:
         for timer in self._timers.values():

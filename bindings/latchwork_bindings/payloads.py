@@ -40,6 +40,8 @@ def payload_reader(hint: Any) -> Reader:
     annotation = _Annotation(hint, validates=_is_model(hint))
 
     def read(payload: bytes) -> Any:
+        if annotation.is_idle:
+            return decode_plain(payload)
         try:
             return annotation.read(payload, ())
         except _Misfit as misfit:
@@ -103,6 +105,11 @@ class _Annotation:
                 fault = _fault((*place, *error.place), error.cause)
                 raise _Misfit("its annotation", [fault]) from None
         return value if self._adapter is None else self._validated(value, place)
+
+    @cached_property
+    def is_idle(self) -> bool:
+        """Whether it neither changes nor checks anything."""
+        return self._fill is None and self._adapter is None
 
     @cached_property
     def _fill(self) -> Filler | None:

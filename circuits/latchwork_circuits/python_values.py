@@ -122,6 +122,8 @@ class _Copier:
         for step, child in copy.items() if type(copy) is dict else enumerate(copy):
             if type(child) is str:
                 characters += len(child)
+            elif type(child) is int and child.bit_length() <= 64:
+                continue
             elif child is not None and type(child) is not bool:
                 try:
                     copy[step] = made = self.copy(child, depth + 1, in_model)

@@ -16,7 +16,7 @@ from latchwork import assembly
 from latchwork.errors import JournalError
 from latchwork.journal.journal import Journal
 from latchwork.journal.sqlite import SqliteDatabase
-from latchwork.machine.core import Machine
+from latchwork.machine import plain_items
 from latchwork_bindings.clock import Clock
 
 # Circuits' time runs faster than the loop's, or idle engines would look at the journal all day.
@@ -93,16 +93,19 @@ def made_up_surroundings(loop, timing, cramped):
 
     `cramped` makes pages tiny, so that small batches meet the edges that huge ones do.
     """
-    answer, heard = Machine.answer, {}
+    hear, heard = plain_items.hear, {}
 
-    def answer_with_echoes(machine, request, value, now):
-        answer(machine, request, value, now)
-        heard.setdefault(machine, []).append((request, value))
-        if timing.random() < 0.3:
-            answer(machine, *timing.choice(heard[machine]), now)
+    def hear_with_echoes(machine, answers):
+        echoed = []
+        for request, value, now in answers:
+            echoed.append((request, value, now))
+            heard.setdefault(machine, []).append((request, value))
+            if timing.random() < 0.3:
+                echoed.append((*timing.choice(heard[machine]), now))
+        hear(machine, echoed)
 
     with ExitStack() as patches:
-        patches.enter_context(patch.object(Machine, "answer", answer_with_echoes))
+        patches.enter_context(patch.object(plain_items, "hear", hear_with_echoes))
         patches.enter_context(patch("os.urandom", timing.randbytes))
         for module in _ON_REAL_TIME:
             patches.enter_context(patch(f"{module}.monotonic", loop.time))

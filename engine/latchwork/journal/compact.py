@@ -2,20 +2,40 @@
 
 import zlib
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from msgspec import msgpack
 
+# Indexes that follow each other without a gap are stored as a `start` and a `stop`.
+Folded: TypeAlias = list[int] | dict[str, int]
 _WORTH_COMPRESSING = 512
+_WORTH_FOLDING = 4
 _ZLIB_HEADER = 0x78  # No MessagePack list begins with this byte.
 _encode = msgpack.Encoder().encode
 
 
 def compact(values: Sequence[Any]) -> bytes:
     body = _encode(values)
-    return zlib.compress(body, 1) if len(body) > _WORTH_COMPRESSING else body
+    if len(body) <= _WORTH_COMPRESSING:
+        return body
+    # For a short body, clearing zlib's full-sized tables would take longer than compressing it.
+    compressor = zlib.compressobj(1, memLevel=min(len(body).bit_length() - 7, zlib.DEF_MEM_LEVEL))
+    return compressor.compress(body) + compressor.flush()
 
 
 def expand(body: bytes) -> bytes:
     """Gives MessagePack."""
     return zlib.decompress(body) if body[0] == _ZLIB_HEADER else body
+
+
+def fold(indexes: list[int]) -> Folded:
+    """No index occurs twice among them."""
+    if len(indexes) < _WORTH_FOLDING:
+        return indexes
+    start, stop = indexes[0], indexes[0] + len(indexes)
+    is_whole = indexes[-1] == stop - 1 and indexes == sorted(indexes)
+    return {"start": start, "stop": stop} if is_whole else indexes
+
+
+def unfold(folded: Folded) -> Sequence[int]:
+    return folded if isinstance(folded, list) else range(folded["start"], folded["stop"])

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import msgpack
 
 from latchwork.journal import large_values
-from latchwork.journal.compact import compact, expand
+from latchwork.journal.compact import compact, expand, fold, unfold
 from latchwork.journal.database import Row, Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.item_pages import StoredItems
@@ -50,17 +50,20 @@ def length_of(lines: Sequence[Any]) -> int:
 
 def to_row(execution_id: str, length: int, lines: Sequence[Any]) -> Row:
     """`length` counts the execution's lines, these included."""
-    places, outside = [], False
-    for _, address, _, _, event, _, item, details in lines:
-        places.append(address)
-        if event in _RUNS:
-            batch = addresses.above(address)
-            places += [
-                addresses.below(batch, index) for index in (min(details[0]), max(details[0]))
-            ]
-        elif not outside:
-            outside = not is_within(address, item)
-    return execution_id, length, min(places), max(places), int(outside), compact(lines)
+    places: list[str] = []
+    stored, outside = [], False
+    for line in lines:
+        address = line[1]
+        if line[4] in _RUNS:
+            batch, indexes = addresses.above(address), line[7][0]
+            ordered = sorted(indexes)
+            places += addresses.below(batch, ordered[0]), addresses.below(batch, ordered[-1])
+            line = (*line[:7], (fold(indexes),))
+        else:
+            places.append(address)
+            outside = outside or not is_within(address, line[6])
+        stored.append(line)
+    return execution_id, length, min(places), max(places), int(outside), compact(stored)
 
 
 def save(session: Session, rows: Sequence[Row]) -> None:
@@ -100,6 +103,9 @@ def lines(
     while rows := session.rows(sql, [row.id, after, *bounds] * len(parts)):
         for last, body in rows:
             stored, value = _decode(expand(body)), None
+            for line in stored:
+                if line.event in _RUNS:
+                    line.details[0] = unfold(line.details[0])
             position = last - length_of(stored)
             for line in stored:
                 if line.event in _RUNS:

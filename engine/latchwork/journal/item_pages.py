@@ -1,15 +1,15 @@
 """A batch's items, by the page: their entries, their keys, and what the plain ones did."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, repeat
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import msgpack
 
 from latchwork.errors import damaged
-from latchwork.journal.compact import compact, expand
+from latchwork.journal.compact import Folded, compact, expand, fold, unfold
 from latchwork.journal.database import Session
 from latchwork.machine.effects import Progress
 from latchwork.machine.frames import Entry
@@ -21,7 +21,7 @@ SPAN = 1000
 _OF_BATCH = "chain = ? AND batch = ?"
 _decode_list = msgpack.Decoder(list[bytes]).decode
 # The fields of a `Progress`, in order.
-_Stored = tuple[list[tuple[float, list[int], list[bytes] | None]], list[int], list[bytes]]
+_Stored = tuple[list[tuple[float, Folded, list[bytes] | None]], Folded, list[bytes]]
 _decode_progress = msgpack.Decoder(_Stored).decode
 
 
@@ -56,27 +56,39 @@ def save_progress(
     session: Session, chain: str, generation: int, position: int, progress: dict[str, Progress]
 ) -> None:
     rows = [
-        (chain, batch, span, generation, position, compact([it.started, it.succeeded, it.outputs]))
+        (chain, batch, span, generation, position, _body_of(it))
         for batch, whole in progress.items()
         for span, it in _by_span(whole).items()
     ]
     session.insert("item_progress (chain, batch, span, generation, position, body)", rows)
 
 
+def _body_of(progress: Progress) -> bytes:
+    started = [(time, fold(run), inputs) for time, run, inputs in progress.started]
+    return compact([started, fold(progress.succeeded), progress.outputs])
+
+
 def _by_span(whole: Progress) -> dict[int, Progress]:
-    indexes = [*whole.succeeded, *(i for _, run, _ in whole.started for i in (run[0], run[-1]))]
-    if (span := min(indexes) // SPAN) == max(indexes) // SPAN:
-        return {span: whole}
     spans: dict[int, Progress] = defaultdict(Progress)
     for time, run, inputs in whole.started:
-        for span in {index // SPAN for index in run}:
-            places = [place for place, index in enumerate(run) if index // SPAN == span]
-            given = inputs and [inputs[place] for place in places]
-            spans[span].started.append((time, [run[place] for place in places], given))
-    for index, output in zip(whole.succeeded, whole.outputs, strict=True):
-        spans[index // SPAN].succeeded.append(index)
-        spans[index // SPAN].outputs.append(output)
+        for span, (indexes, given) in _parted(run, inputs or run).items():
+            spans[span].started.append((time, indexes, given if inputs else None))
+    for span, (indexes, outputs) in _parted(whole.succeeded, whole.outputs).items():
+        spans[span].succeeded, spans[span].outputs = indexes, outputs
     return spans
+
+
+def _parted(indexes: list[int], values: list[Any]) -> dict[int, tuple[list[int], list[Any]]]:
+    """The indexes and their values, by span."""
+    ordered = sorted(indexes)
+    if ordered and (span := ordered[0] // SPAN) == ordered[-1] // SPAN:
+        return {span: (indexes, values)}
+    parts: dict[int, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+    for index, value in zip(indexes, values, strict=True):
+        part = parts[index // SPAN]
+        part[0].append(index)
+        part[1].append(value)
+    return parts
 
 
 class ItemStart(NamedTuple):
@@ -120,15 +132,15 @@ class StoredItems:
                     starts = map(
                         ItemStart, repeat(generation), repeat(time), inputs or repeat(None)
                     )
-                    span.started.update(zip(run, starts, strict=False))
-                span.outputs.update(zip(succeeded, outputs, strict=True))
+                    span.started.update(zip(unfold(run), starts, strict=False))
+                span.outputs.update(zip(unfold(succeeded), outputs, strict=True))
         return self._span[1]
 
-    def outputs(self, total: int) -> Iterator[tuple[list[int], list[bytes]]]:
+    def outputs(self, total: int) -> Iterator[tuple[Sequence[int], list[bytes]]]:
         """The indexes and the outputs of the plain items that succeeded, a few at a time."""
         for span in range((total + SPAN - 1) // SPAN):
             for _, (_, succeeded, outputs) in self._progress(span):
-                yield succeeded, outputs
+                yield unfold(succeeded), outputs
 
     def matching(self, start: int, hint: str, fits: Callable[[str], bool]) -> Iterator[int]:
         """The indexes whose keys fit. Only a page whose folded text holds `hint` is looked into."""

@@ -1,7 +1,7 @@
 """Answers what the machine asks of the journal, as far as that is only looking."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -13,7 +13,7 @@ from latchwork.machine import addresses, requests
 from latchwork.machine.addresses import below
 from latchwork.machine.frames import AnyFrame, BatchFrame, CallRecord, PathFrame, calling_item
 from latchwork.machine.messages import Answer
-from latchwork.machine.packed import size_of
+from latchwork.machine.packed import total_size
 from latchwork.machine.scope import path_of
 from latchwork_circuits.limits import MAX_BYTES
 
@@ -84,16 +84,19 @@ def _outputs(session: Session, row: ExecutionRow, batch: BatchFrame) -> list[byt
     """None as soon as they are known to be too large for one value."""
     outputs, size = [b"null"] * batch.total, 0
     for indexes, values in _outputs_by_page(session, row, batch):
-        if (size := size + sum(map(size_of, values))) > MAX_BYTES:
+        if (size := size + total_size(values)) > MAX_BYTES:
             return None
-        for index, value in zip(indexes, values, strict=True):
-            outputs[index] = value
+        if isinstance(indexes, range):
+            outputs[indexes.start : indexes.stop] = values
+        else:
+            for index, value in zip(indexes, values, strict=True):
+                outputs[index] = value
     return outputs
 
 
 def _outputs_by_page(
     session: Session, row: ExecutionRow, batch: BatchFrame
-) -> Iterator[tuple[list[int], list[bytes]]]:
+) -> Iterator[tuple[Sequence[int], list[bytes]]]:
     stored, plain = StoredItems(session, row.chain, batch.address, row.generation), 0
     for indexes, values in stored.outputs(batch.total):
         plain += len(indexes)

@@ -86,14 +86,17 @@ class Intake:
             items = [self._chunk[start : start + size] for start in range(0, ready, size)]
             del self._chunk[:ready]
         page, pack = EntryPage(self._batch, self.total), self._packer.pack
-        values = [{self._state.collection_variable: item} for item in items]
         if self._state.key is not None:
-            self._add_keys(page, values)
+            self._add_keys(page, items)
+        variable = self._state.collection_variable
+        opening = b"{%b:" % encode(variable)
+        small = _SURELY_SMALL - len(opening) - 1
         # Items are within the limits already, so encoding one is a safe way to find its size.
         page.values = [
-            text if len(text := encode(value)) < _SURELY_SMALL else pack(value) for value in values
+            opening + text + b"}" if len(text := encode(item)) < small else pack({variable: item})
+            for item in items
         ]
-        self.total += len(values)
+        self.total += len(items)
         return page
 
     def _passing(self, items: list[Json]) -> list[Json]:
@@ -112,12 +115,13 @@ class Intake:
             self._seen += 1
         return passed
 
-    def _add_keys(self, page: EntryPage, values: list[dict[str, Json]]) -> None:
+    def _add_keys(self, page: EntryPage, items: list[Json]) -> None:
         assert self._state.key is not None
-        for index, value in enumerate(values, page.first):
+        variable = self._state.collection_variable
+        for index, item in enumerate(items, page.first):
             self.scope.item = ItemRef("", index, None)
             try:
-                key = self._state.key(self._around | value, self.scope)
+                key = self._state.key(self._around | {variable: item}, self.scope)
                 text = as_text(key).encode()
                 if key is None:
                     raise DataError("WRONG_TYPE", "it is null")

@@ -3,13 +3,14 @@
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from msgspec.structs import replace
 
 from latchwork.machine import child_states, chunks, flow, overrides
 from latchwork.machine.core import Machine
 from latchwork.machine.frames import BatchFrame, Entry, PathFrame, new_item
-from latchwork.machine.packed import size_of
+from latchwork.machine.packed import size_of, total_size
 from latchwork.machine.requests import Invoke, Page, Reopened
 from latchwork.machine.scope import FrameScope, holder_of, select
 from latchwork_circuits.errors import StateError
@@ -47,11 +48,11 @@ def in_memory(machine: Machine) -> Iterator[object]:
 
 def lightened(page: Page, least: int) -> Page:
     """Cuts short a page of large items, since all their values come into memory with it."""
-    size = 0
-    for count, due in enumerate(page.items):
-        if size > _MOST_BYTES_AHEAD and count >= least:
-            return Page(page.items[:count], due.index)
-        size += size_of(due.value if isinstance(due, Entry) else due.frame.data or b"null")
+    values = [it.value if isinstance(it, Entry) else it.frame.data or b"null" for it in page.items]
+    if total_size(values) > _MOST_BYTES_AHEAD:
+        for count, size in enumerate(accumulate(map(size_of, values[:-1])), 1):
+            if size > _MOST_BYTES_AHEAD and count >= least:
+                return Page(page.items[:count], page.items[count].index)
     return page
 
 

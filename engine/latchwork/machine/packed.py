@@ -5,7 +5,8 @@ the skeleton has a null for each large part and `links` lists `[path, digest]`. 
 same form. The size and the height are those of the whole value, with its parts in place.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 from msgspec import Raw, json, msgpack
@@ -35,6 +36,14 @@ def outline(packed: bytes) -> tuple[int, int, Raw, list[Link]]:
 
 def size_of(packed: bytes) -> int:
     return len(packed) if packed[0] != _LINKED else int(packed[2 : packed.index(b",")])
+
+
+def any_linked(values: Iterable[bytes]) -> bool:
+    return _LINKED in map(itemgetter(0), values)
+
+
+def total_size(values: Sequence[bytes]) -> int:
+    return sum(map(size_of if any_linked(values) else len, values))
 
 
 def height_of(text: bytes) -> int:

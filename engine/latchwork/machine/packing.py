@@ -17,6 +17,7 @@ from latchwork.errors import damaged
 from latchwork.machine.packed import (
     MARK,
     Link,
+    any_linked,
     digests_in,
     height_of,
     linked,
@@ -88,7 +89,7 @@ class Packer:
         """A list of packed values, for `pack`. A large one is a `Part`, and is not decoded."""
         texts, height = values.copy(), 0
         links: _Links = []
-        for index, each in enumerate(values):
+        for index, each in enumerate(values) if any_linked(values) else ():
             if each[0] == _LINKED:
                 _, own_height, skeleton, inner = outline(each)
                 texts[index], height = bytes(skeleton), max(height, own_height + 1)

@@ -4,11 +4,16 @@ Such an item never gets a stored frame: the journal keeps its start and its resu
 any other outcome it is given its frame, and goes on like every other item.
 """
 
+from collections.abc import Iterable
+from typing import Any
+
 from latchwork.machine import calls, items
 from latchwork.machine.core import Machine
 from latchwork.machine.effects import Progress
-from latchwork.machine.frames import BatchFrame, CallRecord, Entry, PathFrame
-from latchwork.machine.requests import Invoke
+from latchwork.machine.frames import BatchFrame, CallRecord, Entry, Frame, PathFrame
+from latchwork.machine.packed import any_linked
+from latchwork.machine.packing import LARGE
+from latchwork.machine.requests import Invoke, Request
 from latchwork.machine.scope import FrameScope
 from latchwork_circuits.errors import StateError
 from latchwork_circuits.model import Batch, CallState
@@ -23,7 +28,7 @@ def suits(batch: BatchFrame, state: Batch) -> bool:
 
 
 def start(machine: Machine, batch: BatchFrame, state: Batch, entries: list[Entry]) -> None:
-    bind, now, text = state.bind, machine.now, machine.packer.text
+    bind, now = state.bind, machine.now
     assert isinstance(bind, CallState)
     record = CallRecord(generation=machine.facts.generation)
     asked = [Invoke(batch, _answered, bind, it.value, record, 1, it, now) for it in entries]
@@ -32,8 +37,9 @@ def start(machine: Machine, batch: BatchFrame, state: Batch, entries: list[Entry
         entries = [call.entry for call in asked if call.entry is not None]
     if not asked:
         return
-    for call in asked:
-        call.payload = text(call.payload)
+    if any_linked([call.payload for call in asked]):
+        for call in asked:
+            call.payload = machine.packer.text(call.payload)
     under_way = machine.item_calls.setdefault(batch.address, {})
     under_way.update(dict.fromkeys(asked))
     machine.effects.requests += asked
@@ -45,11 +51,41 @@ def start(machine: Machine, batch: BatchFrame, state: Batch, entries: list[Entry
     machine.record(asked[0].caller(), "items entered", indexes)
 
 
+def hear(machine: Machine, answers: Iterable[tuple[Request, Any, float]]) -> None:
+    """Gives answers to the machine in order, each with its time.
+
+    The plain successes of one batch that follow each other are taken together.
+    """
+    done: list[Invoke] = []
+    results: list[bytes] = []
+    batch, since = None, 0.0
+    for request, value, now in answers:
+        is_success = (
+            request.then is _answered
+            and request.is_open
+            and type(value[1]) is bytes
+            and (value[0].state.fail_when is None or _passes(machine, *value))
+        )
+        if done and not (is_success and request.frame is batch and now - since < _SAME_MOMENT):
+            _take_results(machine, done, results, since)
+            done, results = [], []
+        if not is_success:
+            machine.answer(request, value, now)
+            continue
+        if not done:
+            batch, since = request.frame, now
+        request.is_open = False
+        done.append(value[0])
+        results.append(value[1])
+    if done:
+        _take_results(machine, done, results, since)
+
+
 def give_frame(machine: Machine, call: Invoke) -> PathFrame:
     """Gives the call's own frame. A plain item becomes one with a stored frame."""
     item = call.caller()
     if call.frame is not item:
-        _forget(machine, call)
+        _forget(machine, call.frame, [call])
         call.frame, call.then = item, calls.answered
         machine.restore(item)
         machine.effects.frames[item.address] = item
@@ -78,34 +114,39 @@ def _prepare(machine: Machine, batch: BatchFrame, state: Batch, call: Invoke) ->
     return True
 
 
-def _answered(
-    machine: Machine, batch: BatchFrame, answer: tuple[Invoke, bytes | StateError]
-) -> None:
-    call, outcome = answer
-    if type(outcome) is not bytes or (
-        call.state.fail_when is not None and not _passes(machine, call, outcome)
-    ):
-        calls.answered(machine, give_frame(machine, call), answer)
-        return
-    _forget(machine, call)
-    batch.running -= 1
-    batch.succeeded += 1
-    machine.tally.succeeded += 1
-    progress, index = _progress_of(machine, batch), _entry_of(call).index
-    progress.succeeded.append(index)
-    progress.outputs.append(machine.packer.adopt(outcome))
-    _log_success(machine, call, index)
+def _answered(machine: Machine, _: BatchFrame, answer: tuple[Invoke, bytes | StateError]) -> None:
+    """`hear` takes the plain successes, so this is for any other outcome."""
+    calls.answered(machine, give_frame(machine, answer[0]), answer)
+
+
+def _take_results(machine: Machine, done: list[Invoke], results: list[bytes], now: float) -> None:
+    """The calls are of one batch."""
+    batch, machine.now = done[0].frame, now
+    assert isinstance(batch, BatchFrame)
+    _forget(machine, batch, done)
+    batch.running -= len(done)
+    batch.succeeded += len(done)
+    machine.tally.succeeded += len(done)
+    indexes = [call.entry.index for call in done if call.entry is not None]
+    if max(map(len, results)) >= LARGE:
+        results = [*map(machine.packer.adopt, results)]
+    progress = _progress_of(machine, batch)
+    progress.succeeded += indexes
+    progress.outputs += results
+    machine.record(done[0].caller(), "items succeeded", indexes)
     sweep: items.Sweep = machine.scratch[batch.address]
     if not sweep.is_on_agenda:
         sweep.is_on_agenda = batch.has_called = True
         machine.later(batch)
 
 
-def _forget(machine: Machine, call: Invoke) -> None:
-    under_way = machine.item_calls[call.frame.address]
-    del under_way[call]
-    if not under_way:
-        del machine.item_calls[call.frame.address]
+def _forget(machine: Machine, batch: Frame, done: list[Invoke]) -> None:
+    under_way = machine.item_calls[batch.address]
+    if len(done) == len(under_way):
+        del machine.item_calls[batch.address]
+    else:
+        for call in done:
+            del under_way[call]
 
 
 def _entry_of(call: Invoke) -> Entry:
@@ -126,16 +167,3 @@ def _progress_of(machine: Machine, batch: BatchFrame) -> Progress:
     if (progress := machine.effects.progress.get(batch.address)) is None:
         progress = machine.effects.progress[batch.address] = Progress()
     return progress
-
-
-def _log_success(machine: Machine, call: Invoke, index: int) -> None:
-    if history := machine.effects.history:
-        time, _, _, _, event, _, _, details = history[-1]
-        if (
-            event == "items succeeded"
-            and machine.now - time < _SAME_MOMENT
-            and details[1] is call.frame.address
-        ):
-            details[0].append(index)
-            return
-    machine.record(call.caller(), "items succeeded", [index], call.frame.address)

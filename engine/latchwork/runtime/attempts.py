@@ -86,6 +86,7 @@ class Attempt(_Try):
     """An attempt at a call. It wins its limits, is recorded if it must be, and only then leaves."""
 
     request: Invoke
+    task: asyncio.Task[None] | None = None
     is_departing: bool = False
     is_interrupted: bool = False
     late: asyncio.Future[bytes | None] | None = None

@@ -15,7 +15,7 @@ from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.journal import Write
 from latchwork.journal.ownership import Claim
-from latchwork.machine import items
+from latchwork.machine import items, plain_items
 from latchwork.machine.core import Machine
 from latchwork.machine.effects import Effects
 from latchwork.machine.frames import PathFrame
@@ -69,6 +69,7 @@ class Run:
         self._effects = _NO_EFFECTS
         self._errands_sent = 0
         # These wait for the next commit.
+        self._answers: list[tuple[Request, Any, float]] = []
         self._log_lines: deque[tuple[Any, ...]] = deque()
         self._errands: list[tuple[Callable[[Session], Any], asyncio.Future[Any]]] = []
 
@@ -139,8 +140,7 @@ class Run:
 
     def _next_commit(self) -> Commit:
         machine, now = self.machine, self._clock.now()
-        if self._log_lines:
-            self._take_log_lines()
+        self._take_in()
         self._mail.act(now, is_leaving=self._leaving)
         effects = self._effects = machine.take_effects(now)
         if effects.withdrawn:
@@ -276,6 +276,7 @@ class Run:
         if receipt.others_due or self._has_sequels:
             self.services.others_due()
         if receipt.messages and row.token is not None:
+            self._take_in()
             self._mail.hear(receipt.messages)
             self._stir()
 
@@ -290,12 +291,13 @@ class Run:
 
     def _answer(self, request: Request, value: Any) -> None:
         if self._log_lines:
-            self._take_log_lines()
-        try:
-            self.machine.answer(request, value, self._clock.now())
-        except Exception as fault:
-            self._break_down(fault)
-        self._stir()
+            try:
+                self._take_in()  # This keeps the history in order.
+            except Exception as fault:
+                self._break_down(fault)
+        self._answers.append((request, value, self._clock.now()))
+        if not self._is_stirred:
+            self._stir()
 
     def _stir(self) -> None:
         if not self._is_stirred:
@@ -309,7 +311,11 @@ class Run:
         self.stopping = True
         self._stir()
 
-    def _take_log_lines(self) -> None:
+    def _take_in(self) -> None:
+        """Gives the machine the answers that have come, and then the log lines that followed."""
+        if self._answers:
+            answers, self._answers = self._answers, []
+            plain_items.hear(self.machine, answers)
         while self._log_lines:
             self.machine.effects.history.append(self._log_lines.popleft())
 

@@ -38,41 +38,41 @@ class Supervisor:
         self._break_down = break_down
         self._call_outside = host.services.outside.call
         self._create_task = asyncio.get_running_loop().create_task
-        self._tasks: dict[Request, asyncio.Task[None]] = {}
         self._attempts: dict[Request, Attempt] = {}
+        self._tasks: dict[Request, asyncio.Task[None]] = {}  # For the requests that are not calls.
 
     def start(self, requests: Iterable[Request]) -> None:
-        host, tasks, create_task = self._host, self._tasks, self._create_task
+        host, attempts, create_task = self._host, self._attempts, self._create_task
         for request in requests:
             if not request.is_open:
                 continue
             if type(request) is Invoke:
                 attempt = Attempt(host, request.payload, request.attempt, request)
-                self._attempts[request] = attempt
-                tasks[request] = create_task(self._call(attempt))
+                attempts[request], attempt.task = attempt, create_task(self._call(attempt))
             else:
-                tasks[request] = create_task(self._see_to(request))
+                self._tasks[request] = create_task(self._see_to(request))
 
     def cancel(self, requests: Iterable[Request]) -> None:
         for request in requests:
-            if (task := self._tasks.pop(request, None)) is not None:
-                self._attempts.pop(request, None)
+            attempt = self._attempts.pop(request, None)
+            if (task := attempt.task if attempt else self._tasks.pop(request, None)) is not None:
                 task.cancel()
 
     def cancel_all(self) -> None:
-        self.cancel([*self._tasks])
+        if self._attempts or self._tasks:
+            self.cancel([*self._attempts, *self._tasks])
 
     def interrupt(self, request: Invoke) -> None:
         """Has a call time out now."""
-        if (attempt := self._attempts.get(request)) is not None and attempt.request.has_left:
+        if (attempt := self._attempts.get(request)) and attempt.task and request.has_left:
             attempt.is_interrupted = True
-            self._tasks[request].cancel()
+            attempt.task.cancel()
         else:
             self.cancel([request])
             self._tell(request, (request, calls.timed_out(calls.BLOCK_TIMED_OUT)))
 
     def calls_in_flight(self) -> list[asyncio.Task[None]]:
-        return [self._tasks[request] for request, it in self._attempts.items() if it.is_departing]
+        return [it.task for it in self._attempts.values() if it.task and it.is_departing]
 
     async def _call(self, attempt: Attempt) -> None:
         request = attempt.request
@@ -95,14 +95,13 @@ class Supervisor:
                 return
             outcome = error
         except asyncio.CancelledError:
-            if request not in self._tasks:
+            if request not in self._attempts:
                 raise
             outcome = await self._after_cancellation(attempt)
         except Exception as fault:
             self._break_down(fault)
             return
-        if self._tasks.pop(request, None) is not None:
-            del self._attempts[request]
+        if self._attempts.pop(request, None) is not None:
             self._tell(request, (request, outcome))
 
     async def _after_cancellation(self, attempt: Attempt) -> bytes | StateError:
