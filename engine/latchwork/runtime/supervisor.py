@@ -11,6 +11,7 @@ from latchwork.machine.frames import BatchFrame
 from latchwork.machine.reports import batch_state
 from latchwork.machine.requests import Collect, Invoke, Request, Timer, WriteResults
 from latchwork.runtime.attempts import Attempt, Host
+from latchwork.runtime.call_tasks import CallTasks
 from latchwork.runtime.collecting import collect
 from latchwork.runtime.result_files import write_results
 from latchwork_bindings.calls import OutcomeLost
@@ -38,19 +39,25 @@ class Supervisor:
         self._break_down = break_down
         self._call_outside = host.services.outside.call
         self._create_task = asyncio.get_running_loop().create_task
+        self._call_tasks: CallTasks | None = None
         self._attempts: dict[Request, Attempt] = {}
         self._tasks: dict[Request, asyncio.Task[None]] = {}  # For the requests that are not calls.
 
     def start(self, requests: Iterable[Request]) -> None:
-        host, attempts, create_task = self._host, self._attempts, self._create_task
+        host, attempts, new = self._host, self._attempts, []
         for request in requests:
             if not request.is_open:
                 continue
             if type(request) is Invoke:
-                attempt = Attempt(host, request.payload, request.attempt, request)
-                attempts[request], attempt.task = attempt, create_task(self._call(attempt))
+                attempts[request] = it = Attempt(host, request.payload, request.attempt, request)
+                new.append(it)
             else:
-                self._tasks[request] = create_task(self._see_to(request))
+                self._tasks[request] = self._create_task(self._see_to(request))
+        if len(new) == 1:
+            new[0].task = self._create_task(self._call(new[0]))
+        elif new:
+            self._call_tasks = self._call_tasks or CallTasks(self._call, attempts)
+            self._call_tasks.start(new)
 
     def cancel(self, requests: Iterable[Request]) -> None:
         for request in requests:
