@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeAlias, TypedDict, Unpack
 
 import anyio
+from msgspec.structs import replace
 
 from latchwork.journal import keys, large_values, ownership, views
 from latchwork.journal.admission import Launch, withdraw

@@ -1,9 +1,9 @@
 """How a new execution enters the journal: by its key or its chain, and within `max_running`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 
-from msgspec import structs
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from latchwork.errors import Conflict
 from latchwork.journal import audit, definitions, executions, keys, large_values
@@ -11,8 +11,7 @@ from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 
 
-@dataclass(frozen=True, slots=True)
-class Launch:
+class Launch(Struct, frozen=True):
     """An execution that has been checked, and is ready to be admitted."""
 
     row: ExecutionRow
@@ -25,8 +24,8 @@ class Launch:
     companions: Sequence["Launch"] = ()  # These are admitted with it, if it is new.
 
     def owned_by(self, owner: str) -> "Launch":
-        companions = [companion.owned_by(owner) for companion in self.companions]
-        return replace(self, row=structs.replace(self.row, owner=owner), companions=companions)
+        companions = self.companions and [it.owned_by(owner) for it in self.companions]
+        return replace(self, row=replace(self.row, owner=owner), companions=companions)
 
     @property
     def id(self) -> str:
@@ -47,9 +46,9 @@ class Launch:
         if self.definitions:
             definitions.pin(session, row.definitions, self.definitions)
         if row.max_running and executions.must_queue(session, row.circuit_id, row.max_running):
-            row = structs.replace(row, status="queued")
+            row = replace(row, status="queued")
         else:
-            row = structs.replace(row, token=token, wake_at=None if token else row.started_at)
+            row = replace(row, token=token, wake_at=None if token else row.started_at)
         if not executions.insert(session, row):
             return row.id, None
         if self.large_values:

@@ -3,9 +3,11 @@
 import getpass
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
+
+from msgspec import Struct, field
 
 from latchwork.journal.database import Session
 from latchwork.records import Record, moment
@@ -13,8 +15,7 @@ from latchwork_circuits.model import Json
 from latchwork_circuits.values import decode, encode
 
 
-@dataclass(frozen=True, slots=True)
-class Act:
+class Act(Struct, frozen=True):
     at: float
     who: str
     action: str

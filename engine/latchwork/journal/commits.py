@@ -42,6 +42,7 @@ class Commit(Struct, kw_only=True, eq=False):
     counts_changed: bool
     effects: Effects
     frames: Sequence[Row]
+    history: Row | None
     large_values: dict[str, bytes]
     now: float
     heard: Sequence[int] = ()  # The messages whose effect this commit holds.
@@ -162,8 +163,8 @@ def _write(session: Session, commits: list[Commit]) -> list[Receipt | None]:
     for commit in has_mail:
         commit.begin(session)
         frame_rows += commit.frames
-        if lines := commit.effects.history:
-            history_rows.append(history.to_row(commit.row.id, commit.row.history_length, lines))
+        if commit.history is not None:
+            history_rows.append(commit.history)
     frames.save(session, frame_rows)
     history.save(session, history_rows)
     receipts: list[Receipt | None] = []

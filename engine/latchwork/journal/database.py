@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeAlias
 from latchwork.errors import JournalError
 
 Row: TypeAlias = tuple[Any, ...]
+IN_ONE_LIST = 500
 
 
 class Unavailable(JournalError):
@@ -73,4 +74,4 @@ def marks(count: int) -> str:
 
 def pages(values: Sequence[str]) -> Iterator[Sequence[str]]:
     """Slices that are short enough for an `IN (…)`."""
-    return (values[start : start + 500] for start in range(0, len(values), 500))
+    return (values[start : start + IN_ONE_LIST] for start in range(0, len(values), IN_ONE_LIST))

@@ -2,6 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from functools import cache, lru_cache
+from itertools import compress, repeat
+from operator import is_not
 from typing import Any, Literal
 
 from msgspec import Struct, msgpack
@@ -85,15 +88,17 @@ plan_from = msgpack.Decoder(Plan).decode
 
 _FIELDS = ExecutionRow.__struct_fields__
 _COLUMNS = ", ".join(_FIELDS)
-_INSERT = (
-    f"INSERT INTO executions ({_COLUMNS}) VALUES ({marks(len(_FIELDS))}) ON CONFLICT DO NOTHING"
-)
+_BYTES_AS_DIGITS = (_DIGITS * 8).encode()
 
 
 def new_id(now: float) -> str:
     """Ids begin with the time, so that the rows of recent executions lie together."""
-    number = int(now * 100) << 60 | int.from_bytes(os.urandom(8)) >> 4
-    return "".join([_DIGITS[number >> shift & 31] for shift in range(95, -1, -5)])
+    return _time_digits(int(now * 100)) + os.urandom(12).translate(_BYTES_AS_DIGITS).decode()
+
+
+@lru_cache(maxsize=1)
+def _time_digits(number: int) -> str:
+    return "".join([_DIGITS[number >> shift & 31] for shift in range(35, -1, -5)])
 
 
 def select(session: Session, where: str, parameters: Sequence[Any] = ()) -> list[ExecutionRow]:
@@ -143,7 +148,16 @@ def lock_chain(session: Session, chain: str) -> bool:
 
 def insert(session: Session, row: ExecutionRow) -> bool:
     """Gives False if an execution with this id exists already."""
-    return session.execute(_INSERT, astuple(row)) == 1
+    # Most columns are null, and Python's sqlite3 is slow to bind a null.
+    values = astuple(row)
+    given = tuple(map(is_not, values, repeat(None)))
+    return session.execute(_insert_sql(given), [*compress(values, given)]) == 1
+
+
+@cache
+def _insert_sql(given: tuple[bool, ...]) -> str:
+    columns = ", ".join(compress(_FIELDS, given))
+    return f"INSERT INTO executions ({columns}) VALUES ({marks(sum(given))}) ON CONFLICT DO NOTHING"
 
 
 def _active(session: Session, circuit_id: str) -> int:

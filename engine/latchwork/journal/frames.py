@@ -1,6 +1,7 @@
 """How frames are written and found."""
 
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from typing import Any
 
 from msgspec import DecodeError, msgpack
@@ -11,36 +12,32 @@ from latchwork.machine.addresses import past
 from latchwork.machine.frames import AnyFrame, BatchFrame, Frame, is_item
 from latchwork_circuits.values import encode
 
-_COLUMNS = "chain, address, level, kind, generation, status, body, failed_at, error_code"
-_INTO = f"frames ({_COLUMNS})"
+_WITHOUT_CAUSE = "chain, address, level, kind, generation, status, body"
+_COLUMNS = f"{_WITHOUT_CAUSE}, failed_at, error_code"
+_INTO = {7: f"frames ({_WITHOUT_CAUSE})", 9: f"frames ({_COLUMNS})"}  # By the row's length.
 _REPLACE = """ON CONFLICT (chain, address) DO UPDATE
     SET generation = excluded.generation, status = excluded.status, body = excluded.body,
         failed_at = excluded.failed_at, error_code = excluded.error_code"""
 # The first condition is redundant, but a database uses a partial index only if it sees it.
 HAS_STATUS = "status <> 'success' AND status = ?"
 BY_STATUS, OF_BATCHES = "frames_unsuccessful", "frames_of_batches"
-_NO_CAUSE = (None, None)
-_encode = msgpack.Encoder().encode
+to_body = msgpack.Encoder().encode
 _decode = msgpack.Decoder(AnyFrame).decode
 
 
 def to_rows(chain: str, generation: int, frames: Iterable[Frame]) -> list[Row]:
-    return [
-        (
-            chain,
-            frame.address,
-            frame.level,
-            "item" if is_item(frame) else "batch" if type(frame) is BatchFrame else "",
-            generation,
-            frame.status,
-            _encode(frame),
-            *(_cause_of(frame) if frame.status in ("failure", "aborted") else _NO_CAUSE),
-        )
-        for frame in frames
-    ]
+    rows = []
+    for frame in frames:
+        kind = "batch" if type(frame) is BatchFrame else "item" if is_item(frame) else ""
+        row = (chain, frame.address, frame.level, kind, generation, frame.status, to_body(frame))
+        rows.append(row + cause_of(frame))
+    return rows
 
 
-def _cause_of(frame: Frame) -> tuple[bytes, bytes]:
+def cause_of(frame: Frame) -> tuple[bytes, ...]:
+    """The last two columns, which only a frame that failed or was stopped has."""
+    if frame.status not in ("failure", "aborted"):
+        return ()
     if frame.error is None:
         return encode(frame.state), b'"ABORTED"'
     return encode(frame.error.state), encode(frame.error.code)
@@ -61,8 +58,10 @@ def keep_earlier(session: Session, chain: str, generation: int, rows: Sequence[R
 
 
 def save(session: Session, rows: Sequence[Row]) -> None:
-    if len(rows) != 1 or not _step_in_place(session, rows[0]):
-        session.insert(_INTO, rows, _REPLACE)
+    if len(rows) == 1 and _step_in_place(session, rows[0]):
+        return
+    for length, alike in groupby(sorted(rows, key=len), len):
+        session.insert(_INTO[length], [*alike], _REPLACE)
 
 
 def discard(session: Session, chain: str, generation: int, span: tuple[str, str]) -> None:
@@ -82,7 +81,7 @@ def _keep_old(session: Session, source: str, parameters: Sequence[Any], generati
 
 def _step_in_place(session: Session, row: Row) -> bool:
     """A frame that only moved on leaves the indexes alone, which is a page less to flush."""
-    chain, address, _, _, generation, status, body, _, _ = row
+    chain, address, _, _, generation, status, body = row[:7]
     sql = """UPDATE frames SET body = ?
              WHERE chain = ? AND address = ? AND generation = ? AND status = ?"""
     is_live = status in ("running", "waiting")

@@ -40,30 +40,22 @@ class Line(NamedTuple):
 _decode = msgpack.Decoder(list[Line]).decode
 
 
-def length_of(lines: Sequence[Any]) -> int:
-    length = len(lines)
+def to_row(execution_id: str, earlier: int, lines: Sequence[Any]) -> Row:
+    """`earlier` counts the execution's lines before these. The row's second column counts all."""
+    places: set[str] = set()
+    stored, length, outside = [], earlier + len(lines), 0
     for line in lines:
-        if line[4] in _RUNS:
-            length += len(line[7][0]) - 1
-    return length
-
-
-def to_row(execution_id: str, length: int, lines: Sequence[Any]) -> Row:
-    """`length` counts the execution's lines, these included."""
-    places: list[str] = []
-    stored, outside = [], False
-    for line in lines:
-        address = line[1]
-        if line[4] in _RUNS:
-            batch, indexes = addresses.above(address), line[7][0]
-            ordered = sorted(indexes)
-            places += addresses.below(batch, ordered[0]), addresses.below(batch, ordered[-1])
-            line = (*line[:7], (fold(indexes),))
+        _, address, _, _, event, _, item, details = line
+        if event in _RUNS:
+            batch, ordered = addresses.above(address), sorted(details[0])
+            places |= {addresses.below(batch, ordered[0]), addresses.below(batch, ordered[-1])}
+            line, length = (*line[:7], (fold(details[0]),)), length + len(ordered) - 1
         else:
-            places.append(address)
-            outside = outside or not is_within(address, line[6])
+            places.add(address)
+            if item is None or not is_within(address, item):
+                outside = 1
         stored.append(line)
-    return execution_id, length, min(places), max(places), int(outside), compact(stored)
+    return execution_id, length, min(places), max(places), outside, compact(stored)
 
 
 def save(session: Session, rows: Sequence[Row]) -> None:
@@ -103,10 +95,11 @@ def lines(
     while rows := session.rows(sql, [row.id, after, *bounds] * len(parts)):
         for last, body in rows:
             stored, value = _decode(expand(body)), None
+            position = last - len(stored)
             for line in stored:
                 if line.event in _RUNS:
                     line.details[0] = unfold(line.details[0])
-            position = last - length_of(stored)
+                    position -= len(line.details[0]) - 1
             for line in stored:
                 if line.event in _RUNS:
                     yield from runs.spread(line, position, after)

@@ -6,6 +6,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import Context, copy_context
 from functools import partial
 from queue import SimpleQueue
 from time import monotonic
@@ -23,8 +24,9 @@ from latchwork.journal.withdrawals import Withdrawable
 from latchwork_bindings.clock import Clock
 
 T = TypeVar("T")
-# The work, and what is called on the loop with its result and its error. That must not raise.
-Write: TypeAlias = tuple[Callable[[Session], Any], Callable[[Any, Exception | None], None]]
+# It is called on the loop with a write's result and its error, and must not raise.
+Told: TypeAlias = Callable[[Any, Exception | None], None]
+Write: TypeAlias = tuple[Callable[[Session], Any], Told]
 _READERS = 4
 
 
@@ -52,18 +54,20 @@ class Journal:
         self._writer = threading.Thread(target=self._write_forever, name="journal", daemon=True)
         self._writer.start()
 
-    def write(self, work: Callable[[Session], T]) -> asyncio.Future[T]:
+    def write(self, work: Callable[[Session], T], then: Told | None = None) -> asyncio.Future[T]:
         """Runs `work` in a transaction that it shares with whatever else is ready.
 
         It runs on another thread, and again if a transaction is rolled back, so it must change
-        nothing but the database. Cancelling the future does not stop it.
+        nothing but the database. Cancelling the future stops neither it nor `then`.
         """
         if self._closed:
             raise JournalError("The engine is closed.")
         if self._withdrawable and (writes := self._withdrawable.get(asyncio.current_task())):
             work = writes.include(work)
+        if then is not None:
+            then = partial(_in_context, copy_context(), then)
         future: asyncio.Future[T] = self._loop.create_future()
-        self._waiting.append((work, partial(_settle, future)))
+        self._waiting.append((work, partial(_settle, future, then)))
         if not self._in_progress:
             self._in_progress = True
             self._clock.busy.begin()
@@ -158,8 +162,10 @@ class Journal:
     def _write_forever(self) -> None:
         while (writes := self._to_writer.get()) is not None:
             outcomes = self._commit([work for work, _ in writes])
-            with suppress(RuntimeError):  # The loop was closed under us.
+            try:
                 self._loop.call_soon_threadsafe(self._deliver, writes, outcomes)
+            except RuntimeError:
+                return  # The loop was closed under us.
             del writes, outcomes
             if self._upkeep is not None:
                 self._upkeep.checkpoint_if_due()
@@ -188,7 +194,15 @@ class Journal:
             self._clock.busy.end()
 
 
-def _settle(future: asyncio.Future[Any], result: Any, error: Exception | None) -> None:
+def _in_context(context: Context, then: Told, result: Any, error: Exception | None) -> None:
+    context.run(then, result, error)
+
+
+def _settle(
+    future: asyncio.Future[Any], then: Told | None, result: Any, error: Exception | None
+) -> None:
+    if then is not None:
+        then(result, error)
     if future.cancelled():
         return
     if error is None:

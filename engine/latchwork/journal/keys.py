@@ -1,7 +1,6 @@
 """An execution's key, which lets a period's work start once, and what it was first given."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from hashlib import blake2b
 
 import msgspec
@@ -22,12 +21,11 @@ _encode_sorted = msgspec.json.Encoder(
 ).encode
 
 
-@dataclass(frozen=True, slots=True)
-class Given:
+class Given(msgspec.Struct, frozen=True):
     """What a start brings, to be compared with what the holder of its key was given."""
 
-    marks: Mapping[str, str] = field(default_factory=dict)
-    file_digests: Mapping[str, str] = field(default_factory=dict)
+    marks: Mapping[str, str] = msgspec.field(default_factory=dict)
+    file_digests: Mapping[str, str] = msgspec.field(default_factory=dict)
     again: bool = False
 
 

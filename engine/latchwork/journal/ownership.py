@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from latchwork.errors import JournalError
 from latchwork.journal import (
@@ -16,7 +18,8 @@ from latchwork.journal import (
     previous,
     reads,
 )
-from latchwork.journal.database import Row, Session, marks, pages
+from latchwork.journal.admission import Launch
+from latchwork.journal.database import IN_ONE_LIST, Row, Session, marks, pages
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses
 from latchwork.machine.frames import AnyFrame
@@ -109,6 +112,14 @@ def claim(
     return load(session, executions.get(session, execution_id))
 
 
+def load_new(session: Session, row: ExecutionRow, launch: Launch) -> Claim:
+    """For a row that has just been admitted. The run changes its row, so it gets a copy."""
+    if row.generation or row.previous is not None or not launch.definitions:
+        return load(session, replace(row))
+    bodies = {row.definitions: launch.definitions}
+    return Claim(replace(row), definitions=bodies, parts=launch.large_values)
+
+
 def load(session: Session, row: ExecutionRow) -> Claim:
     try:
         if row.previous == b"":
@@ -133,11 +144,14 @@ def load(session: Session, row: ExecutionRow) -> Claim:
 
 def lock(session: Session, ids: Sequence[str]) -> list[Row]:
     """Keeps others from changing these executions. Gives each one's id, token and `unread`."""
-    found: list[Row] = []
-    for page in pages(ids):
-        sql = f"SELECT id, token, unread FROM executions WHERE id IN ({marks(len(page))})"
-        found += session.rows(f"{sql} {session.locking_rows}", page)
-    return found
+    if len(ids) > IN_ONE_LIST:
+        return [row for page in pages(ids) for row in lock(session, page)]
+    return session.rows(_lock_sql(len(ids), session.locking_rows), ids)
+
+
+@cache
+def _lock_sql(count: int, locking: str) -> str:
+    return f"SELECT id, token, unread FROM executions WHERE id IN ({marks(count)}) {locking}"
 
 
 def driven_by(session: Session, owner: str) -> dict[str, tuple[str, int]]:

@@ -64,6 +64,28 @@ def _insert_sql(into: str, width: int, size: int, on_conflict: str) -> str:
     return f"INSERT INTO {into} VALUES {','.join([f'({marks(width)})'] * size)} {on_conflict}"
 
 
+class _Writing:
+    """A write transaction. Every commit enters it, and a generator would cost twice as much."""
+
+    def __init__(self, writer: Writer, session: SqliteSession, journal_name: str) -> None:
+        self._writer, self._session, self._name = writer, session, journal_name
+
+    def __enter__(self) -> SqliteSession:
+        try:
+            self._writer.__enter__()
+        except sqlite3.Error as error:
+            raise explained(self._name, error) from error
+        return self._session
+
+    def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> None:
+        try:
+            self._writer.__exit__(kind, raised, traceback)
+        except sqlite3.Error as error:
+            raised = error
+        if isinstance(raised, sqlite3.Error):
+            raise explained(self._name, raised) from raised
+
+
 class SqliteDatabase:
     types = MappingProxyType(
         {
@@ -87,18 +109,14 @@ class SqliteDatabase:
             try:
                 self._prepare()
                 self._writer = Writer(self._session.connection)
+                self._writing = _Writing(self._writer, self._session, self.name)
                 self.upkeep = None if path is None else Upkeep(path, self._writer)
             except BaseException:
                 self._session.connection.close()
                 raise
 
-    @contextmanager
-    def writing(self) -> Iterator[SqliteSession]:
-        try:
-            with self._writer.after("BEGIN IMMEDIATE"), self._session.connection:
-                yield self._session
-        except sqlite3.Error as error:
-            raise explained(self.name, error) from error
+    def writing(self) -> "_Writing":
+        return self._writing
 
     @contextmanager
     def reading(self) -> Iterator[SqliteSession]:

@@ -23,7 +23,7 @@ def connect(path: Path | None, timeout: float = BUSY_SECONDS) -> sqlite3.Connect
     )
 
 
-def is_busy(error: Exception) -> bool:
+def is_busy(error: BaseException) -> bool:
     return _code_of(error) == sqlite3.SQLITE_BUSY
 
 
@@ -55,5 +55,5 @@ def explained(name: str, error: sqlite3.Error | OSError) -> JournalError:
     return JournalError(f"The journal {name} cannot be used: {cause}.")
 
 
-def _code_of(error: Exception) -> int:
+def _code_of(error: BaseException) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF

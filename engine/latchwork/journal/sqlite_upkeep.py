@@ -82,7 +82,7 @@ class Upkeep:
         free = writer.setting("freelist_count")
         self._freed_bytes += free * writer.setting("page_size")
         for _ in range(0, free, _PAGES_PER_STEP):
-            with writer.after("BEGIN IMMEDIATE"), writer.connection:
+            with writer:
                 for _ in range(min(_PAGES_PER_STEP, writer.setting("freelist_count"))):
                     writer.connection.execute("PRAGMA incremental_vacuum(1)").close()
             self._checkpoint()

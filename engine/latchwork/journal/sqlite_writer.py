@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 from weakref import WeakSet
 
 from latchwork.journal.sqlite_connections import BUSY_SECONDS, is_busy
@@ -21,28 +22,36 @@ class Writer:
         connection.execute(f"PRAGMA busy_timeout = {_MILLISECONDS_PER_TRY}")
         _writers.add(self)
 
-    @contextmanager
-    def after(self, statement: str) -> Iterator[None]:
-        """Runs a statement that needs the write lock, and keeps the turn for the block.
+    def run_and_keep_turn(self, statement: str) -> None:
+        """Runs a statement that needs the write lock. The caller must then release the `turn`.
 
         The waiting is done here and not by SQLite, so that the turn is free meanwhile.
         """
         began = time.monotonic()
         while True:
-            with self.turn:
-                try:
-                    self.connection.execute(statement)
-                except sqlite3.OperationalError as error:
-                    if not is_busy(error) or time.monotonic() - began > self.patience:
-                        raise
-                else:
-                    yield
-                    return
+            self.turn.acquire()
+            try:
+                self.connection.execute(statement)
+                return
+            except BaseException as error:
+                self.turn.release()
+                if not is_busy(error) or time.monotonic() - began > self.patience:
+                    raise
             time.sleep(0.002)
 
     def run(self, statement: str) -> None:
-        with self.after(statement):
-            pass
+        self.run_and_keep_turn(statement)
+        self.turn.release()
+
+    def __enter__(self) -> None:
+        """The block is one write transaction."""
+        self.run_and_keep_turn("BEGIN IMMEDIATE")
+
+    def __exit__(self, *raised: Any) -> None:
+        try:
+            self.connection.__exit__(*raised)
+        finally:
+            self.turn.release()
 
     def setting(self, name: str) -> int:
         with self.turn:

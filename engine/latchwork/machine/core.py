@@ -185,12 +185,11 @@ class Machine:
 
     def record(self, frame: PathFrame, event: str, *details: Any) -> None:
         effects = self.effects
-        if details and type(details[0]) is bytes:
+        if details and type(value := details[0]) is bytes:
             # One state's output is the next one's input, so a repeat is written as None.
-            if details[0] is effects.last_recorded:
+            if value is effects.last_recorded:
                 details = (None, *details[1:])
-            else:
-                effects.last_recorded = details[0]
+            effects.last_recorded = value
         effects.history.append(
             (self.now, frame.address, frame.circuit, frame.state, event, frame.attempt, frame.item,
              details)

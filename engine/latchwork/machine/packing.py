@@ -47,6 +47,7 @@ class Part:
     value: Json = None  # None until it is read.
 
 
+_NESTING = frozenset([dict, list, Part])
 _Links: TypeAlias = list[tuple[tuple[str | int, ...], Part]]
 
 
@@ -65,7 +66,7 @@ class Packer:
         self._room = _SPARE_BYTES
 
     def pack(self, value: Json, *, limited: bool = True) -> bytes:
-        if not isinstance(value, dict | list | str):
+        if not isinstance(value, (dict, list, str)) or _is_small_and_flat(value):
             return encode(value)
         room = MAX_DEPTH if limited else MAX_DEPTH + _ERROR_HEADROOM
         skeleton, size, height, links = self._split(value, room)
@@ -138,7 +139,7 @@ class Packer:
 
     def keep_only(self, records: object) -> None:
         """Forgets every part that the packed values in these records do not need."""
-        held, wanted = self._parts, digests_in(records)
+        held, wanted = self._parts, digests_in(records) if self._parts else set()
         kept: dict[str, Part] = {}
         while wanted:
             if (digest := wanted.pop()) in held and digest not in kept:
@@ -220,6 +221,19 @@ class Packer:
     def _hold(self, part: Part) -> None:
         self._parts[part.digest] = part
         self._room -= len(part.body)
+
+
+def _is_small_and_flat(value: Json) -> bool:
+    """Most payloads are like this, and have no part to cut out."""
+    if type(value) is not dict:
+        return False
+    room = LARGE
+    for key, child in value.items():
+        if (kind := type(child)) in _NESTING:
+            return False
+        if (room := room - len(key) - (len(child) + 6 if kind is str else 10)) < 2:
+            return False
+    return True
 
 
 def _by_digest(links: _Links) -> Iterable[Link]:

@@ -7,10 +7,11 @@ from typing import Any, Protocol
 from msgspec import Struct
 
 from latchwork.journal.database import Session
+from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import calls
 from latchwork.machine.core import Machine
 from latchwork.machine.frames import CallRecord, PathFrame
-from latchwork.machine.requests import Invoke
+from latchwork.machine.requests import Invoke, Request
 from latchwork.machine.scope import FrameScope
 from latchwork.runtime.services import Services
 from latchwork_circuits.model import Scope
@@ -19,11 +20,16 @@ _FIRST_CALL = CallRecord()
 
 
 class Host(Protocol):
-    """The run that an attempt belongs to."""
+    """The run that a request belongs to."""
 
+    row: ExecutionRow
     machine: Machine
     services: Services
     stopping: bool
+
+    def answer(self, request: Request, value: Any) -> None: ...
+
+    def break_down(self, fault: Exception) -> None: ...
 
     def log(self, frame: PathFrame, attempt: int, message: str) -> None: ...
 

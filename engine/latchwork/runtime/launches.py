@@ -45,7 +45,7 @@ def is_large(value: object) -> bool:
     waiting, parts = [value], 0
     while waiting:
         each = waiting.pop()
-        if isinstance(each, dict | list | tuple):
+        if isinstance(each, (dict, list, tuple)):
             if (parts := parts + len(each)) > _MOST_PARTS_ON_THE_LOOP:
                 return True
             waiting.extend(each.values() if isinstance(each, dict) else each)

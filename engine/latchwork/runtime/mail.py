@@ -22,7 +22,6 @@ class Mail:
         self._passed_on: list[Message] = []
         self._cut_off_at: float | None = None
         self._alarm: asyncio.Task[None] | None = None
-        machine.holding, machine.pause_after = row.halt is not None, row.pause_after
 
     def hear(self, messages: Sequence[tuple[int, Message]]) -> None:
         """Takes in messages. From this moment, a pause or an abort lets no call leave."""

@@ -52,19 +52,21 @@ class Run:
         self.is_paused = False  # It has let go of its execution, which nothing is about to wake.
         self._repairs = repairs
         self._clock = services.clock
-        self._loop = asyncio.get_running_loop()
+        self._loop = services.loop
         self._trace = None if services.traces is None else _follow(services.traces, row, machine)
-        self._supervisor = Supervisor(self, row, self._trace, self._answer, self._break_down)
+        self._supervisor = Supervisor(self, self._trace)
         self._driver = services.driver
         self._context = copy_context()  # Its calls see the context variables of its starter.
         self._is_stirred = True  # There is more to commit.
         self._is_writing = self._has_stopped = False
-        self._mail = Mail(row, machine, services.clock, self._stir)
-        self._mail.hear(claim.messages)
+        self._mail: Mail | None = None  # Most executions never get any.
+        machine.pause_after = row.pause_after
+        if claim.messages or row.halt is not None:
+            self._with_mail().hear(claim.messages)
         self._leaving = self._lost = self._has_sequels = False
         self._fault: Exception | None = None
         self._stored = _stored_fields(row)
-        self._previous = [each.previous for each in (row, *claim.earlier)]
+        self._previous = [each.previous for each in (row, *claim.earlier) if each.previous]
         # These belong to the commit that is being written.
         self._effects = _NO_EFFECTS
         self._errands_sent = 0
@@ -141,7 +143,8 @@ class Run:
     def _next_commit(self) -> Commit:
         machine, now = self.machine, self._clock.now()
         self._take_in()
-        self._mail.act(now, is_leaving=self._leaving)
+        if self._mail is not None or self._leaving:
+            self._with_mail().act(now, is_leaving=self._leaving)
         effects = self._effects = machine.take_effects(now)
         if effects.withdrawn:
             self._supervisor.cancel(effects.withdrawn)
@@ -198,11 +201,13 @@ class Run:
     def _stop(self, kept: bool | Exception) -> None:
         self.stopping = self._lost = self._has_stopped = self._is_stirred = True
         self._supervisor.cancel_all()
-        self._mail.close()
-        # The large values are dropped now, since the run itself may wait long to be collected.
+        if self._mail is not None:
+            self._mail.close()
+        # The large values are dropped now, since a call that runs on keeps the run in memory.
         self.machine.packer.keep_only(self._previous)
         for _, done in self._errands:
             done.cancel()
+        del self._supervisor  # It refers to the run, which would then wait to be collected.
         self.services.stopped(self, kept)
 
     def _read(self, read: Read, session: Session) -> tuple[Any, dict[str, bytes]]:
@@ -220,7 +225,10 @@ class Run:
         machine, row, tally = self.machine, self.row, self.machine.tally
         row.total, row.succeeded = tally.total, tally.succeeded
         row.failed, row.reverted = tally.failed, tally.reverted
-        row.history_length += history.length_of(effects.history)
+        lines = None
+        if effects.history:
+            lines = history.to_row(row.id, row.history_length, effects.history)
+            row.history_length = lines[1]
         row.backgrounds += len(effects.backgrounds)
         if not row.made_calls:
             has_call = any(type(request) is Invoke for request in effects.requests)
@@ -235,10 +243,12 @@ class Run:
             counts_changed=new_counts != counts,
             effects=effects,
             frames=frames.to_rows(row.chain, row.generation, effects.frames.values()),
+            history=lines,
             large_values=machine.packer.take_unsaved(),
             now=now,
         )
-        self._mail.add_heard(commit)
+        if self._mail is not None:
+            self._mail.add_heard(commit)
         if effects.backgrounds:
             launch = launches.background
             commit.backgrounds = [launch(row, it, machine, now) for it in effects.backgrounds]
@@ -277,24 +287,24 @@ class Run:
             self.services.others_due()
         if receipt.messages and row.token is not None:
             self._take_in()
-            self._mail.hear(receipt.messages)
+            self._with_mail().hear(receipt.messages)
             self._stir()
 
     def _carry_out(self, effects: Effects, answers: Sequence[Any]) -> None:
         if effects.reads:
             for read, (answer, parts) in zip(effects.reads, answers, strict=False):
                 self.machine.packer.receive(parts)
-                self._answer(read, answer)
+                self.answer(read, answer)
         self._supervisor.start(effects.requests)
         for call in effects.interrupted:
             self._supervisor.interrupt(call)
 
-    def _answer(self, request: Request, value: Any) -> None:
+    def answer(self, request: Request, value: Any) -> None:
         if self._log_lines:
             try:
                 self._take_in()  # This keeps the history in order.
             except Exception as fault:
-                self._break_down(fault)
+                self.break_down(fault)
         self._answers.append((request, value, self._clock.now()))
         if not self._is_stirred:
             self._stir()
@@ -305,11 +315,15 @@ class Run:
             if not self._is_writing:
                 self._driver.enlist(self)
 
-    def _break_down(self, fault: Exception) -> None:
+    def break_down(self, fault: Exception) -> None:
         """What is in memory can no longer be trusted, so none of it is committed."""
         self._fault = self._fault or fault
         self.stopping = True
         self._stir()
+
+    def _with_mail(self) -> Mail:
+        self._mail = self._mail or Mail(self.row, self.machine, self._clock, self._stir)
+        return self._mail
 
     def _take_in(self) -> None:
         """Gives the machine the answers that have come, and then the log lines that followed."""

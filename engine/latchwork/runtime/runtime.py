@@ -91,6 +91,7 @@ class Runtime:
         self.stopping = False
         self._driver = Driver(journal)
         self._services = Services(
+            asyncio.get_running_loop(),
             journal,
             self._driver,
             outside,

@@ -14,10 +14,12 @@ _OF_AN_ERROR = ("state", "error_type", "error_code", "message")
 
 
 def due_after(row: ExecutionRow) -> list[Sequel]:
+    if not (sequels := plan_from(row.plan).sequels):
+        return []
     endings = {row.status, _ending_of(row)}
     if row.parent_id is not None:
         endings -= {"success"}  # A background batch is heard of only when it needs help.
-    return [sequel for sequel in plan_from(row.plan).sequels if sequel.statuses & endings]
+    return [sequel for sequel in sequels if sequel.statuses & endings]
 
 
 def start(

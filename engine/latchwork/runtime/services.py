@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Services:
+    loop: asyncio.AbstractEventLoop
     journal: Journal
     driver: Driver
     outside: Outside

@@ -9,9 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import TypeVar
-
-from msgspec.structs import replace
+from typing import TypeAlias, TypeVar
 
 from latchwork.errors import LatchworkError
 from latchwork.journal import ownership, queueing
@@ -24,6 +22,7 @@ from latchwork.runtime.presence import Presence
 from latchwork.runtime.runtime import Duties, Runtime
 
 T = TypeVar("T")
+_Admitted: TypeAlias = tuple[str, ExecutionRow | None, Claim | None]
 _BUSY_ROUND, _IDLE_ROUND = 0.1, 0.5  # Seconds between looks for what other processes did.
 CLAIMS_PER_ROUND = 200
 MOST_RUNS = 10_000
@@ -62,24 +61,11 @@ class BaseSteward(ABC):
 
     async def start(self, launch: Launch, here: bool) -> tuple[str, ExecutionRow | None]:
         self.arrive()
-        owned = launch.owned_by(self.owner)
         token = ownership.new_token()
-
-        def admit(session: Session) -> tuple[str, ExecutionRow | None, Claim | None]:
-            self.enrol(session)
-            execution_id, row = owned.enter(session, token)
-            driven = row is not None and row.token is not None
-            # The run changes its row as it goes, so it gets a copy.
-            return (
-                execution_id,
-                row,
-                ownership.load(session, replace(row)) if row and driven else None,
-            )
-
-        admitted = self.write_claims(admit, [launch.id], token)
+        admit = partial(self._admit, launch.owned_by(self.owner), token)
         # It is driven even if the caller stops waiting.
-        admitted.add_done_callback(self._drive_admitted)
-        execution_id, row, _ = await asyncio.shield(admitted)
+        drive = partial(self._drive_admitted, launch.id, token)
+        execution_id, row, _ = await self.journal.write(admit, drive)
         if row is not None and row.status == "queued":
             self._circuits_queued.add(row.circuit_id)
             self.nudge()
@@ -146,7 +132,7 @@ class BaseSteward(ABC):
             self.enrol(session)
             return ownership.claim(session, execution_id, self.owner, token=token, force=True)
 
-        return await asyncio.shield(self.write_claims(seize, [execution_id], token))
+        return await self.write_claims(seize, [execution_id], token)
 
     async def make_round(self) -> None:
         """Acts on what other processes did, and claims what is due."""
@@ -197,14 +183,6 @@ class BaseSteward(ABC):
             self._alarm.cancel()
         self._alarm_time, self._alarm = moment, asyncio.create_task(self._ring(moment))
 
-    def _drive_admitted(
-        self, admitted: asyncio.Future[tuple[str, ExecutionRow | None, Claim | None]]
-    ) -> None:
-        if admitted.exception() is None:
-            self._has_claimed = True
-            if (claim := admitted.result()[2]) is not None:
-                self.runtime.drive(claim)
-
     def write_claims(
         self, work: Callable[[Session], T], ids: list[str], token: str
     ) -> asyncio.Future[T]:
@@ -213,13 +191,28 @@ class BaseSteward(ABC):
         If the commit fails they are noted as stranded, since it may have been kept all the same.
         """
 
-        def let_go_if_failed(written: asyncio.Future[T]) -> None:
-            if not written.cancelled() and written.exception() is not None:
+        def let_go_if_failed(_: T, error: Exception | None) -> None:
+            if error is not None:
                 self._stranded.update((execution_id, token) for execution_id in ids)
 
-        written = self.journal.write(work)
-        written.add_done_callback(let_go_if_failed)
-        return written
+        return self.journal.write(work, let_go_if_failed)
+
+    def _admit(self, launch: Launch, token: str, session: Session) -> _Admitted:
+        self.enrol(session)
+        execution_id, row = launch.enter(session, token)
+        if row is None or row.token is None:
+            return execution_id, row, None
+        return execution_id, row, ownership.load_new(session, row, launch)
+
+    def _drive_admitted(
+        self, execution_id: str, token: str, admitted: _Admitted, error: Exception | None
+    ) -> None:
+        if error is not None:
+            self._stranded.add((execution_id, token))
+            return
+        self._has_claimed = True
+        if (claim := admitted[2]) is not None:
+            self.runtime.drive(claim)
 
     def _begin_rounds(self) -> None:
         if self._rounds is None and not self.runtime.stopping:

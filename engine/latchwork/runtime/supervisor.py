@@ -1,11 +1,10 @@
 """Runs a task for each of a machine's requests, and sees that each one is answered."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses, calls
 from latchwork.machine.frames import BatchFrame
 from latchwork.machine.reports import batch_state
@@ -24,21 +23,11 @@ LATE_RESULT_SECONDS = 10.0
 
 
 class Supervisor:
-    def __init__(
-        self,
-        host: Host,
-        row: ExecutionRow,
-        trace: "ExecutionTrace | None",
-        answer: Callable[[Request, Any], None],
-        break_down: Callable[[Exception], None],
-    ) -> None:
+    def __init__(self, host: Host, trace: "ExecutionTrace | None") -> None:
         self._host = host
-        self._row = row
         self._trace = trace
-        self._tell = answer
-        self._break_down = break_down
-        self._call_outside = host.services.outside.call
-        self._create_task = asyncio.get_running_loop().create_task
+        self._outside = host.services.outside
+        self._loop = host.services.loop
         self._call_tasks: CallTasks | None = None
         self._attempts: dict[Request, Attempt] = {}
         self._tasks: dict[Request, asyncio.Task[None]] = {}  # For the requests that are not calls.
@@ -52,9 +41,9 @@ class Supervisor:
                 attempts[request] = it = Attempt(host, request.payload, request.attempt, request)
                 new.append(it)
             else:
-                self._tasks[request] = self._create_task(self._see_to(request))
+                self._tasks[request] = self._loop.create_task(self._see_to(request))
         if len(new) == 1:
-            new[0].task = self._create_task(self._call(new[0]))
+            new[0].task = self._loop.create_task(self._call(new[0]))
         elif new:
             self._call_tasks = self._call_tasks or CallTasks(self._call, attempts)
             self._call_tasks.start(new)
@@ -76,7 +65,7 @@ class Supervisor:
             attempt.task.cancel()
         else:
             self.cancel([request])
-            self._tell(request, (request, calls.timed_out(calls.BLOCK_TIMED_OUT)))
+            self._host.answer(request, (request, calls.timed_out(calls.BLOCK_TIMED_OUT)))
 
     def calls_in_flight(self) -> list[asyncio.Task[None]]:
         return [it.task for it in self._attempts.values() if it.task and it.is_departing]
@@ -87,10 +76,10 @@ class Supervisor:
         try:
             try:
                 if self._trace is None:
-                    outcome = await self._call_outside(request.state, attempt)
+                    outcome = await self._outside.call(request.state, attempt)
                 else:
                     with self._trace.call(request.caller().address, request.state, attempt.attempt):
-                        outcome = await self._call_outside(request.state, attempt)
+                        outcome = await self._outside.call(request.state, attempt)
             except OutcomeLost as lost:
                 if not self._is_in_block(request):
                     raise
@@ -106,10 +95,10 @@ class Supervisor:
                 raise
             outcome = await self._after_cancellation(attempt)
         except Exception as fault:
-            self._break_down(fault)
+            self._host.break_down(fault)
             return
         if self._attempts.pop(request, None) is not None:
-            self._tell(request, (request, outcome))
+            self._host.answer(request, (request, outcome))
 
     async def _after_cancellation(self, attempt: Attempt) -> bytes | StateError:
         if not attempt.is_interrupted:
@@ -143,15 +132,15 @@ class Supervisor:
                 raise
             answer = StateError("execution_failure", "CancelledError", "it cancelled its own task")
         except Exception as fault:
-            self._break_down(fault)
+            self._host.break_down(fault)
             return
         self._tasks.pop(request, None)
-        self._tell(request, answer)
+        self._host.answer(request, answer)
 
     def _work_for(self, request: Request) -> Awaitable[Any]:
         if isinstance(request, Timer):
             return self._host.services.clock.sleep_until(request.until)
         if isinstance(request, Collect):
-            return collect(self._host, self._row, request)
+            return collect(self._host, self._host.row, request)
         assert isinstance(request, WriteResults)
-        return write_results(self._host, self._row, request)
+        return write_results(self._host, self._host.row, request)

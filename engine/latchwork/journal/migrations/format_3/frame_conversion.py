@@ -91,8 +91,8 @@ class Converter:
                   WHERE chain = ? AND address = ? AND generation = ?"""
         for address, generation, body in page:
             frame = self._frame(released.frame_from(body), is_present=table == "frames")
-            (row,) = frames.to_rows(self._chain, generation, [frame])
-            self._session.execute(sql, [*row[-3:], self._chain, address, generation])
+            stored = frames.to_body(frame), *(frames.cause_of(frame) or (None, None))
+            self._session.execute(sql, [*stored, self._chain, address, generation])
 
     def _frame(self, old: Any, *, is_present: bool) -> AnyFrame:
         shared = {name: getattr(old, name) for name in _SHARED}
