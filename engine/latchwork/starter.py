@@ -161,6 +161,9 @@ class Starter(Messenger):
         if endings is None:
             default = () if is_test else self.project.settings.on_end
             endings = tuple(it for it in default if it.circuit_id != bundle.circuit_id)
+        if not endings:
+            self.runtime.pinned.remember(bundle)
+            return bundle, ()
         circuits = dict(bundle.circuits)
         for ending in endings:
             if ending.circuit_id not in circuits:

@@ -17,7 +17,7 @@ class Launch(Struct, frozen=True):
     row: ExecutionRow
     definitions: bytes = b""  # Empty if an execution in the journal has the same.
     large_values: Mapping[str, bytes] = field(default_factory=dict)
-    given: keys.Given = field(default_factory=keys.Given)
+    given: keys.Given = keys.NOTHING_GIVEN
     acts: Sequence[audit.Act] = ()
     may_join: bool = True  # Whether another retry that got in first may stand for this one.
     on_entry: Callable[[Session], None] | None = None  # What else to write, if it is new.

@@ -1,8 +1,9 @@
 """One commit of one execution: all that its machine changed, if its token still holds."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import groupby
+from types import MappingProxyType
 from typing import Any, cast
 
 from msgspec import Struct
@@ -22,9 +23,10 @@ from latchwork.journal import (
 from latchwork.journal.admission import Launch
 from latchwork.journal.database import Row, Session
 from latchwork.journal.executions import ExecutionRow
-from latchwork.machine.effects import Effects
+from latchwork.machine.effects import Doubt, OpenedWait, Progress
 from latchwork.machine.messages import Answer, Message
 
+_NOTHING: Mapping[str, Any] = MappingProxyType({})
 _UNSUCCESSFUL = ("partial", "failure", "aborted")
 
 
@@ -35,16 +37,20 @@ class Receipt(Struct):
     is_open: int | None = None  # None if it is unchanged.
 
 
-class Commit(Struct, kw_only=True, eq=False):
+class Commit(Struct, eq=False):
     row: ExecutionRow  # As it is to be. The run leaves it alone until the commit has ended.
     token: str
-    state_changed: bool  # Something in the row other than its counts has changed.
-    counts_changed: bool
-    effects: Effects
     frames: Sequence[Row]
-    history: Row | None
-    large_values: dict[str, bytes]
     now: float
+    history: Row | None = None
+    counts_changed: bool = False
+    state_changed: bool = False  # Something in the row other than its counts has changed.
+    # Most commits have none of the rest, and are cheaper for sharing these empty values.
+    large_values: Mapping[str, bytes] = _NOTHING
+    progress: Mapping[str, Progress] = _NOTHING
+    obsolete: Sequence[tuple[str, str]] = ()
+    doubts: Mapping[str, Doubt | None] = _NOTHING
+    waits: Mapping[str, OpenedWait | None] = _NOTHING
     heard: Sequence[int] = ()  # The messages whose effect this commit holds.
     unclaimed: Sequence[Answer] = ()  # The heard answers that no wait took.
     passed_on: Sequence[Message] = ()  # The heard messages that its background batches must get.
@@ -71,31 +77,31 @@ class Commit(Struct, kw_only=True, eq=False):
 
     def begin(self, session: Session) -> None:
         """Writes what must come before its frames."""
-        row, effects = self.row, self.effects
+        row = self.row
         chain, generation = row.chain, row.generation
         if self.large_values:
             large_values.save(session, chain, self.large_values)
-        if effects.progress:
+        if self.progress:
             position = row.history_length
-            item_pages.save_progress(session, chain, generation, position, effects.progress)
-        for span in effects.obsolete:
+            item_pages.save_progress(session, chain, generation, position, self.progress)
+        for span in self.obsolete:
             frames.discard(session, chain, generation, span)
         if generation:
             frames.keep_earlier(session, chain, generation, self.frames)
 
     def finish(self, session: Session, has_mail: bool, promoted: set[object]) -> Receipt:
         """`promoted` notes the queues that commits which were written with it have looked at."""
-        row, effects, receipt = self.row, self.effects, Receipt()
-        if effects.doubts:
-            doubts.save(session, row.chain, row.generation, effects.doubts)
-        if effects.waits:
-            waits.save(session, row, effects.waits, self.now)
+        row, receipt = self.row, Receipt()
+        if self.doubts:
+            doubts.save(session, row.chain, row.generation, self.doubts)
+        if self.waits:
+            waits.save(session, row, self.waits, self.now)
         for launch in self.backgrounds:
             launch.admit(session)
-        if has_mail or effects.waits:
+        if has_mail or self.waits:
             self._tend_inbox(session, receipt)
         has_ended = row.ended_at is not None
-        if effects.doubts or (has_ended and (row.is_open or row.status != "success")):
+        if self.doubts or (has_ended and (row.is_open or row.status != "success")):
             receipt.is_open = open_work.refresh(session, row)
         if has_ended and row.parent_id is None:
             limited = row.max_running is not None
@@ -151,9 +157,8 @@ def _may_share(work: Callable[[Session], Any]) -> bool:
     """Whether it is a commit that concerns no other execution, so that order does not matter."""
     if type(work) is not Commit:
         return False
-    row, effects = work.row, work.effects
-    reaches_out = work.heard or work.backgrounds or work.errands or effects.waits
-    return not (reaches_out or effects.doubts or row.is_open or row.status in _UNSUCCESSFUL)
+    reaches_out = work.heard or work.backgrounds or work.errands or work.waits
+    return not (reaches_out or work.doubts or work.row.is_open or work.row.status in _UNSUCCESSFUL)
 
 
 def _write(session: Session, commits: list[Commit]) -> list[Receipt | None]:

@@ -1,7 +1,7 @@
 """A batch's items, by the page: their entries, their keys, and what the plain ones did."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, repeat
 from typing import Any, NamedTuple
@@ -53,7 +53,7 @@ def drop_entries(session: Session, chain: str, batch: str) -> None:
 
 
 def save_progress(
-    session: Session, chain: str, generation: int, position: int, progress: dict[str, Progress]
+    session: Session, chain: str, generation: int, position: int, progress: Mapping[str, Progress]
 ) -> None:
     rows = [
         (chain, batch, span, generation, position, _body_of(it))

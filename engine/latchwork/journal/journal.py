@@ -160,15 +160,18 @@ class Journal:
         self._to_writer.put(writes)
 
     def _write_forever(self) -> None:
+        upkeep = self._upkeep
         while (writes := self._to_writer.get()) is not None:
             outcomes = self._commit([work for work, _ in writes])
+            # It looks first, because once the loop is busy each step here waits for the GIL.
+            is_log_full = upkeep is not None and upkeep.is_log_full()
             try:
                 self._loop.call_soon_threadsafe(self._deliver, writes, outcomes)
             except RuntimeError:
                 return  # The loop was closed under us.
             del writes, outcomes
-            if self._upkeep is not None:
-                self._upkeep.checkpoint_if_due()
+            if upkeep is not None and is_log_full:
+                upkeep.try_checkpoint()
 
     def _commit(self, works: list[Callable[[Session], Any]]) -> list[tuple[Any, Exception | None]]:
         try:

@@ -29,6 +29,9 @@ class Given(msgspec.Struct, frozen=True):
     again: bool = False
 
 
+NOTHING_GIVEN = Given()
+
+
 def marks_of(given: Json, documents: Mapping[str, Json]) -> dict[str, str]:
     """A digest of each field of the input, and of each `limit`, by a name fit for a message.
 

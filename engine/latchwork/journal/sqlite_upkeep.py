@@ -36,15 +36,20 @@ class Upkeep:
     def close(self) -> None:
         self._lock_holder.close()
 
-    def checkpoint_if_due(self) -> None:
-        # A look at the file gives up the GIL, which would slow a quick series of small commits.
-        if time.monotonic() - self._looked_at < _SECONDS_BETWEEN_LOOKS:
-            return
-        self._looked_at = time.monotonic()
+    def is_log_full(self) -> bool:
+        # A look at the file after each one would slow a quick series of small commits.
+        if (now := time.monotonic()) - self._looked_at < _SECONDS_BETWEEN_LOOKS:
+            return False
+        self._looked_at = now
+        try:
+            return os.stat(self._log).st_size > LOG_BYTES
+        except OSError:
+            return False
+
+    def try_checkpoint(self) -> None:
         # The commits are safe in the log, so a failure here can wait for the next one to tell it.
-        with suppress(sqlite3.Error, OSError):
-            if os.stat(self._log).st_size > LOG_BYTES:
-                self._checkpoint()
+        with suppress(sqlite3.Error):
+            self._checkpoint()
 
     def reclaim(self, last: bool) -> None:
         with explaining(str(self._path)):

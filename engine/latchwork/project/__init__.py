@@ -186,10 +186,10 @@ class Project:
 
     def _missing_endings(self, circuit: Circuit) -> list[Problem]:
         """What `on_end` names is not pinned with the circuit, but it must be there."""
-        endings, file = circuit.on_end, self._store.label_of(circuit.id)
-        if endings is None:
-            endings, file = self.settings.on_end, FILE_NAME
-        known = sorted({circuit.id, *self._store.callable_ids()}) if endings else []
+        if not (endings := self.settings.on_end if circuit.on_end is None else circuit.on_end):
+            return []
+        file = FILE_NAME if circuit.on_end is None else self._store.label_of(circuit.id)
+        known = sorted({circuit.id, *self._store.callable_ids()})
         return [
             Problem(
                 f"There is no circuit {name!r}.{did_you_mean(name, known)}", file, field="on_end"

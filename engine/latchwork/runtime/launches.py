@@ -95,18 +95,18 @@ def first(
         is_test=int(start.origin == "draft"),
         previous=b"" if start.reads_previous else None,
     )
-    documents = {name: each.document for name, each in definitions.circuits.items()}
-    marks = {} if key is None else keys.marks_of(value, documents)
-    told = {"key": key, "again": start.again, "pause_after": start.pause_after}
     details: dict[str, Json] = {"circuit_id": circuit.id, "origin": start.origin}
-    details |= {name: each for name, each in told.items() if each}
-    return Launch(
-        row,
-        definitions.body,
-        packer.take_unsaved(),
-        keys.Given(marks, start.file_digests, start.again),
-        [Act(now, start.by, "start", execution_id, execution_id, details)],
-    )
+    brought = keys.NOTHING_GIVEN
+    if key is not None:
+        documents = {name: each.document for name, each in definitions.circuits.items()}
+        brought = keys.Given(keys.marks_of(value, documents), start.file_digests, start.again)
+        details["key"] = key
+    if start.again:
+        details["again"] = True
+    if start.pause_after:
+        details["pause_after"] = start.pause_after
+    act = Act(now, start.by, "start", execution_id, execution_id, details)
+    return Launch(row, definitions.body, packer.take_unsaved(), brought, (act,))
 
 
 def background(parent: ExecutionRow, batch: Background, machine: Machine, now: float) -> Launch:

@@ -8,8 +8,10 @@ from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
+
 from latchwork.errors import JournalError
-from latchwork.journal import doubts, executions, frames, history, large_values, open_work, reads
+from latchwork.journal import doubts, executions, large_values, open_work, reads
 from latchwork.journal.commits import Commit, Receipt
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
@@ -17,25 +19,31 @@ from latchwork.journal.journal import Write
 from latchwork.journal.ownership import Claim
 from latchwork.machine import items, plain_items
 from latchwork.machine.core import Machine
-from latchwork.machine.effects import Effects
 from latchwork.machine.frames import PathFrame
 from latchwork.machine.requests import Invoke, Read, ReadEntries, Request
 from latchwork.repair.answers import Answers, is_for_repair
-from latchwork.runtime import launches, sequels
+from latchwork.runtime import drafting
 from latchwork.runtime.mail import Mail
 from latchwork.runtime.services import Services
 from latchwork.runtime.supervisor import Supervisor
 from latchwork.traces.records import OpenState, TracedExecution
-from latchwork_circuits.limits import LAST_MOMENT
 
 if TYPE_CHECKING:
     from latchwork.traces.execution_trace import ExecutionTrace
     from latchwork.traces.exporting import Traces
 
-# An execution with nothing to do leaves memory, unless it would be back within this many seconds
-# and one more for each frame that would have to be read again.
-_STAYS_FOR = 2.0
-_NO_EFFECTS = Effects()
+
+class _Due(Struct, gc=False):
+    """What is to be done once the commit that is being written is on disk."""
+
+    requests: Sequence[Request] = ()
+    reads: Sequence[Read] = ()
+    interrupted: Sequence[Invoke] = ()
+    lines: Sequence[Any] = ()  # Its history, if that is traced.
+    errands: int = 0  # How many of the run's errands it holds.
+
+
+_NOTHING_DUE = _Due()
 
 
 class Run:
@@ -65,11 +73,8 @@ class Run:
             self._with_mail().hear(claim.messages)
         self._leaving = self._lost = self._has_sequels = False
         self._fault: Exception | None = None
-        self._stored = _stored_fields(row)
         self._previous = [each.previous for each in (row, *claim.earlier) if each.previous]
-        # These belong to the commit that is being written.
-        self._effects = _NO_EFFECTS
-        self._errands_sent = 0
+        self._due = _NOTHING_DUE
         # These wait for the next commit.
         self._answers: list[tuple[Request, Any, float]] = []
         self._log_lines: deque[tuple[Any, ...]] = deque()
@@ -141,22 +146,27 @@ class Run:
             await self.services.journal.write(record)
 
     def _next_commit(self) -> Commit:
-        machine, now = self.machine, self._clock.now()
+        machine, row, now = self.machine, self.row, self._clock.now()
         self._take_in()
         if self._mail is not None or self._leaving:
             self._with_mail().act(now, is_leaving=self._leaving)
-        effects = self._effects = machine.take_effects(now)
-        if effects.withdrawn:
-            self._supervisor.cancel(effects.withdrawn)
-        commit = self._commit_of(effects, now)
-        if self._errands or effects.reads:
-            effects.reads = [it for it in effects.reads if it.is_open]
-            self._errands_sent = len(self._errands)
-            commit.errands = [
-                *(errand for errand, _ in self._errands),
-                *(partial(self._read, it) for it in effects.reads),
-                *commit.errands,
+        effects = machine.take_effects(now)
+        commit = drafting.draft(row, machine, effects, self._leaving)
+        if self._mail is not None:
+            self._mail.add_heard(commit)
+        asked = [it for it in effects.reads if it.is_open] if effects.reads else ()
+        lines, errands = () if self._trace is None else effects.history, len(self._errands)
+        self._due = _Due(effects.requests, asked, effects.interrupted or (), lines, errands)
+        if errands or asked:
+            commit.errands = [it for it, _ in self._errands] + [
+                partial(self._read, it) for it in asked
             ]
+        if row.token is None:
+            self._supervisor.cancel_all()
+            if row.ended_at is not None:
+                self._has_sequels = drafting.add_sequels(commit, self.services)
+        elif effects.withdrawn:
+            self._supervisor.cancel(effects.withdrawn)
         # This is the one moment at which no answer is on its way, and no ended frame is unheard.
         if machine.packer.is_crowded:
             machine.packer.keep_only([self._previous, *items.in_memory(machine)])
@@ -183,20 +193,20 @@ class Run:
             self._is_writing = False
 
     def _go_on(self, receipt: Receipt) -> None:
-        row, effects, answers = self.row, self._effects, receipt.answers
-        self._effects = _NO_EFFECTS
+        row, due, answers = self.row, self._due, receipt.answers
+        self._due = _NOTHING_DUE
         if self._trace is not None:
-            self._trace.committed(effects.history)
+            self._trace.committed(due.lines)
             if row.ended_at is not None:
                 self._trace.ended(row.status, row.ended_at)
         self._take_receipt(receipt)
-        if sent := self._errands_sent:
+        if sent := due.errands:
             for (_, done), answer in zip(self._errands[:sent], answers, strict=False):
                 done.set_result(answer)
             del self._errands[:sent]
-            self._errands_sent, answers = 0, answers[sent:]
+            answers = answers[sent:]
         if row.token is not None and not self.stopping:
-            self._carry_out(effects, answers)
+            self._carry_out(due, answers)
 
     def _stop(self, kept: bool | Exception) -> None:
         self.stopping = self._lost = self._has_stopped = self._is_stirred = True
@@ -221,63 +231,6 @@ class Run:
         is_held = self.machine.packer.holds
         return answer, large_values.named_in(session, self.row.chain, answer, is_held)
 
-    def _commit_of(self, effects: Effects, now: float) -> Commit:
-        machine, row, tally = self.machine, self.row, self.machine.tally
-        row.total, row.succeeded = tally.total, tally.succeeded
-        row.failed, row.reverted = tally.failed, tally.reverted
-        lines = None
-        if effects.history:
-            lines = history.to_row(row.id, row.history_length, effects.history)
-            row.history_length = lines[1]
-        row.backgrounds += len(effects.backgrounds)
-        if not row.made_calls:
-            has_call = any(type(request) is Invoke for request in effects.requests)
-            row.made_calls = int(has_call or bool(effects.backgrounds))
-        self._set_status(now)
-        state, counts = self._stored
-        self._stored = new_state, new_counts = _stored_fields(row)
-        commit = Commit(
-            row=row,
-            token=self.token,
-            state_changed=new_state != state,
-            counts_changed=new_counts != counts,
-            effects=effects,
-            frames=frames.to_rows(row.chain, row.generation, effects.frames.values()),
-            history=lines,
-            large_values=machine.packer.take_unsaved(),
-            now=now,
-        )
-        if self._mail is not None:
-            self._mail.add_heard(commit)
-        if effects.backgrounds:
-            launch = launches.background
-            commit.backgrounds = [launch(row, it, machine, now) for it in effects.backgrounds]
-        if row.ended_at is not None and sequels.due_after(row):
-            url, owner = self.services.public_url, self.services.has_functions() and row.owner
-            start = partial(sequels.start, row=row, owner=owner or None, public_url=url, now=now)
-            commit.errands, self._has_sequels = [start], True
-        return commit
-
-    def _set_status(self, now: float) -> None:
-        machine, row = self.machine, self.row
-        if (ending := machine.ending) is not None:
-            assert ending.status not in ("reverted", "not_started")
-            row.status, row.output, row.error = ending.status, ending.output, ending.error
-            row.ended_at, row.token, row.reached_end = now, None, int(ending.reached_end)
-            return
-        wake_at = machine.idle_until()
-        if self._leaving and machine.parked and row.halt != "pause":
-            # Its frames are parked only because this process is stopping, so it is due at once.
-            wake_at = None
-        row.status = "running" if wake_at is None else "waiting"
-        is_trial_over = bool(machine.parked) and not machine.open_requests and row.halt is None
-        if wake_at is not None and (row.halt == "pause" or is_trial_over):
-            row.status, wake_at = "paused", float(LAST_MOMENT)
-        far_off = wake_at is not None and wake_at > now + _STAYS_FOR + len(machine.frames)
-        if far_off or self._leaving:
-            row.token, row.wake_at = None, wake_at or now
-            self._supervisor.cancel_all()
-
     def _take_receipt(self, receipt: Receipt) -> None:
         row = self.row
         if receipt.is_open is not None:
@@ -290,13 +243,13 @@ class Run:
             self._with_mail().hear(receipt.messages)
             self._stir()
 
-    def _carry_out(self, effects: Effects, answers: Sequence[Any]) -> None:
-        if effects.reads:
-            for read, (answer, parts) in zip(effects.reads, answers, strict=False):
+    def _carry_out(self, due: _Due, answers: Sequence[Any]) -> None:
+        if due.reads:
+            for read, (answer, parts) in zip(due.reads, answers, strict=False):
                 self.machine.packer.receive(parts)
                 self.answer(read, answer)
-        self._supervisor.start(effects.requests)
-        for call in effects.interrupted:
+        self._supervisor.start(due.requests)
+        for call in due.interrupted:
             self._supervisor.interrupt(call)
 
     def answer(self, request: Request, value: Any) -> None:
@@ -343,19 +296,4 @@ def _follow(traces: "Traces", row: ExecutionRow, machine: Machine) -> "Execution
             for it in machine.frames.values()
             if isinstance(it, PathFrame) and it.phase in ("work", "wait", "delay", "decide")
         ],
-    )
-
-
-def _stored_fields(row: ExecutionRow) -> tuple[tuple[object, ...], tuple[object, ...]]:
-    """The row's state and its counts, each of which is written only when it changes."""
-    return (
-        (row.status, row.token, row.backgrounds, row.halt, row.pause_after),
-        (
-            row.total,
-            row.succeeded,
-            row.failed,
-            row.reverted,
-            row.made_calls,
-            not row.history_length,
-        ),
     )

@@ -1,0 +1,88 @@
+"""Turns what a machine has changed into a commit, and brings the execution's row up to date."""
+
+from functools import partial
+
+from latchwork.journal import frames, history
+from latchwork.journal.commits import Commit
+from latchwork.journal.executions import ExecutionRow
+from latchwork.machine.core import Machine
+from latchwork.machine.effects import Effects
+from latchwork.machine.requests import Invoke
+from latchwork.runtime import launches, sequels
+from latchwork.runtime.services import Services
+from latchwork_circuits.limits import LAST_MOMENT
+
+# An execution with nothing to do leaves memory, unless it would be back within this many seconds
+# and one more for each frame that would have to be read again.
+_STAYS_FOR = 2.0
+
+
+def draft(row: ExecutionRow, machine: Machine, effects: Effects, is_leaving: bool) -> Commit:
+    """The row's token is cleared if this commit ends the execution, or lets it go."""
+    token, status, now = row.token, row.status, machine.now
+    assert token is not None
+    commit = Commit(
+        row, token, frames.to_rows(row.chain, row.generation, effects.frames.values()), now
+    )
+    _count(commit, machine, effects)
+    _set_status(row, machine, is_leaving)
+    commit.state_changed = row.status != status or row.token is None
+    if unsaved := machine.packer.take_unsaved():
+        commit.large_values = unsaved
+    if effects.progress or effects.obsolete or effects.doubts or effects.waits:
+        commit.progress, commit.obsolete = effects.progress, effects.obsolete
+        commit.doubts, commit.waits = effects.doubts, effects.waits
+    if effects.backgrounds:
+        row.backgrounds += len(effects.backgrounds)
+        row.made_calls, commit.state_changed = 1, True
+        commit.backgrounds = [
+            launches.background(row, it, machine, now) for it in effects.backgrounds
+        ]
+    return commit
+
+
+def add_sequels(commit: Commit, services: Services) -> bool:
+    """Has the commit that ends an execution start what `on_end` names. False if that is nothing."""
+    row, url = commit.row, services.public_url
+    if not sequels.due_after(row):
+        return False
+    owner = row.owner if services.has_functions() else None
+    start = partial(sequels.start, row=row, owner=owner, public_url=url, now=commit.now)
+    commit.errands = [*commit.errands, start]
+    return True
+
+
+def _count(commit: Commit, machine: Machine, effects: Effects) -> None:
+    row, tally = commit.row, machine.tally
+    counts = tally.total, tally.succeeded, tally.failed, tally.reverted
+    if counts != (row.total, row.succeeded, row.failed, row.reverted):
+        row.total, row.succeeded, row.failed, row.reverted = counts
+        commit.counts_changed = True
+    if not row.made_calls and Invoke in map(type, effects.requests):
+        row.made_calls, commit.counts_changed = 1, True
+    if effects.history:
+        # A length of 0 would tell the next claim that the execution has not begun.
+        commit.counts_changed |= not row.history_length
+        commit.history = history.to_row(row.id, row.history_length, effects.history)
+        row.history_length = commit.history[1]
+
+
+def _set_status(row: ExecutionRow, machine: Machine, is_leaving: bool) -> None:
+    now = machine.now
+    if (ending := machine.ending) is not None:
+        assert ending.status not in ("reverted", "not_started")
+        row.status, row.output, row.error = ending.status, ending.output, ending.error
+        row.ended_at, row.token, row.reached_end = now, None, int(ending.reached_end)
+        return
+    wake_at = machine.idle_until()
+    if is_leaving and machine.parked and row.halt != "pause":
+        # Its frames are parked only because this process is stopping, so it is due at once.
+        wake_at = None
+    row.status = "running" if wake_at is None else "waiting"
+    if wake_at is not None:
+        is_trial_over = bool(machine.parked) and not machine.open_requests and row.halt is None
+        if row.halt == "pause" or is_trial_over:
+            row.status, wake_at = "paused", float(LAST_MOMENT)
+        is_leaving |= wake_at > now + _STAYS_FOR + len(machine.frames)
+    if is_leaving:
+        row.token, row.wake_at = None, wake_at or now
