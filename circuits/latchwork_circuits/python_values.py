@@ -41,9 +41,9 @@ def to_json(value: object, *, may_share: bool = False) -> Json:
 
     With `may_share`, the parts that need no change are not copied.
     """
-    if value is None or type(value) is str or type(value) is bool:
-        return value
     if type(value) is int and value.bit_length() <= 64:
+        return value
+    if value is None or type(value) is str or type(value) is bool:
         return value
     if type(value) is dict and _is_small_and_flat(value):
         return value.copy()

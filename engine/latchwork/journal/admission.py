@@ -49,7 +49,7 @@ class Launch(Struct, frozen=True):
             row = replace(row, status="queued")
         else:
             row = replace(row, token=token, wake_at=None if token else row.started_at)
-        if not executions.insert(session, row):
+        if not executions.insert(session, [row]):
             return row.id, None
         if self.large_values:
             large_values.save(session, row.chain, self.large_values)

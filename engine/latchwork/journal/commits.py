@@ -2,9 +2,8 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from itertools import groupby
 from types import MappingProxyType
-from typing import Any, cast
+from typing import Any
 
 from msgspec import Struct
 
@@ -59,7 +58,12 @@ class Commit(Struct, eq=False):
 
     def __call__(self, session: Session) -> Receipt | None:
         """Writes the commit. Gives None, and writes nothing, if another process has taken over."""
-        return _write(session, [self])[0]
+        return write_together(session, [self])[0]
+
+    def may_share(self) -> bool:
+        """Whether it concerns no other execution, so that order does not matter."""
+        reaches_out = self.heard or self.backgrounds or self.errands or self.waits or self.doubts
+        return not (reaches_out or self.row.is_open or self.row.status in _UNSUCCESSFUL)
 
     def update_row(self, session: Session) -> bool | None:
         """Gives whether its inbox needs tending, or None if the token no longer holds."""
@@ -140,28 +144,8 @@ class Commit(Struct, eq=False):
         receipt.others_due = bool(unclaimed or self.passed_on or (left and row.token is None))
 
 
-def run_all(session: Session, works: Sequence[Callable[[Session], Any]]) -> list[Any]:
-    """Does the works in order. Commits that stand side by side share their statements."""
-    if len(works) == 1:
-        return [works[0](session)]
-    results: list[Any] = []
-    for may_share, group in groupby(works, _may_share):
-        if may_share:
-            results += _write(session, cast(list[Commit], [*group]))
-        else:
-            results += [work(session) for work in group]
-    return results
-
-
-def _may_share(work: Callable[[Session], Any]) -> bool:
-    """Whether it is a commit that concerns no other execution, so that order does not matter."""
-    if type(work) is not Commit:
-        return False
-    reaches_out = work.heard or work.backgrounds or work.errands or work.waits
-    return not (reaches_out or work.doubts or work.row.is_open or work.row.status in _UNSUCCESSFUL)
-
-
-def _write(session: Session, commits: list[Commit]) -> list[Receipt | None]:
+def write_together(session: Session, commits: Sequence[Commit]) -> list[Receipt | None]:
+    """For one commit, or for several that `may_share`."""
     has_mail = _fence(session, commits)
     frame_rows: list[Row] = []
     history_rows: list[Row] = []
@@ -180,7 +164,7 @@ def _write(session: Session, commits: list[Commit]) -> list[Receipt | None]:
     return receipts
 
 
-def _fence(session: Session, commits: list[Commit]) -> dict[Commit, bool]:
+def _fence(session: Session, commits: Sequence[Commit]) -> dict[Commit, bool]:
     """Gives the commits whose tokens hold, each with whether its inbox needs tending.
 
     A row in which only `history_length` has changed is locked but not written, which is a page

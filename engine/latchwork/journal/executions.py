@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from itertools import compress, repeat
+from itertools import compress, groupby, repeat
 from operator import is_not
 from typing import Any, Literal
 
@@ -11,7 +11,7 @@ from msgspec import Struct, msgpack
 from msgspec.structs import astuple
 
 from latchwork.errors import NotFound
-from latchwork.journal.database import Session, marks
+from latchwork.journal.database import Session
 from latchwork.machine.frames import ItemRef, Resumption
 from latchwork.statuses import Status
 
@@ -146,18 +146,19 @@ def lock_chain(session: Session, chain: str) -> bool:
     return session.execute(sql, [chain]) == 1
 
 
-def insert(session: Session, row: ExecutionRow) -> bool:
-    """Gives False if an execution with this id exists already."""
+def insert(session: Session, rows: Sequence[ExecutionRow]) -> int:
+    """Gives how many it wrote. It leaves out one whose id exists already."""
+    written = 0
     # Most columns are null, and Python's sqlite3 is slow to bind a null.
-    values = astuple(row)
-    given = tuple(map(is_not, values, repeat(None)))
-    return session.execute(_insert_sql(given), [*compress(values, given)]) == 1
+    for given, alike in groupby(map(astuple, rows), lambda it: (*map(is_not, it, repeat(None)),)):
+        values = [(*compress(it, given),) for it in alike]
+        written += session.insert(_into(given), values, "ON CONFLICT DO NOTHING")
+    return written
 
 
 @cache
-def _insert_sql(given: tuple[bool, ...]) -> str:
-    columns = ", ".join(compress(_FIELDS, given))
-    return f"INSERT INTO executions ({columns}) VALUES ({marks(sum(given))}) ON CONFLICT DO NOTHING"
+def _into(given: tuple[bool, ...]) -> str:
+    return f"executions ({', '.join(compress(_FIELDS, given))})"
 
 
 def _active(session: Session, circuit_id: str) -> int:

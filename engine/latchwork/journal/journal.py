@@ -16,7 +16,7 @@ from anyio import CapacityLimiter, to_thread
 from msgspec import DecodeError
 
 from latchwork.errors import JournalError, damaged
-from latchwork.journal import commits
+from latchwork.journal import grouping
 from latchwork.journal.database import Database, Session, Unavailable
 from latchwork.journal.schema import migrate
 from latchwork.journal.sqlite import SqliteDatabase
@@ -107,7 +107,7 @@ class Journal:
     def transact(self, works: Sequence[Callable[[Session], Any]]) -> list[Any]:
         """One transaction, on the writer's thread."""
         with self.database.writing() as session:
-            return commits.run_all(session, works)
+            return grouping.run_all(session, works)
 
     @contextmanager
     def withdrawable(self) -> Iterator[Withdrawable]:

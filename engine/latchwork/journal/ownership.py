@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from latchwork.errors import JournalError
 from latchwork.journal import (
@@ -18,7 +17,6 @@ from latchwork.journal import (
     previous,
     reads,
 )
-from latchwork.journal.admission import Launch
 from latchwork.journal.database import IN_ONE_LIST, Row, Session, marks, pages
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses
@@ -110,14 +108,6 @@ def claim(
     if not session.execute(sql, parameters):
         return None
     return load(session, executions.get(session, execution_id))
-
-
-def load_new(session: Session, row: ExecutionRow, launch: Launch) -> Claim:
-    """For a row that has just been admitted. The run changes its row, so it gets a copy."""
-    if row.generation or row.previous is not None or not launch.definitions:
-        return load(session, replace(row))
-    bodies = {row.definitions: launch.definitions}
-    return Claim(replace(row), definitions=bodies, parts=launch.large_values)
 
 
 def load(session: Session, row: ExecutionRow) -> Claim:

@@ -18,6 +18,7 @@ from latchwork.journal.sqlite_writer import Writer
 
 # Each size is a prepared statement of its own, so rows go in a few fixed sizes.
 _INSERT_SIZES = (100, 25, 5, 1)
+_MOST_PARAMETERS = 999  # Of one statement, before SQLite 3.32.
 
 
 class SqliteSession:
@@ -38,7 +39,7 @@ class SqliteSession:
         # `executemany` would give up the GIL, and wait to get it back, for every row.
         done = written = 0
         for size in _INSERT_SIZES:
-            while len(rows) - done >= size:
+            while len(rows) - done >= size and size * len(rows[0]) <= _MOST_PARAMETERS:
                 sql = _insert_sql(into, len(rows[0]), size, on_conflict)
                 written += self.execute(sql, [*chain.from_iterable(rows[done : done + size])])
                 done += size

@@ -14,7 +14,7 @@ from latchwork.journal.sqlite_writer import Writer
 LOG_BYTES = 800_000
 SPARE_BYTES = 64 * 2**20  # How much more disk than the journal had a rewrite of it may take.
 SECONDS_FOR_READERS = 20
-_SECONDS_BETWEEN_LOOKS = 0.005
+_SECONDS_BETWEEN_LOOKS = 0.001
 _PAGES_PER_STEP = 2000
 _INCREMENTAL = 2
 
@@ -68,14 +68,16 @@ class Upkeep:
         takes a second connection, since SQLite makes no checkpoint inside a transaction.
         """
         with self._writer.turn:
+            # A script gives up the GIL once, and a statement several times. Beside a busy event
+            # loop, each time costs a wait of 5 ms.
             try:
-                self._lock_holder.execute("BEGIN IMMEDIATE")
+                self._lock_holder.executescript("BEGIN IMMEDIATE")
             except sqlite3.OperationalError as error:
                 if is_busy(error):
                     return
                 raise
             try:
-                self._writer.connection.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+                self._writer.connection.executescript("PRAGMA wal_checkpoint(PASSIVE)")
             finally:
                 self._lock_holder.rollback()
 

@@ -1,6 +1,7 @@
 """The frame of one visit to a batch state: it sweeps over the entries, `degree` at a time."""
 
-from itertools import islice
+from itertools import islice, takewhile
+from typing import Any
 
 from latchwork.machine import blocks, chunks, items, plain_items, reports, stopping
 from latchwork.machine.core import Machine
@@ -111,7 +112,8 @@ def _fill_places(machine: Machine, frame: BatchFrame, state: Batch, sweep: Sweep
     elif not frame.running and not frame.wave_room:
         frame.wave_room = frame.degree
     while waiting and frame.wave_room and waiting[0].index < end:
-        if is_plain and (entries := _next_entries(sweep, frame.wave_room, end)):
+        if is_plain and type(waiting[0]) is Entry:
+            entries = _next_entries(sweep, frame.wave_room, end)
             frame.cursor = entries[-1].index + 1
             frame.wave_room -= len(entries)
             plain_items.start(machine, frame, state, entries)
@@ -126,13 +128,12 @@ def _fill_places(machine: Machine, frame: BatchFrame, state: Batch, sweep: Sweep
 
 def _next_entries(sweep: Sweep, most: int, end: int) -> list[Entry]:
     """Takes the items that are next, as far as they have never run."""
-    entries: list[Entry] = []
-    for due in islice(sweep.waiting, most):
-        if type(due) is not Entry or due.index >= end:
-            break
-        entries.append(due)
+    entries: list[Any] = [*islice(sweep.waiting, most)]
+    if Reopened in map(type, entries) or entries[-1].index >= end:
+        entries = [*takewhile(lambda it: type(it) is Entry and it.index < end, entries)]
+    take = sweep.waiting.popleft
     for _ in entries:
-        sweep.waiting.popleft()
+        take()
     return entries
 
 

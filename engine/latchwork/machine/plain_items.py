@@ -4,7 +4,8 @@ Such an item never gets a stored frame: the journal keeps its start and its resu
 any other outcome it is given its frame, and goes on like every other item.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
 from typing import Any
 
 from latchwork.machine import calls, items
@@ -20,6 +21,7 @@ from latchwork_circuits.model import Batch, CallState
 
 # One line of history stands for the items that ended within this many seconds of each other.
 _SAME_MOMENT = 0.001
+_index_of, _payload_of = attrgetter("entry.index"), attrgetter("payload")
 
 
 def suits(batch: BatchFrame, state: Batch) -> bool:
@@ -34,18 +36,17 @@ def start(machine: Machine, batch: BatchFrame, state: Batch, entries: list[Entry
     asked = [Invoke(batch, _answered, bind, it.value, record, 1, it, now) for it in entries]
     if state.parameters is not None or bind.parameters is not None:
         asked = [call for call in asked if _prepare(machine, batch, state, call)]
-        entries = [call.entry for call in asked if call.entry is not None]
     if not asked:
         return
-    if any_linked([call.payload for call in asked]):
+    if any_linked(map(_payload_of, asked)):
         for call in asked:
             call.payload = machine.packer.text(call.payload)
     under_way = machine.item_calls.setdefault(batch.address, {})
     under_way.update(dict.fromkeys(asked))
     machine.effects.requests += asked
     batch.running += len(asked)
-    batch.unframed_from = _entry_of(next(iter(under_way))).index
-    indexes = [entry.index for entry in entries]
+    batch.unframed_from = _index_of(next(iter(under_way)))
+    indexes = [*map(_index_of, asked)]
     inputs = None if state.parameters is None else [call.caller().input for call in asked]
     _progress_of(machine, batch).started.append((now, indexes, inputs))
     machine.record(asked[0].caller(), "items entered", indexes)
@@ -56,29 +57,28 @@ def hear(machine: Machine, answers: Iterable[tuple[Request, Any, float]]) -> Non
 
     The plain successes of one batch that follow each other are taken together.
     """
-    done: list[Invoke] = []
-    results: list[bytes] = []
+    done: list[tuple[Invoke, bytes]] = []
     batch, since = None, 0.0
     for request, value, now in answers:
-        is_success = (
+        if not (
             request.then is _answered
             and request.is_open
             and type(value[1]) is bytes
             and (value[0].state.fail_when is None or _passes(machine, *value))
-        )
-        if done and not (is_success and request.frame is batch and now - since < _SAME_MOMENT):
-            _take_results(machine, done, results, since)
-            done, results = [], []
-        if not is_success:
+        ):
+            if done:
+                _take_results(machine, done, since)
+            done, batch = [], None
             machine.answer(request, value, now)
             continue
-        if not done:
-            batch, since = request.frame, now
+        if request.frame is not batch or now - since >= _SAME_MOMENT:
+            if done:
+                _take_results(machine, done, since)
+            done, batch, since = [], request.frame, now
         request.is_open = False
-        done.append(value[0])
-        results.append(value[1])
+        done.append(value)
     if done:
-        _take_results(machine, done, results, since)
+        _take_results(machine, done, since)
 
 
 def give_frame(machine: Machine, call: Invoke) -> PathFrame:
@@ -109,7 +109,8 @@ def _prepare(machine: Machine, batch: BatchFrame, state: Batch, call: Invoke) ->
             call.payload = calls.payload_of(machine, item, call.state)
     except StateError:
         # The ordinary way meets the same error, and fails the item with it.
-        items.start(machine, batch, state, [_entry_of(call)])
+        assert call.entry is not None
+        items.start(machine, batch, state, [call.entry])
         return False
     return True
 
@@ -119,17 +120,18 @@ def _answered(machine: Machine, _: BatchFrame, answer: tuple[Invoke, bytes | Sta
     calls.answered(machine, give_frame(machine, answer[0]), answer)
 
 
-def _take_results(machine: Machine, done: list[Invoke], results: list[bytes], now: float) -> None:
+def _take_results(machine: Machine, returns: list[tuple[Invoke, bytes]], now: float) -> None:
     """The calls are of one batch."""
+    done, results = zip(*returns, strict=True)
     batch, machine.now = done[0].frame, now
     assert isinstance(batch, BatchFrame)
     _forget(machine, batch, done)
     batch.running -= len(done)
     batch.succeeded += len(done)
     machine.tally.succeeded += len(done)
-    indexes = [call.entry.index for call in done if call.entry is not None]
+    indexes = [*map(_index_of, done)]
     if max(map(len, results)) >= LARGE:
-        results = [*map(machine.packer.adopt, results)]
+        results = (*map(machine.packer.adopt, results),)
     progress = _progress_of(machine, batch)
     progress.succeeded += indexes
     progress.outputs += results
@@ -140,18 +142,13 @@ def _take_results(machine: Machine, done: list[Invoke], results: list[bytes], no
         machine.later(batch)
 
 
-def _forget(machine: Machine, batch: Frame, done: list[Invoke]) -> None:
+def _forget(machine: Machine, batch: Frame, done: Sequence[Invoke]) -> None:
     under_way = machine.item_calls[batch.address]
     if len(done) == len(under_way):
         del machine.item_calls[batch.address]
     else:
         for call in done:
             del under_way[call]
-
-
-def _entry_of(call: Invoke) -> Entry:
-    assert call.entry is not None
-    return call.entry
 
 
 def _passes(machine: Machine, call: Invoke, result: bytes) -> bool:

@@ -8,17 +8,22 @@ overlap thus never share a task, and none sees the context variables of another.
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Container, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from contextvars import copy_context
+from operator import attrgetter
 from typing import Any
 
 from latchwork.machine.requests import Request
 from latchwork.runtime.attempts import Attempt
 
+_request_of = attrgetter("request")
+
 
 class CallTasks:
     def __init__(
-        self, make: Callable[[Attempt], Coroutine[Any, Any, None]], wanted: Container[Request]
+        self,
+        make: Callable[[Attempt], Coroutine[Any, Any, None]],
+        wanted: Mapping[Request, Attempt],
     ) -> None:
         """A request leaves `wanted` when its call has ended or was cancelled."""
         self._make = make
@@ -59,7 +64,7 @@ class CallTasks:
         self, attempts: list[Attempt], waiting: deque[Attempt], shared: asyncio.Task[None] | None
     ) -> None:
         """It runs straight after the first step of the tasks, so a call that is left has waited."""
-        self._may_share = not any(it.request in self._wanted for it in attempts)
+        self._may_share = self._wanted.keys().isdisjoint(map(_request_of, attempts))
         # A task that has ended before its calls was stopped from outside, as at Ctrl-C.
         if shared is not None and not shared.done():
             self._give_tasks(waiting)

@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 from latchwork.errors import LatchworkError
 from latchwork.journal import ownership, queueing
@@ -17,12 +17,12 @@ from latchwork.journal.admission import Launch
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.journal.ownership import Claim
+from latchwork.journal.starts import Start, Started
 from latchwork.runtime.aborts import abort_family
 from latchwork.runtime.presence import Presence
 from latchwork.runtime.runtime import Duties, Runtime
 
 T = TypeVar("T")
-_Admitted: TypeAlias = tuple[str, ExecutionRow | None, Claim | None]
 _BUSY_ROUND, _IDLE_ROUND = 0.1, 0.5  # Seconds between looks for what other processes did.
 CLAIMS_PER_ROUND = 200
 MOST_RUNS = 10_000
@@ -61,11 +61,9 @@ class BaseSteward(ABC):
 
     async def start(self, launch: Launch, here: bool) -> tuple[str, ExecutionRow | None]:
         self.arrive()
-        token = ownership.new_token()
-        admit = partial(self._admit, launch.owned_by(self.owner), token)
+        start = Start(launch.owned_by(self.owner), ownership.new_token(), self.enrol)
         # It is driven even if the caller stops waiting.
-        drive = partial(self._drive_admitted, launch.id, token)
-        execution_id, row, _ = await self.journal.write(admit, drive)
+        execution_id, row, _ = await self.journal.write(start, partial(self._drive_started, start))
         if row is not None and row.status == "queued":
             self._circuits_queued.add(row.circuit_id)
             self.nudge()
@@ -197,22 +195,13 @@ class BaseSteward(ABC):
 
         return self.journal.write(work, let_go_if_failed)
 
-    def _admit(self, launch: Launch, token: str, session: Session) -> _Admitted:
-        self.enrol(session)
-        execution_id, row = launch.enter(session, token)
-        if row is None or row.token is None:
-            return execution_id, row, None
-        return execution_id, row, ownership.load_new(session, row, launch)
-
-    def _drive_admitted(
-        self, execution_id: str, token: str, admitted: _Admitted, error: Exception | None
-    ) -> None:
+    def _drive_started(self, start: Start, started: Started, error: Exception | None) -> None:
         if error is not None:
-            self._stranded.add((execution_id, token))
+            self._stranded.add((start.launch.id, start.token))
             return
         self._has_claimed = True
-        if (claim := admitted[2]) is not None:
-            self.runtime.drive(claim)
+        if started.claim is not None:
+            self.runtime.drive(started.claim)
 
     def _begin_rounds(self) -> None:
         if self._rounds is None and not self.runtime.stopping:

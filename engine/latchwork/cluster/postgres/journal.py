@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from latchwork.cluster.postgres.database import CommitInDoubt, PostgresDatabase
 from latchwork.cluster.postgres.session import Contended, Unreachable
-from latchwork.journal import commits
+from latchwork.journal import grouping
 from latchwork.journal.database import Session
 from latchwork.journal.journal import Journal
 from latchwork_bindings.clock import Clock
@@ -70,7 +70,7 @@ class PatientJournal(Journal):
     def _attempt(self, works: Sequence[Callable[[Session], Any]], grouped: bool) -> list[Any]:
         try:
             with self.database.writing(impatient=grouped) as session:
-                results = commits.run_all(session, works)
+                results = grouping.run_all(session, works)
         except CommitInDoubt:
             if not self._patiently(self.database.last_commit_held):
                 raise
