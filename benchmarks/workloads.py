@@ -58,11 +58,11 @@ def ratio(job: Job, other: Job, field: str = "seconds") -> Callable[[Results], f
     return lambda it: float(getattr(it.median(job), field) / getattr(it.median(other), field))
 
 
-def faster(ours: Job, rivals: list[Job], times: float) -> Target:
+def faster(ours: Job, rivals: list[Job], times: float, whose: str = "the fastest peer") -> Target:
     def figure(results: Results) -> float:
         return results.rate(ours) / results.best_rate(rivals)
 
-    return Target("rate, over the fastest peer's best", "at least", times, figure)
+    return Target(f"rate, over {whose}'s best", "at least", times, figure)
 
 
 def against_peers(title: str, ours: Job, rivals: list[Job], times: float) -> Workload:
@@ -77,7 +77,9 @@ def batch(size: int, rivals: list[Job]) -> Workload:
         Target("bytes of journal for an item", "at most", 70, of(ours, "journal_bytes", size)),
     ]
     title = f"A batch of {size:,} no-op items, degree {DEGREE}"
-    return Workload(title, [ours, tenth, *rivals, *floors(ours)], targets)
+    note = "A yielding function awaits once, as any that does I/O would, and so needs its own task."
+    jobs = [ours, replace(ours, call="yielding"), tenth, *rivals, *floors(ours)]
+    return Workload(title, jobs, targets, note=note)
 
 
 def circuits(size: int, rivals: list[Job]) -> Workload:
@@ -88,9 +90,9 @@ def circuits(size: int, rivals: list[Job]) -> Workload:
 
 
 def sequence(size: int) -> Workload:
-    ours, rivals = Job("latchwork", "sequence", size), peers("sequence", size)
-    title = f"{size:,} calls in sequence"
-    return against_peers(title, ours, [*restate("sequence", size), *rivals], 4)
+    ours, server = Job("latchwork", "sequence", size), restate("sequence", size)
+    row = against_peers(f"{size:,} calls in sequence", ours, [*server, *peers("sequence", size)], 4)
+    return replace(row, targets=[faster(ours, server, 4, "Restate"), *row.targets])
 
 
 def executions(size: int) -> Workload:

@@ -28,7 +28,7 @@ def test_the_command_measures_latchwork_beside_the_floors(tmp_path, capsys):
     for row in ("Latchwork | 50", "raw SQLite | 50", "bare anyio pool | 50", "bare aiohttp | 300"):
         assert f"| {row} | 1 |" in printed
     assert "| Latchwork | 3,000 | 1 |" in printed
-    assert printed.count("not measured") == 1  # Only the comparison with the peers.
+    assert printed.count("not measured") == 2  # Only the comparisons with the peers.
     assert not list(tmp_path.iterdir())
 
 
