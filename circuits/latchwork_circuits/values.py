@@ -32,6 +32,7 @@ __all__ = [
     "decode_plain",
     "encode",
     "from_python",
+    "indented",
     "kind",
     "merge_patch",
     "parse",
@@ -157,8 +158,12 @@ def from_python(value: object) -> bytes:
     return text
 
 
+def indented(value: Json) -> bytes:
+    return msgspec.json.format(encode(value), indent=2)
+
+
 def pretty(value: Json) -> str:
-    return msgspec.json.format(encode(value), indent=2).decode()
+    return indented(value).decode()
 
 
 def as_text(value: Json) -> str:

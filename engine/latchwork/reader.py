@@ -33,6 +33,10 @@ from latchwork_circuits.values import decode
 
 
 class Reader:
+    # The commands and the server only write an execution's input and output out again. They set
+    # this to "text", since a large value takes ten times the memory once it is decoded.
+    data_form: views.Data = True
+
     @property
     def journal(self) -> Journal:
         raise NotImplementedError
@@ -40,7 +44,7 @@ class Reader:
     async def get(self, execution_id: str, *, data: bool = True) -> Execution:
         """With `data=False`, its input and output are left out."""
         return await self.journal.read(
-            partial(views.execution, execution_id=execution_id, data=data)
+            partial(views.execution, execution_id=execution_id, data=data and self.data_form)
         )
 
     async def executions(

@@ -187,9 +187,8 @@ class Starter(Messenger):
         """Only large values need the journal."""
         if not any(is_linked(it) for it in (row.input, row.output, row.error) if it):
             return views.describe(row, Packer())
-        return await self.journal.read(
-            lambda session: views.describe(row, large_values.packer_for(session, row.chain))
-        )
+        describe = partial(views.describe, row, data=self.data_form)
+        return await self.journal.read(lambda it: describe(large_values.packer_for(it, row.chain)))
 
     async def _see_through(self, launch: Launch) -> Execution:
         try:

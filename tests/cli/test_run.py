@@ -9,6 +9,7 @@ from functools import partial
 
 import pytest
 
+from latchwork.cli.streams import BYTES_PER_WRITE
 from tests.cli.harness import advised, batch, call, environment, finish
 
 ECHO = {"Echo": {"type": "pass"}}
@@ -276,3 +277,27 @@ def test_on_windows_a_dollar_in_the_input_stays_as_it_was_typed(cli):
         encoding="utf-8",
     )
     assert finish(process).json == {"note": "$PRICE"}
+
+
+def test_a_large_output_is_printed_whole_with_every_digit(cli):
+    cli.functions("""
+        from decimal import Decimal
+
+        @function
+        async def slips(payload):
+            slip = {"of": payload["item"], "net": Decimal("10.10"), "name": "Zoë\\x9b" * 9}
+            return [slip] * (1 if payload["item"] % 7 == 0 else 40)
+    """)
+    cli.circuit("main", {"B": batch(call("slips"), degree=50, result_path="$.report")})
+    ran = cli("run", "main", *items(*range(300)), "--json")
+    slips = [
+        [{"of": n, "net": Decimal("10.10"), "name": "Zoë\x9b" * 9}] * (1 if n % 7 == 0 else 40)
+        for n in range(300)
+    ]
+    assert len(ran.out) > BYTES_PER_WRITE
+    assert ran.json["output"]["items"] == ran.json["input"]["items"] == [*range(300)]
+    assert ran.json["output"]["report"]["results"] == slips
+    assert ran.out.count('"net": 10.10') == sum(map(len, slips))
+    assert "\x9b" not in ran.out
+    assert cli("show", ran.json["id"], "--json").out == ran.out
+    assert '{"items":[0,1,2' in cli("show", ran.json["id"]).out

@@ -49,7 +49,7 @@ class Invocation:
         """An engine that can run the project's circuits."""
         from latchwork.engine import Engine
 
-        return Engine.from_project(self.project(), journal=self.journal)
+        return _for_printing(Engine.from_project(self.project(), journal=self.journal))
 
     def reader(self, *, keeps: bool = False) -> Engine:
         """An engine that runs no project code. It makes a journal only if it `keeps` something."""
@@ -64,7 +64,7 @@ class Invocation:
             journal = self.journal or str(default_journal(self.directory))
         elif journal is None:
             say(f"There is no journal at {plain(without_passwords(place))}.")
-        return Engine(journal=journal)
+        return _for_printing(Engine(journal=journal))
 
     def look(
         self, question: Callable[[Engine], Awaitable[Answer]], *, keeps: bool = False
@@ -174,3 +174,8 @@ def shared_options(command: Callable[..., int | None]) -> Callable[..., int | No
         return command(Invocation(project, journal or None, as_json, Output()), **arguments)
 
     return with_invocation
+
+
+def _for_printing(engine: Engine) -> Engine:
+    engine.data_form = "text"
+    return engine

@@ -116,9 +116,14 @@ class Output:
         self.write(text if self._colour else uncoloured(text))
 
     def json(self, value: Any) -> None:
-        from latchwork_circuits.values import pretty
+        from latchwork_circuits.values import indented
 
-        self.write(plain_json(pretty(value)) + "\n")
+        # It is written some lines at a time, or a large value would be held four times over.
+        text, start = indented(value), 0
+        while (end := text.find(b"\n", start + BYTES_PER_WRITE)) >= 0:
+            self.write(plain_json(text[start:end].decode()))
+            start = end
+        self.write(plain_json(text[start:].decode()) + "\n")
 
     def json_lines(self, values: Iterable[Any]) -> None:
         from latchwork_circuits.values import encode

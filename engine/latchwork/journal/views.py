@@ -2,27 +2,33 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal, TypeAlias
+
+from msgspec import Raw
 
 from latchwork.journal import doubts, executions, large_values, open_work, waits
 from latchwork.journal.database import Session
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses
+from latchwork.machine.packed import is_linked
 from latchwork.machine.packing import Packer
 from latchwork.machine.scope import key_of
 from latchwork.records import Counts, Execution, Waiting, moment
 from latchwork_circuits.limits import LAST_MOMENT
 from latchwork_circuits.values import decode
 
+# Whether to give an execution's input and output. With "text", a large one is left as `Raw` JSON.
+Data: TypeAlias = bool | Literal["text"]
 
-def describe(row: ExecutionRow, packer: Packer, *, data: bool = True, **more: Any) -> Execution:
+
+def describe(row: ExecutionRow, packer: Packer, *, data: Data = True, **more: Any) -> Execution:
     return Execution(
         id=row.id,
         circuit_id=row.circuit_id,
         name=row.name,
         status=row.status,
-        input=packer.unpack(row.input) if data else None,
-        output=packer.unpack(row.output) if data and row.output else None,
+        input=_value(row.input, packer, data),
+        output=_value(row.output, packer, data),
         error=packer.unpack(row.error) if row.error else None,
         started_at=moment(row.started_at),
         ended_at=None if row.ended_at is None else moment(row.ended_at),
@@ -41,7 +47,7 @@ def describe(row: ExecutionRow, packer: Packer, *, data: bool = True, **more: An
     )
 
 
-def execution(session: Session, execution_id: str, *, data: bool) -> Execution:
+def execution(session: Session, execution_id: str, *, data: Data) -> Execution:
     if (row := executions.find(session, execution_id)) is not None:
         return _with_chain(session, row, data)
     remains = executions.remains_of(session, execution_id) or executions.get(session, execution_id)
@@ -126,11 +132,19 @@ def waiting(session: Session, where: str, parameters: list[Any], most: int | Non
     return found
 
 
+def _value(packed: bytes | None, packer: Packer, data: Data) -> Any:
+    if not (data and packed):
+        return None
+    if data == "text" and is_linked(packed):
+        return Raw(packer.text(packed))
+    return packer.unpack(packed)
+
+
 def _unless_never(time: float | None) -> datetime | None:
     return moment(time) if time and time < LAST_MOMENT else None
 
 
-def _with_chain(session: Session, row: ExecutionRow, data: bool) -> Execution:
+def _with_chain(session: Session, row: ExecutionRow, data: Data) -> Execution:
     latest = row
     if row.ended_at is not None and row.status != "success":
         latest = executions.latest_of(session, row.chain)

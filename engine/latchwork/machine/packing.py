@@ -11,7 +11,7 @@ from hashlib import blake2b
 from operator import getitem
 from typing import TypeAlias
 
-from msgspec import DecodeError
+from msgspec import DecodeError, Raw
 
 from latchwork.errors import damaged
 from latchwork.machine.packed import (
@@ -112,7 +112,13 @@ class Packer:
             raise damaged(f"a value cannot be read ({error})") from error
 
     def text(self, packed: bytes) -> bytes:
-        return packed if packed[0] != _LINKED else encode(self.unpack(packed))
+        """Gives JSON text. Parts are put in as they are stored, without being decoded."""
+        if packed[0] != _LINKED:
+            return packed
+        try:
+            return bytes(self._spliced(packed))
+        except DecodeError as error:
+            raise damaged(f"a value cannot be read ({error})") from error
 
     def take_unsaved(self) -> dict[str, bytes]:
         """New parts, by digest."""
@@ -204,6 +210,18 @@ class Packer:
             if path[0] != without:
                 reduce(getitem, path[:-1], value)[path[-1]] = self._value_of(part)
         return value
+
+    def _spliced(self, packed: bytes) -> Raw | bytes:
+        _, _, skeleton, links = outline(packed)
+        if not links:
+            return skeleton
+        value = decode(skeleton)
+        for path, digest in links:
+            inner = self._spliced(self._part(digest).body)
+            if not path:
+                return inner
+            reduce(getitem, path[:-1], value)[path[-1]] = Raw(inner)
+        return encode(value)
 
     def _value_of(self, part: Part) -> Json:
         if part.value is None:
