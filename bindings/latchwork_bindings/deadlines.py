@@ -62,7 +62,9 @@ class Deadline(Struct, eq=False):
         """Whether the error stops the task from outside, and so is no failure of the call."""
         if isinstance(error, asyncio.CancelledError):
             return self.task.cancelling() > self.cancels_before
-        return isinstance(error, KeyboardInterrupt | GeneratorExit)
+        if isinstance(error, GeneratorExit):  # Python closes an abandoned task from outside it.
+            return current_task(self.task.get_loop()) is not self.task
+        return isinstance(error, KeyboardInterrupt)
 
 
 class Deadlines:

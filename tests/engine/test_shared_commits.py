@@ -74,7 +74,8 @@ async def test_items_that_end_out_of_order_keep_their_own_results(desk, journal)
     assert [it.details["output"] for it in ends] == [*order]
 
 
-async def test_a_program_that_exits_with_the_engine_open_records_no_failure(desk, journal):
+async def test_a_program_that_exits_with_the_engine_open_records_no_failure(desk, tmp_path):
+    journal = tmp_path / "journal.db"
     desk.hold("a2")
     async with desk.engine(journal, STEPS) as engine:
         before = asyncio.all_tasks()

@@ -6,7 +6,6 @@ import threading
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from contextvars import Context, copy_context
 from functools import partial
 from queue import SimpleQueue
 from time import monotonic
@@ -64,8 +63,6 @@ class Journal:
             raise JournalError("The engine is closed.")
         if self._withdrawable and (writes := self._withdrawable.get(asyncio.current_task())):
             work = writes.include(work)
-        if then is not None:
-            then = partial(_in_context, copy_context(), then)
         future: asyncio.Future[T] = self._loop.create_future()
         self._waiting.append((work, partial(_settle, future, then)))
         if not self._in_progress:
@@ -195,10 +192,6 @@ class Journal:
         else:
             self._in_progress = False
             self._clock.busy.end()
-
-
-def _in_context(context: Context, then: Told, result: Any, error: Exception | None) -> None:
-    context.run(then, result, error)
 
 
 def _settle(

@@ -1,6 +1,7 @@
 """Makes a run of an execution that this process has claimed."""
 
 from collections.abc import Mapping
+from contextvars import Context
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -35,7 +36,7 @@ class Surroundings:
         return self.services.outside.fingerprint(state, _Unsent(payload, scope))
 
 
-def load(claim: Claim, around: Surroundings, only_to_close: bool) -> Run:
+def load(claim: Claim, around: Surroundings, variables: Context, only_to_close: bool) -> Run:
     if claim.damage is not None:
         raise claim.damage
     row, services, plan = claim.row, around.services, plan_from(claim.row.plan)
@@ -63,7 +64,7 @@ def load(claim: Claim, around: Surroundings, only_to_close: bool) -> Run:
     else:
         where = (plan.background_state, plan.depth, plan.item)
         startup.begin_in_background(machine, row.circuit_id, row.input, *where)
-    return Run(claim, machine, services, Answers(row, editions.circuits_of))
+    return Run(claim, machine, services, Answers(row, editions.circuits_of), variables)
 
 
 class _Editions:

@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from contextvars import copy_context
+from contextvars import Context
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +48,12 @@ _NOTHING_DUE = _Due()
 
 class Run:
     def __init__(
-        self, claim: Claim, machine: Machine, services: Services, repairs: Answers
+        self,
+        claim: Claim,
+        machine: Machine,
+        services: Services,
+        repairs: Answers,
+        variables: Context,
     ) -> None:
         row = claim.row
         assert row.token is not None
@@ -64,7 +69,7 @@ class Run:
         self._trace = None if services.traces is None else _follow(services.traces, row, machine)
         self._supervisor = Supervisor(self, self._trace)
         self._driver = services.driver
-        self._context = copy_context()  # Its calls see the context variables of its starter.
+        self._variables = variables
         self._is_stirred = True  # There is more to commit.
         self._is_writing = self._has_stopped = False
         self._mail: Mail | None = None  # Most executions never get any.
@@ -88,7 +93,7 @@ class Run:
             self._stop(self._fault or False)
             return None
         try:
-            return self._context.run(self._next_commit), self._written
+            return self._variables.run(self._next_commit), self._written
         except Exception as fault:
             self._stop(fault)
             return None
@@ -179,7 +184,7 @@ class Run:
             self._stop(error or False)
             return
         try:
-            self._context.run(self._go_on, receipt)
+            self._variables.run(self._go_on, receipt)
         except Exception as fault:
             self._stop(fault)
             return

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import suppress
+from contextvars import Context, copy_context
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -87,8 +88,10 @@ class Runtime:
         self.context = {"portal": {}, "requestor": {}, **settings.context}
         self.pinned = PinnedCircuits(known)
         self.runs: dict[str, Run] = {}
-        self.watchers: dict[str, set[asyncio.Future[ExecutionRow | None]]] = {}
+        # By execution: those who wait for it, each with their context variables.
+        self.watchers: dict[str, dict[asyncio.Future[ExecutionRow | None], Context]] = {}
         self.stopping = False
+        self._own_variables = copy_context()
         self._driver = Driver(journal)
         self._services = Services(
             asyncio.get_running_loop(),
@@ -122,14 +125,20 @@ class Runtime:
             return False
         return True
 
-    def drive(self, claim: Claim, *, only_to_close: bool = False) -> Run | None:
-        """Gives None if the execution cannot be loaded."""
+    def drive(
+        self, claim: Claim, variables: Context | None = None, *, only_to_close: bool = False
+    ) -> Run | None:
+        """Gives None if the execution cannot be loaded.
+
+        `variables` are its starter's context variables, if it has just been started.
+        """
         row = claim.row
         assert row.token is not None
         if (replaced := self.runs.pop(row.id, None)) is not None:
             replaced.lose()
         try:
-            run = self.runs[row.id] = load(claim, self._surroundings, only_to_close)
+            variables = self._variables_for(row) if variables is None else variables
+            run = self.runs[row.id] = load(claim, self._surroundings, variables, only_to_close)
         except Exception as fault:
             self._break_down(row.id, row.token, fault)
             return None
@@ -146,14 +155,14 @@ class Runtime:
     async def until_ended(self, execution_id: str) -> ExecutionRow | None:
         """Also returns if it is paused. Gives its last row, if this process ended it."""
         ended: asyncio.Future[ExecutionRow | None] = asyncio.get_running_loop().create_future()
-        watchers = self.watchers.setdefault(execution_id, set())
-        watchers.add(ended)
+        watchers = self.watchers.setdefault(execution_id, {})
+        watchers[ended] = copy_context()
         if execution_id not in self.runs:
             self.steward.nudge()
         try:
             return await ended
         finally:
-            watchers.discard(ended)
+            del watchers[ended]
             if not watchers and self.watchers.get(execution_id) is watchers:
                 del self.watchers[execution_id]
 
@@ -212,6 +221,16 @@ class Runtime:
         await self.outside.aclose()
         if self._services.traces is not None:
             await self._services.traces.aclose()
+
+    def _variables_for(self, row: ExecutionRow) -> Context:
+        """Those of someone who waits for it, or else the engine's.
+
+        Whoever happened to wake it may be working for another customer, so theirs will not do.
+        """
+        for related in (row.id, row.parent_id, row.follows, row.family):
+            for variables in self.watchers.get(related or "", {}).values():
+                return variables.copy()
+        return self._own_variables.copy()
 
     def _run_stopped(self, run: Run, kept: bool | Exception) -> None:
         """`kept` is False if another process took the execution."""

@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import Context, copy_context
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
@@ -63,7 +64,8 @@ class BaseSteward(ABC):
         self.arrive()
         start = Start(launch.owned_by(self.owner), ownership.new_token(), self.enrol)
         # It is driven even if the caller stops waiting.
-        execution_id, row, _ = await self.journal.write(start, partial(self._drive_started, start))
+        drive = partial(self._drive_started, start, copy_context())
+        execution_id, row, _ = await self.journal.write(start, drive)
         if row is not None and row.status == "queued":
             self._circuits_queued.add(row.circuit_id)
             self.nudge()
@@ -195,13 +197,15 @@ class BaseSteward(ABC):
 
         return self.journal.write(work, let_go_if_failed)
 
-    def _drive_started(self, start: Start, started: Started, error: Exception | None) -> None:
+    def _drive_started(
+        self, start: Start, variables: Context, started: Started, error: Exception | None
+    ) -> None:
         if error is not None:
             self._stranded.add((start.launch.id, start.token))
             return
         self._has_claimed = True
         if started.claim is not None:
-            self.runtime.drive(started.claim)
+            self.runtime.drive(started.claim, variables)
 
     def _begin_rounds(self) -> None:
         if self._rounds is None and not self.runtime.stopping:

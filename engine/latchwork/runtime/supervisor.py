@@ -10,7 +10,6 @@ from latchwork.machine.frames import BatchFrame
 from latchwork.machine.reports import batch_state
 from latchwork.machine.requests import Collect, Invoke, Request, Timer, WriteResults
 from latchwork.runtime.attempts import Attempt, Host
-from latchwork.runtime.call_tasks import CallTasks
 from latchwork.runtime.collecting import collect
 from latchwork.runtime.result_files import write_results
 from latchwork_bindings.calls import OutcomeLost
@@ -28,25 +27,24 @@ class Supervisor:
         self._trace = trace
         self._outside = host.services.outside
         self._loop = host.services.loop
-        self._call_tasks: CallTasks | None = None
         self._attempts: dict[Request, Attempt] = {}
         self._tasks: dict[Request, asyncio.Task[None]] = {}  # For the requests that are not calls.
 
     def start(self, requests: Iterable[Request]) -> None:
-        host, attempts, new = self._host, self._attempts, []
+        """Each call gets a task of its own, even one that never waits.
+
+        Libraries keep such things as database sessions by task, so calls that shared one could
+        commit each other's work.
+        """
+        host, attempts, create_task = self._host, self._attempts, self._loop.create_task
         for request in requests:
             if not request.is_open:
                 continue
             if type(request) is Invoke:
                 attempts[request] = it = Attempt(host, request.payload, request.attempt, request)
-                new.append(it)
+                it.task = create_task(self._call(it))
             else:
-                self._tasks[request] = self._loop.create_task(self._see_to(request))
-        if len(new) == 1:
-            new[0].task = self._loop.create_task(self._call(new[0]))
-        elif new:
-            self._call_tasks = self._call_tasks or CallTasks(self._call, attempts)
-            self._call_tasks.start(new)
+                self._tasks[request] = create_task(self._see_to(request))
 
     def cancel(self, requests: Iterable[Request]) -> None:
         for request in requests:
