@@ -1,8 +1,12 @@
 """Starts and commits that share their statements each end as they would have alone."""
 
 import asyncio
+from unittest.mock import patch
+
+import pytest
 
 from latchwork.journal import ownership
+from latchwork.runtime.supervisor import Supervisor
 from tests.engine.desk import batch, call, over
 
 STEPS = {
@@ -91,3 +95,43 @@ async def test_a_program_that_exits_with_the_engine_open_records_no_failure(desk
         assert (await engine.resume(started.id)).status == "success"
     assert desk.calls == ["a1", "a2", "a2", "a3"]
     assert len(set(desk.keys["a2"])) == 1
+
+
+def run_until_the_first_commit_of_calls(desk, tmp_path, mishap):
+    """`mishap` is called on the loop just before that commit is delivered, with the delivery."""
+
+    async def main():
+        async with desk.engine(tmp_path / "journal.db", STEPS) as engine:
+            deliver = engine.journal._deliver
+
+            def deliver_after_it(outcomes):
+                if not engine.runtime.runs:
+                    return deliver(outcomes)
+                engine.journal._deliver = deliver
+                return mishap(lambda: deliver(outcomes))
+
+            engine.journal._deliver = deliver_after_it
+            await engine.run("main", {"name": "a"})
+
+    asyncio.run(main())
+
+
+def test_no_call_leaves_once_the_program_has_cancelled_every_task(desk, tmp_path):
+    def cancel_all(deliver):
+        for task in asyncio.all_tasks():
+            task.cancel()
+        deliver()
+
+    with pytest.raises(asyncio.CancelledError):
+        run_until_the_first_commit_of_calls(desk, tmp_path, cancel_all)
+    assert desk.calls == []
+
+
+def test_the_engine_closes_after_ctrl_c_in_the_delivery_of_a_commit(desk, tmp_path):
+    def interrupt(deliver):
+        with patch.object(Supervisor, "start", side_effect=KeyboardInterrupt):
+            deliver()
+
+    with pytest.raises(KeyboardInterrupt):
+        run_until_the_first_commit_of_calls(desk, tmp_path, interrupt)
+    assert desk.calls == []

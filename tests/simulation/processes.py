@@ -196,7 +196,7 @@ class _Journal(Journal):
 
     def _tell(self, writes, outcomes):
         if not self._process.dead:
-            self._deliver(writes, outcomes)
+            self._deliver(zip(writes, outcomes, strict=True))
 
     async def _stop(self):
         await self._process.engine.close(grace=self._stage.timing.latency(0.02))

@@ -36,7 +36,7 @@ def returned_calls(
             if line.event == "succeeded":
                 is_item = line.item is not None and line.item.address == line.address
                 results[line.circuit, line.state, is_item] += 1
-        room -= row.history_length
+        room -= history.stored_length(session, row)
         for (circuit_id, name, is_item), count in results.items():
             state = circuits_of(row)[circuit_id].states[name]
             if isinstance(state, CallState):

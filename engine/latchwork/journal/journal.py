@@ -23,9 +23,10 @@ from latchwork.journal.withdrawals import Withdrawable
 from latchwork_bindings.clock import Clock
 
 T = TypeVar("T")
-# It is called on the loop with a write's result and its error, and must not raise.
+# It is called on the loop with a write's result and its error.
 Told: TypeAlias = Callable[[Any, Exception | None], None]
 Write: TypeAlias = tuple[Callable[[Session], Any], Told]
+_Outcome: TypeAlias = tuple[Any, Exception | None]
 _READERS = 4
 
 
@@ -163,16 +164,16 @@ class Journal:
             # It looks first, because once the loop is busy each step here waits for the GIL.
             is_log_full = upkeep is not None and upkeep.is_log_full()
             try:
-                self._loop.call_soon_threadsafe(self._deliver, writes, outcomes)
+                self._loop.call_soon_threadsafe(self._deliver, zip(writes, outcomes, strict=True))
             except RuntimeError:
                 return  # The loop was closed under us.
             del writes, outcomes
             if upkeep is not None and is_log_full:
                 upkeep.try_checkpoint()
 
-    def _commit(self, works: list[Callable[[Session], Any]]) -> list[tuple[Any, Exception | None]]:
+    def _commit(self, works: list[Callable[[Session], Any]]) -> list[_Outcome]:
         try:
-            outcomes: list[tuple[Any, Exception | None]] = [(r, None) for r in self.transact(works)]
+            outcomes: list[_Outcome] = [(r, None) for r in self.transact(works)]
         except Unavailable as error:
             self.failed_at = monotonic()
             return [(None, error)] * len(works)
@@ -184,9 +185,14 @@ class Journal:
         self.commits += 1
         return outcomes
 
-    def _deliver(self, writes: list[Write], outcomes: list[tuple[Any, Exception | None]]) -> None:
-        for (_, tell), outcome in zip(writes, outcomes, strict=True):
-            tell(*outcome)
+    def _deliver(self, outcomes: Iterator[tuple[Write, _Outcome]]) -> None:
+        try:
+            for (_, tell), outcome in outcomes:
+                tell(*outcome)
+        except BaseException:
+            # Ctrl-C can strike here, and closing the engine needs the journal to go on.
+            self._loop.call_soon(self._deliver, outcomes)
+            raise
         if self._waiting:
             self._hand_over()
         else:

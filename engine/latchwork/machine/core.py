@@ -94,7 +94,7 @@ class Machine:
         self._agenda: deque[tuple[str, AnyFrame, AnyFrame | None]] = deque()
 
     def answer(self, request: Request, value: Any, now: float) -> None:
-        """The one way in for answers. A late or repeated one is dropped."""
+        """Takes one answer from `plain_items.hear`. A late or repeated one is dropped."""
         if not request.is_open:
             return
         request.is_open, self.now, frame = False, now, request.frame

@@ -44,6 +44,10 @@ class Driver:
         self._ready.append(run)
         self._wake()
 
+    def is_cancelled(self) -> bool:
+        """If so, it is about to abandon every run, and none may start a call meanwhile."""
+        return self._task is not None and (self._task.cancelling() > 0 or self._task.done())
+
     def remove(self, run: Driven) -> None:
         if (stopped := self._runs.pop(run)) is not None:
             stopped.set_result(None)
@@ -67,9 +71,12 @@ class Driver:
         while self._runs:
             await self._woken
             self._woken = self._loop.create_future()
-            ready, self._ready = self._ready, []
-            self._journal.write_at_once([it for run in ready if (it := run.next_write())])
+            self._journal.write_at_once(self._next_writes())
         self._task = None
+
+    def _next_writes(self) -> list[Write]:
+        ready, self._ready = self._ready, []
+        return [write for run in ready if (write := run.next_write())]
 
     def _abandon_all(self, task: asyncio.Task[None]) -> None:
         if task is self._task:

@@ -61,7 +61,9 @@ class Run:
         self.token = row.token
         self.machine = machine
         self.services = services
-        self.stopping = False
+        self.stopping = False  # No more calls may leave.
+        self.is_lost = False  # It may commit no more, since the execution is no longer its own.
+        self.fault: Exception | None = None  # Why it broke down.
         self.is_paused = False  # It has let go of its execution, which nothing is about to wake.
         self._repairs = repairs
         self._clock = services.clock
@@ -70,14 +72,14 @@ class Run:
         self._supervisor = Supervisor(self, self._trace)
         self._driver = services.driver
         self._variables = variables
-        self._is_stirred = True  # There is more to commit.
-        self._is_writing = self._has_stopped = False
+        # A run is with its driver once at most. It is enlisted when it is stirred, by something
+        # to commit, unless it is writing. Then it is enlisted when that commit has ended.
+        self._is_stirred, self._is_writing, self._has_stopped = True, False, False
         self._mail: Mail | None = None  # Most executions never get any.
         machine.pause_after = row.pause_after
         if claim.messages or row.halt is not None:
             self._with_mail().hear(claim.messages)
-        self._leaving = self._lost = self._has_sequels = False
-        self._fault: Exception | None = None
+        self._leaving = self._has_sequels = False
         self._previous = [each.previous for each in (row, *claim.earlier) if each.previous]
         self._due = _NOTHING_DUE
         # These wait for the next commit.
@@ -89,23 +91,23 @@ class Run:
         if self._has_stopped:
             return None
         self._is_stirred, self._is_writing = False, True
-        if self._fault is not None or self._lost:
-            self._stop(self._fault or False)
-            return None
-        try:
-            return self._variables.run(self._next_commit), self._written
-        except Exception as fault:
-            self._stop(fault)
-            return None
+        if self.fault is None and not self.is_lost:
+            try:
+                return self._variables.run(self._next_commit), self._written
+            except Exception as fault:
+                self.fault = fault
+        self._stop()
+        return None
 
     def abandon(self) -> None:
-        self._stop(False)
+        self.is_lost = True
+        self._stop()
 
     def look_at_inbox(self) -> None:
         self._stir()
 
     def lose(self) -> None:
-        self._lost = self.stopping = True
+        self.is_lost = self.stopping = True
         self._stir()
 
     def leave(self) -> None:
@@ -117,7 +119,7 @@ class Run:
         return self._supervisor.calls_in_flight()
 
     def log(self, frame: PathFrame, attempt: int, message: str) -> None:
-        if self._lost:
+        if self.is_lost or self._has_stopped:
             return
         place = (frame.address, frame.circuit, frame.state)
         self._log_lines.append((self._clock.now(), *place, "log", attempt, frame.item, (message,)))
@@ -138,7 +140,7 @@ class Run:
     async def _record_late(self, key: str, late: asyncio.Future[bytes | None]) -> None:
         if (result := await asyncio.shield(late)) is None:
             return
-        if not self._lost and self.row.token is not None:
+        if not (self.is_lost or self._has_stopped) and self.row.token is not None:
             # The doubt must be in the journal before it can be settled there.
             await asyncio.wait([self.with_next_commit(lambda _: None)])
 
@@ -178,24 +180,30 @@ class Run:
         return commit
 
     def _written(self, receipt: Receipt | None, error: Exception | None) -> None:
-        if self._has_stopped:
+        if self._has_stopped or self._driver.is_cancelled():
             return
         if receipt is None:
-            self._stop(error or False)
+            self.fault, self.is_lost = error, error is None
+            self._stop()
             return
         try:
             self._variables.run(self._go_on, receipt)
         except Exception as fault:
-            self._stop(fault)
-            return
-        if self.row.token is None:
-            self._stop(True)
-        elif self._is_stirred:
-            # It goes behind the calls that it has just started, so those that end at once share
-            # its next commit.
-            self._loop.call_soon(self._driver.enlist, self)
+            self.fault = fault
+            self._stop()
+        except BaseException:  # Ctrl-C has cut it short, so some requests will never be answered.
+            self.abandon()
+            raise
         else:
-            self._is_writing = False
+            if self.row.token is None:
+                self.fault, self.is_lost = None, False  # All that it did is committed.
+                self._stop()
+            elif self._is_stirred:
+                # It goes behind the calls that it has just started, so those that end at once
+                # share its next commit.
+                self._loop.call_soon(self._driver.enlist, self)
+            else:
+                self._is_writing = False
 
     def _go_on(self, receipt: Receipt) -> None:
         row, due, answers = self.row, self._due, receipt.answers
@@ -213,8 +221,8 @@ class Run:
         if row.token is not None and not self.stopping:
             self._carry_out(due, answers)
 
-    def _stop(self, kept: bool | Exception) -> None:
-        self.stopping = self._lost = self._has_stopped = self._is_stirred = True
+    def _stop(self) -> None:
+        self.stopping = self._has_stopped = self._is_stirred = True
         self._supervisor.cancel_all()
         if self._mail is not None:
             self._mail.close()
@@ -223,7 +231,7 @@ class Run:
         for _, done in self._errands:
             done.cancel()
         del self._supervisor  # It refers to the run, which would then wait to be collected.
-        self.services.stopped(self, kept)
+        self.services.stopped(self)
 
     def _read(self, read: Read, session: Session) -> tuple[Any, dict[str, bytes]]:
         """The answer, and the parts of its values that the machine lacks."""
@@ -275,7 +283,7 @@ class Run:
 
     def break_down(self, fault: Exception) -> None:
         """What is in memory can no longer be trusted, so none of it is committed."""
-        self._fault = self._fault or fault
+        self.fault = self.fault or fault
         self.stopping = True
         self._stir()
 

@@ -232,15 +232,14 @@ class Runtime:
                 return variables.copy()
         return self._own_variables.copy()
 
-    def _run_stopped(self, run: Run, kept: bool | Exception) -> None:
-        """`kept` is False if another process took the execution."""
+    def _run_stopped(self, run: Run) -> None:
         row = run.row
         self._driver.remove(run)
         if self.runs.get(row.id) is run:
             del self.runs[row.id]
-        if isinstance(kept, Exception):
-            self._break_down(row.id, run.token, kept)
-        elif not kept:
+        if run.fault is not None:
+            self._break_down(row.id, run.token, run.fault)
+        elif run.is_lost:
             self.steward.nudge()
         elif row.ended_at is not None:
             self.announce(row.id, row)

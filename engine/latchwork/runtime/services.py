@@ -22,7 +22,7 @@ class Services:
     outside: Outside
     clock: Clock
     others_due: Callable[[], None]
-    stopped: Callable[[Any, bool | Exception], None]  # Takes a run, and how it stopped.
+    stopped: Callable[[Any], None]  # It takes a run that has left memory.
     has_functions: Callable[[], bool]  # A command that only looks has not loaded them.
     public_url: str | None
     traces: "Traces | None"
