@@ -31,10 +31,6 @@ class Calls:
         async def add_one(payload: dict[str, int]) -> int:
             return self._add_one(payload)
 
-        async def yielding(payload: dict[str, int]) -> int:
-            await asyncio.sleep(0)
-            return self._add_one(payload)
-
         async def nap(payload: dict[str, int]) -> int:
             await asyncio.sleep(NAP_SECONDS)
             return self._add_one(payload)
@@ -43,7 +39,7 @@ class Calls:
             with self._lock:
                 return self._add_one(payload)
 
-        return {"blocking": blocking, "yielding": yielding, "nap": nap}.get(job.call, add_one)
+        return blocking if job.call == "blocking" else nap if job.call == "nap" else add_one
 
 
 @dataclass

@@ -31,7 +31,7 @@ class Job:
         "batch", "circuits", "file", "sequence", "executions", "start", "timers", "events"
     ]
     size: int
-    call: Literal["async", "yielding", "nap", "blocking", "webhook"] = "async"
+    call: Literal["async", "nap", "blocking", "webhook"] = "async"
     durability: Literal["async", "sync"] | None = None  # LangGraph's setting of that name.
     field_bytes: int = 0  # A field of the input that no call uses.
     used_journal: bool = False  # An earlier process has created the journal.

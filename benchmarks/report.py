@@ -32,7 +32,7 @@ def number(value: float) -> str:
 def describe(job: Job) -> str:
     words = [CONTENDERS[job.contender].title]
     words += [job.shape] if job.shape in ("timers", "events") else []
-    words += [job.call] if job.call in ("blocking", "yielding") else []
+    words += ["blocking"] if job.call == "blocking" else []
     words += [f"durability={job.durability}"] if job.durability else []
     words += [f"with a {number(job.field_bytes / 1000)} KB field"] if job.field_bytes else []
     return ", ".join(words)

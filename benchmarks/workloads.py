@@ -77,9 +77,7 @@ def batch(size: int, rivals: list[Job]) -> Workload:
         Target("bytes of journal for an item", "at most", 70, of(ours, "journal_bytes", size)),
     ]
     title = f"A batch of {size:,} no-op items, degree {DEGREE}"
-    note = "A yielding function awaits once, as any that does I/O would, and so needs its own task."
-    jobs = [ours, replace(ours, call="yielding"), tenth, *rivals, *floors(ours)]
-    return Workload(title, jobs, targets, note=note)
+    return Workload(title, [ours, tenth, *rivals, *floors(ours)], targets)
 
 
 def circuits(size: int, rivals: list[Job]) -> Workload:
