@@ -94,15 +94,18 @@ class Starter(Messenger):
         runtime = self.runtime
         if execution_id not in runtime.runs:
             await self.get(execution_id, data=False)
-        row = await runtime.until_ended(execution_id)
-        if row is not None and not (
-            row.backgrounds or row.is_open or row.is_test or _has_more(row)
-        ):
-            return await self._described(row)
-        unfinished = partial(ownership.still_going, execution_id=execution_id)
-        while others := await self.journal.read(unfinished):
-            await asyncio.gather(*map(runtime.until_ended, others))
-        return await self.get(execution_id)
+        while True:
+            row = await runtime.until_ended(execution_id)
+            if row is not None and not (
+                row.backgrounds or row.is_open or row.is_test or _has_more(row)
+            ):
+                return await self._described(row)
+            unfinished = partial(ownership.still_going, execution_id=execution_id)
+            while others := await self.journal.read(unfinished):
+                await asyncio.gather(*map(runtime.until_ended, others))
+            # An event or a resume may have woken a paused one since.
+            if (execution := await self.get(execution_id)).ended or execution.status == "paused":
+                return execution
 
     async def resume(self, execution_id: str, *, by: str | None = None) -> Execution:
         """Goes on after a pause, or with what a dead process left, and waits as `wait` does."""

@@ -70,3 +70,22 @@ async def test_a_call_stays_home_if_the_commit_that_records_it_brings_a_halt(
         assert (halted.status, halted.in_doubt, desk.calls) == (status, 0, [])
         last = halted if status == "paused" else await engine.retry(halted.id)
         assert ((await engine.resume(last.id)).status, desk.calls) == ("success", ["a"])
+
+
+async def test_a_wait_goes_on_if_the_pause_that_ended_it_is_over_already(desk, journal):
+    async with desk.engine(journal, {"B": batch()}) as engine:
+        get = engine.get
+
+        async def get_after_a_resume(execution_id, **options):
+            if options:
+                return await get(execution_id, **options)
+            engine.get = get
+            await engine.unpause(execution_id)
+            await desk.begun("b")
+            running = await get(execution_id)
+            desk.let_go()
+            return running
+
+        desk.hold("b")
+        engine.get = get_after_a_resume
+        assert (await engine.run("main", over("ab"), pause_after=1)).status == "success"
