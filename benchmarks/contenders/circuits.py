@@ -4,6 +4,7 @@ import asyncio
 import os
 import random
 import time
+import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -54,7 +55,8 @@ def circuits_for(job: Job) -> dict[str, dict[str, Any]]:
 
 
 def key_of(n: int) -> str:
-    return f"E{n:08}"
+    """A UUID, since keys in no order are the costliest to index."""
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, str(n)))
 
 
 def write_rows(path: Path, size: int) -> None:

@@ -1,7 +1,7 @@
 """A batch's items, by the page: their entries, their keys, and what the plain ones did."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, repeat
 from typing import Any, NamedTuple
@@ -38,7 +38,14 @@ def save_entries(session: Session, chain: str, page: EntryPage) -> Twins | None:
     keys = compact(page.keys) if page.keys else None
     row = (chain, page.batch, page.first, len(page.values), keys, compact(page.values))
     session.insert("entry_pages (chain, batch, first_index, size, keys, body)", [row])
-    rows = [*zip(repeat(chain), page.key_texts, repeat(page.batch), count(page.first))]
+    return save_keys(session, chain, page.batch, zip(page.key_texts, count(page.first)))
+
+
+def save_keys(
+    session: Session, chain: str, batch: str, keys: Iterable[tuple[bytes, int]]
+) -> Twins | None:
+    """Lets items be found by key. Each key comes with its item's index."""
+    rows = [(chain, key, batch, index) for key, index in keys]
     into = "item_keys (chain, key_text, batch, item_index)"
     if session.insert(into, rows, "ON CONFLICT DO NOTHING") == len(rows):
         return None

@@ -3,23 +3,28 @@
 import asyncio
 import hashlib
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, closing
 from functools import partial
+from itertools import count
 
 from latchwork.journal import item_pages, kept_files, keys, result_files
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine.intake import EntryPage, Intake, twin_keys
 from latchwork.machine.requests import Collect
 from latchwork.runtime.attempts import Host, Reading
+from latchwork.runtime.key_sorting import KeySorter
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.model import FileSource, FunctionSource, Json, PagedSource, Template
 
 _PAGE = 1000
+# In a large index, each key that comes out of order costs a page of disk writes. So beyond this
+# many items, such keys are sorted first and written at the end.
+SORTS_KEYS_FROM = 50_000
 
 
 async def collect(host: Host, row: ExecutionRow, request: Collect) -> int:
-    with host.services.clock.busy:
-        return await _Collection(host, row, request).read()
+    with host.services.clock.busy, closing(_Collection(host, row, request)) as collection:
+        return await collection.read()
 
 
 class _Collection:
@@ -29,6 +34,11 @@ class _Collection:
         self._outside = host.services.outside
         self._intake = Intake(host.machine, request.frame, request.state)
         self._saving: asyncio.Future[item_pages.Twins | None] | None = None
+        self._sorter: KeySorter | None = None
+
+    def close(self) -> None:
+        if self._sorter is not None:
+            self._sorter.close()
 
     async def read(self) -> int:
         batch, intake, source = self._batch, self._intake, self._state.source
@@ -44,6 +54,7 @@ class _Collection:
             async with aclosing(self._pages()) as pages:
                 async for page in pages:
                     taken = intake.take(page)
+                    await self._set_keys_aside(taken)
                     # One page is made while the one before is written, and no more are held.
                     await self._saved()
                     self._save(taken)
@@ -53,6 +64,7 @@ class _Collection:
             if (rest := intake.take([], is_last=True)).values:
                 await self._saved()
                 self._save(rest)
+            await self._save_sorted_keys()
         if self._state.key is not None:
             await self._saved()
         return intake.total
@@ -104,6 +116,19 @@ class _Collection:
     def _save(self, page: EntryPage) -> None:
         save = partial(item_pages.save_entries, chain=self._row.chain, page=page)
         self._saving = self._host.with_next_commit(save)
+
+    async def _set_keys_aside(self, page: EntryPage) -> None:
+        """A crash loses them, so this is only for a collection that is then read anew."""
+        if page.first >= SORTS_KEYS_FROM and page.key_texts != sorted(page.key_texts):
+            self._sorter = self._sorter or KeySorter()
+            texts, page.key_texts = page.key_texts, []
+            await asyncio.to_thread(self._sorter.add, zip(texts, count(page.first)))
+
+    async def _save_sorted_keys(self) -> None:
+        save = partial(item_pages.save_keys, chain=self._row.chain, batch=self._batch.address)
+        while self._sorter and (some := await asyncio.to_thread(self._sorter.take, _PAGE)):
+            await self._saved()
+            self._saving = self._host.with_next_commit(partial(save, keys=some))
 
     async def _saved(self) -> None:
         if self._saving is not None and (twins := await asyncio.shield(self._saving)) is not None:
