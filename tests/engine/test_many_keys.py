@@ -1,17 +1,20 @@
 """Batches that are large enough to have their keys sorted before they are written."""
 
 import asyncio
+import errno
+import io
 import random
 import tempfile
+from itertools import cycle, islice
 
 import pytest
 
-from latchwork import JournalError
+from latchwork import testing
 from latchwork.runtime import collecting, key_sorting
 from latchwork.runtime.key_sorting import KeySorter
-from tests.engine.desk import keyed, over
+from tests.engine.desk import ACT, keyed, over
 
-SIZE = 4500
+SIZE = 8500
 
 
 @pytest.fixture(autouse=True)
@@ -59,7 +62,7 @@ async def test_keys_in_no_order_find_their_items_and_choose_a_retry(desk, journa
 
 
 @pytest.mark.parametrize(
-    ("first", "second"), [(5, 1500), (1100, 1900), (1100, 4400), (2500, 3500), (3100, 4499)]
+    ("first", "second"), [(5, 1500), (1100, 1900), (1100, 4400), (2500, 3500), (4100, 8499)]
 )
 async def test_twins_are_found_wherever_they_lie(desk, journal, first, second):
     names = shuffled_names()
@@ -94,16 +97,47 @@ async def test_a_stop_while_the_keys_are_written_loses_none(desk, journal, monke
     assert desk.calls == names
 
 
-async def test_without_a_temporary_file_the_execution_stops_and_can_be_resumed(
-    desk, journal, monkeypatch, tmp_path
+async def test_a_source_that_goes_round_in_circles_is_refused():
+    names, read = shuffled_names(), []
+
+    def circling(payload):
+        for name in islice(cycle(names), 20 * SIZE):
+            read.append(name)
+            yield name
+
+    state = {
+        "type": "batch",
+        "source": {"function_id": "circling"},
+        "collection_variable": "item",
+        "key": "$.item",
+        "bind": ACT,
+    }
+    functions = {"circling": circling, "act": print}
+    async with testing.engine(circuits={"main": {"B": state}}, functions=functions) as engine:
+        execution = await engine.run("main")
+    assert execution.error["error_code"] == "DUPLICATE_KEY"
+    assert len(read) < 3 * SIZE
+
+
+class SmallFile(io.BytesIO):
+    """Like a file on a disk that fills up, it takes the part of a write that fits."""
+
+    def write(self, data):
+        if (room := 30_000 - self.tell()) <= 0:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return super().write(data[:room])
+
+
+@pytest.mark.parametrize("trouble", ["no folder", "no room"])
+async def test_a_batch_does_without_its_temporary_file(
+    desk, journal, monkeypatch, tmp_path, trouble
 ):
+    if trouble == "no folder":
+        monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
+    else:
+        monkeypatch.setattr(key_sorting, "TemporaryFile", lambda **_: SmallFile())
     names = shuffled_names()
-    with monkeypatch.context() as patch:
-        patch.setattr(tempfile, "tempdir", str(tmp_path / "missing"))
-        async with desk.engine(journal, {"B": keyed(degree=500)}) as engine:
-            started = await engine.start("main", over(names), here=True)
-            with pytest.raises(JournalError, match="name another folder in TMPDIR"):
-                await engine.wait(started.id)
     async with desk.engine(journal, {"B": keyed(degree=500)}) as engine:
-        assert (await engine.resume(started.id)).status == "success"
-    assert desk.calls == names
+        execution = await engine.run("main", over(names))
+        await assert_found(engine, execution.id, names)
+    assert (execution.status, desk.calls) == ("success", names)

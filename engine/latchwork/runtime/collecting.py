@@ -18,7 +18,7 @@ from latchwork_circuits.model import FileSource, FunctionSource, Json, PagedSour
 
 _PAGE = 1000
 # In a large index, each key that comes out of order costs a page of disk writes. So beyond this
-# many items, such keys are sorted first and written at the end.
+# many items, such keys are set aside, and written in order.
 SORTS_KEYS_FROM = 50_000
 
 
@@ -35,10 +35,12 @@ class _Collection:
         self._intake = Intake(host.machine, request.frame, request.state)
         self._saving: asyncio.Future[item_pages.Twins | None] | None = None
         self._sorter: KeySorter | None = None
+        self._sorting_since = 0  # The index of the first item whose key the sorter has.
 
     def close(self) -> None:
         if self._sorter is not None:
             self._sorter.close()
+            self._sorter = None
 
     async def read(self) -> int:
         batch, intake, source = self._batch, self._intake, self._state.source
@@ -119,8 +121,13 @@ class _Collection:
 
     async def _set_keys_aside(self, page: EntryPage) -> None:
         """A crash loses them, so this is only for a collection that is then read anew."""
+        # The index is brought up to date each time the items have doubled. So a source that goes
+        # round in circles still meets its duplicates.
+        if self._sorter and (self._sorter.is_full or page.first >= 2 * self._sorting_since):
+            await self._save_sorted_keys()
         if page.first >= SORTS_KEYS_FROM and page.key_texts != sorted(page.key_texts):
-            self._sorter = self._sorter or KeySorter()
+            if self._sorter is None:
+                self._sorter, self._sorting_since = KeySorter(), page.first
             texts, page.key_texts = page.key_texts, []
             await asyncio.to_thread(self._sorter.add, zip(texts, count(page.first)))
 
@@ -129,6 +136,7 @@ class _Collection:
         while self._sorter and (some := await asyncio.to_thread(self._sorter.take, _PAGE)):
             await self._saved()
             self._saving = self._host.with_next_commit(partial(save, keys=some))
+        self.close()
 
     async def _saved(self) -> None:
         if self._saving is not None and (twins := await asyncio.shield(self._saving)) is not None:
