@@ -10,7 +10,7 @@ from typing import Any, Protocol, TypeAlias
 from latchwork.errors import JournalError
 
 Row: TypeAlias = tuple[Any, ...]
-IN_ONE_LIST = 500
+_IN_ONE_LIST = 500
 
 
 class Unavailable(JournalError):
@@ -74,4 +74,4 @@ def marks(count: int) -> str:
 
 def pages(values: Sequence[str]) -> Iterator[Sequence[str]]:
     """Slices that are short enough for an `IN (…)`."""
-    return (values[start : start + IN_ONE_LIST] for start in range(0, len(values), IN_ONE_LIST))
+    return (values[start : start + _IN_ONE_LIST] for start in range(0, len(values), _IN_ONE_LIST))

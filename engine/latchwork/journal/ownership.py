@@ -17,7 +17,7 @@ from latchwork.journal import (
     previous,
     reads,
 )
-from latchwork.journal.database import IN_ONE_LIST, Row, Session, marks, pages
+from latchwork.journal.database import Row, Session, marks, pages
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine import addresses
 from latchwork.machine.frames import AnyFrame
@@ -134,9 +134,10 @@ def load(session: Session, row: ExecutionRow) -> Claim:
 
 def lock(session: Session, ids: Sequence[str]) -> list[Row]:
     """Keeps others from changing these executions. Gives each one's id, token and `unread`."""
-    if len(ids) > IN_ONE_LIST:
-        return [row for page in pages(ids) for row in lock(session, page)]
-    return session.rows(_lock_sql(len(ids), session.locking_rows), ids)
+    locked: list[Row] = []
+    for page in pages(ids):
+        locked += session.rows(_lock_sql(len(page), session.locking_rows), page)
+    return locked
 
 
 @cache
