@@ -6,15 +6,18 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, closing
 from functools import partial
 from itertools import count
+from typing import TYPE_CHECKING
 
 from latchwork.journal import item_pages, kept_files, keys, result_files
 from latchwork.journal.executions import ExecutionRow
 from latchwork.machine.intake import EntryPage, Intake, twin_keys
 from latchwork.machine.requests import Collect
 from latchwork.runtime.attempts import Host, Reading
-from latchwork.runtime.key_sorting import KeySorter
 from latchwork_circuits.errors import DataError
 from latchwork_circuits.model import FileSource, FunctionSource, Json, PagedSource, Template
+
+if TYPE_CHECKING:
+    from latchwork.runtime.key_sorting import KeySorter
 
 _PAGE = 1000
 # In a large index, each key that comes out of order costs a page of disk writes. So beyond this
@@ -127,6 +130,9 @@ class _Collection:
             await self._save_sorted_keys()
         if page.first >= SORTS_KEYS_FROM and page.key_texts != sorted(page.key_texts):
             if self._sorter is None:
+                # Few batches need it, so it is kept out of the start-up.
+                from latchwork.runtime.key_sorting import KeySorter
+
                 self._sorter, self._sorting_since = KeySorter(), page.first
             texts, page.key_texts = page.key_texts, []
             await asyncio.to_thread(self._sorter.add, zip(texts, count(page.first)))

@@ -26,6 +26,7 @@ class KeySorter:
         self._file: IO[bytes] | None = None
 
     def add(self, keys: Iterable[tuple[bytes, int]]) -> None:
+        # Sorted pages merge quickly, so sorting the stretch holds the GIL only for a moment.
         self._held += sorted(key + index.to_bytes(_INDEX_BYTES) for key, index in keys)
         if len(self._held) >= KEYS_PER_STRETCH:
             self.is_full = not self._write_stretch()
